@@ -1,0 +1,231 @@
+// Package btfscan is depcheck's model of C types, and reads BTF and DWARF into it.
+//
+// A type is identified by its content. What it holds by value counts in full,
+// and a named type behind a pointer counts by its name alone. Types therefore
+// form no cycles, and two types from different kernels are the same exactly
+// when their IDs are equal.
+package btfscan
+
+import (
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Bits is an offset or a width in bits.
+type Bits uint64
+
+// Bytes is an offset or a size in bytes.
+type Bytes uint64
+
+// Bytes rounds down to whole bytes.
+func (b Bits) Bytes() Bytes { return Bytes(b / 8) }
+
+// Bits converts to bits.
+func (b Bytes) Bits() Bits { return Bits(b * 8) }
+
+// Kind says which fields of a [Type] apply.
+type Kind uint8
+
+// The kinds of type. Corpus files store these numbers.
+const (
+	Void     Kind = iota
+	Int           // Name, Size, Signed, Bool
+	Float         // Name, Size
+	Pointer       // Size, Elem
+	Array         // Len, Elem
+	Struct        // Name, Size, Members
+	Union         // Name, Size, Members
+	Enum          // Name, Size, Signed, Values
+	Typedef       // Name, Elem
+	Const         // Elem
+	Volatile      // Elem
+	Restrict      // Elem
+	Func          // Members are the parameters, Elem the result; a bare prototype has no Name
+	Var           // Name, Elem
+)
+
+var kindNames = [...]string{
+	"void", "int", "float", "pointer", "array", "struct", "union", "enum",
+	"typedef", "const", "volatile", "restrict", "func", "var",
+}
+
+func (k Kind) String() string {
+	if int(k) >= len(kindNames) {
+		return "invalid"
+	}
+	return kindNames[k]
+}
+
+// Composite reports whether the kind is a struct or a union.
+func (k Kind) Composite() bool { return k == Struct || k == Union }
+
+// Tagged reports whether the kind is a struct, a union or an enum.
+func (k Kind) Tagged() bool { return k.Composite() || k == Enum }
+
+// Qualifier reports whether the kind is const, volatile or restrict.
+func (k Kind) Qualifier() bool { return k == Const || k == Volatile || k == Restrict }
+
+// ID is a hash of a type's whole content.
+type ID uint64
+
+// Type is one C type. Make one with [New]; after that it is read-only and safe
+// to share between goroutines.
+type Type struct {
+	Kind Kind
+	// Opaque marks a struct, union or enum that is known by name alone: it is
+	// behind a pointer, or only declared. It has no size, members or values.
+	Opaque bool
+	// Signed is what the producer recorded. It is unreliable for plain char,
+	// and for enums before Linux 6.0, whose BTF had no such flag.
+	Signed   bool
+	Bool     bool
+	Variadic bool
+
+	Name string
+	// Size is valid for every kind: arrays, typedefs, qualifiers and variables
+	// derive it from Elem.
+	Size    Bytes
+	Len     uint64
+	Elem    *Type
+	Members []Member
+	Values  []Value
+
+	id ID
+}
+
+// Member is a member of a struct or union, or a parameter.
+type Member struct {
+	Name string
+	Type *Type
+	// Offset counts from the start of the parent in the target's own bit
+	// order, as in BTF. It is zero for parameters.
+	Offset Bits
+	// BitSize is the width of a bit-field, and zero for any other member.
+	BitSize Bits
+}
+
+// Width is the number of bits that the member occupies.
+func (m Member) Width() Bits {
+	if m.BitSize != 0 {
+		return m.BitSize
+	}
+	return m.Type.Size.Bits()
+}
+
+// Value is an enumerator. It is sign-extended only if its enum is Signed, so
+// compare values of two enums within their size.
+type Value struct {
+	Name  string
+	Value int64
+}
+
+// New completes t with its derived size and its ID. Every type that t refers
+// to must itself come from New; a missing Elem stands for void.
+func New(t Type) *Type {
+	switch t.Kind {
+	case Pointer, Func, Array, Typedef, Const, Volatile, Restrict, Var:
+		if t.Elem == nil {
+			t.Elem = voidType()
+		}
+		if t.Kind == Array {
+			t.Size = t.Elem.Size * Bytes(t.Len)
+		} else if t.Kind != Pointer && t.Kind != Func {
+			t.Size = t.Elem.Size
+		}
+	default:
+	}
+	t.id = t.hash()
+	return &t
+}
+
+func voidType() *Type {
+	t := &Type{Kind: Void}
+	t.id = t.hash()
+	return t
+}
+
+// ID identifies the type by content.
+func (t *Type) ID() ID { return t.id }
+
+func (t *Type) hash() ID {
+	var scratch [512]byte
+	b := append(scratch[:0], byte(t.Kind), bit(t.Opaque)|bit(t.Signed)<<1|bit(t.Bool)<<2|bit(t.Variadic)<<3)
+	b = append(append(b, t.Name...), 0)
+	b = binary.AppendUvarint(b, uint64(t.Size))
+	b = binary.AppendUvarint(b, t.Len)
+	if t.Elem != nil {
+		b = binary.LittleEndian.AppendUint64(b, uint64(t.Elem.id))
+	}
+	for i := range t.Members {
+		m := &t.Members[i]
+		b = append(append(b, m.Name...), 0)
+		b = binary.LittleEndian.AppendUint64(b, uint64(m.Type.id))
+		b = binary.AppendUvarint(b, uint64(m.Offset))
+		b = binary.AppendUvarint(b, uint64(m.BitSize))
+	}
+	for _, v := range t.Values {
+		b = append(append(b, v.Name...), 0)
+		b = binary.AppendVarint(b, v.Value)
+	}
+	return ID(xxhash.Sum64(b))
+}
+
+func bit(b bool) byte {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Underlying strips typedefs and qualifiers.
+func (t *Type) Underlying() *Type {
+	for t.Kind == Typedef || t.Kind.Qualifier() {
+		t = t.Elem
+	}
+	return t
+}
+
+// Fields lists the members of a struct or union as C names them: an unnamed
+// struct or union gives way to its own members, at their offsets from the
+// start of t, and unnamed padding is left out. It sees through typedefs.
+func (t *Type) Fields() []Member {
+	t = t.Underlying()
+	if !t.Kind.Composite() {
+		return nil
+	}
+	return appendFields(make([]Member, 0, len(t.Members)), t, 0)
+}
+
+func appendFields(fields []Member, t *Type, base Bits) []Member {
+	for _, m := range t.Members {
+		m.Offset += base
+		if m.Name != "" {
+			fields = append(fields, m)
+		} else if inner := m.Type.Underlying(); inner.Kind.Composite() {
+			fields = appendFields(fields, inner, m.Offset)
+		}
+	}
+	return fields
+}
+
+// Field finds one of [Type.Fields] by name.
+func (t *Type) Field(name string) (Member, bool) {
+	t = t.Underlying()
+	if !t.Kind.Composite() || name == "" {
+		return Member{}, false
+	}
+	for _, m := range t.Members {
+		if m.Name == name {
+			return m, true
+		}
+		if m.Name != "" {
+			continue
+		}
+		if inner, ok := m.Type.Field(name); ok {
+			inner.Offset += m.Offset
+			return inner, true
+		}
+	}
+	return Member{}, false
+}

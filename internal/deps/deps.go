@@ -1,0 +1,30 @@
+// Package deps pins the libraries that the packages around it are built on.
+package deps
+
+import (
+	_ "github.com/ProtonMail/go-crypto/openpgp"
+	_ "github.com/agnivade/levenshtein"
+	_ "github.com/cavaliergopher/cpio"
+	_ "github.com/cespare/xxhash/v2"
+	_ "github.com/chromedp/chromedp"
+	_ "github.com/cilium/ebpf"
+	_ "github.com/cilium/ebpf/btf"
+	_ "github.com/gofrs/flock"
+	_ "github.com/klauspost/compress/zstd"
+	_ "github.com/mikelolasagasti/xz"
+	_ "github.com/natefinch/atomic"
+	_ "github.com/olekukonko/tablewriter"
+	_ "github.com/pierrec/lz4/v4"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/santhosh-tekuri/jsonschema/v6"
+	_ "github.com/spf13/cobra"
+	_ "github.com/spf13/cobra/doc"
+	_ "github.com/vbauerster/mpb/v8"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/unicode"
+	_ "gopkg.in/yaml.v3"
+	_ "pault.ag/go/debian/control"
+	_ "pault.ag/go/debian/deb"
+	_ "pgregory.net/rapid"
+)
