@@ -1,0 +1,94 @@
+// Package check judges what a program needs against kernels: eBPF objects,
+// required symbols and mirrored structs. Each gets a verdict on each kernel,
+// with findings that say why.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// Verdict says how a program fares on a kernel. A greater verdict is worse.
+type Verdict uint8
+
+// The verdicts, from best to worst.
+const (
+	// OK means that nothing was found.
+	OK Verdict = iota
+	// Warn means that it depends on a loaded module, a setting, an optional
+	// program or a target given at run time.
+	Warn
+	// Unknown means that the kernel's source lacks a fact that would decide.
+	Unknown
+	// Misread means that it loads and reads wrong data.
+	Misread
+	// Fail means that it will not load or attach.
+	Fail
+)
+
+var verdictNames = []string{"ok", "warn", "unknown", "misread", "fail"}
+
+func (v Verdict) String() string { return verdictNames[min(v, Fail)] }
+
+// MarshalText gives the verdict's name.
+func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
+// UnmarshalText reads a verdict's name, in any letter case.
+func (v *Verdict) UnmarshalText(text []byte) error {
+	i := slices.Index(verdictNames, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf("no verdict %q: use one of %s", text, strings.Join(verdictNames, ", "))
+	}
+	*v = Verdict(i)
+	return nil
+}
+
+// RuleID names a rule. IDs stand in users' settings, so none is ever renamed or reused.
+type RuleID string
+
+// Rule is one thing that the gate looks for.
+type Rule struct {
+	ID RuleID
+	// Worst is the worst verdict that the rule gives.
+	Worst Verdict
+	// Purpose says in one line what the rule finds.
+	Purpose string
+}
+
+// Finding is one reason for a verdict. It is comparable, and does not name the
+// kernel that it was found on, so that one cause on many kernels is one value.
+type Finding struct {
+	Rule    RuleID
+	Verdict Verdict
+	// Symbol is what the finding is about, as users write it: "rdma_counter.port".
+	Symbol string
+	// Subject is the kernel's symbol behind it, or zero if there is none.
+	Subject corpus.Symbol
+	Message string
+	// Next says what to do about it.
+	Next string
+	// File, Line and Source locate it in the program's source, where that is known.
+	File   string
+	Line   int
+	Source string
+}
+
+// Result is the verdict on one program, requirement or mirror, for one kernel.
+type Result struct {
+	// Object is the path as given. It is empty for a requirement.
+	Object string
+	// Program is the program's name, or the text of a requirement or mirror.
+	Program string
+	// Section is the ELF section of a program.
+	Section string
+	// Optional marks a program that does not load with its object: SEC("?…").
+	Optional bool
+	Kernel   *corpus.Kernel
+	// Verdict is the worst of the findings.
+	Verdict Verdict
+	// Findings may be shared between results: copy before changing them.
+	Findings []Finding
+}
