@@ -1,0 +1,197 @@
+package btfscan
+
+import (
+	"debug/dwarf"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// ReadDWARF reads the types of a vmlinux, a module or a program in C or Go from
+// its DWARF. They equal those of the BTF that pahole makes of the same file:
+// an array of several dimensions is flat, the functions are those compiled out
+// of line, and the variables are the per-CPU ones. Of Go it reads types alone,
+// and every pointer points to void. Units in Rust or assembly are left out.
+//
+// A file without types gives an error that wraps [ErrNoTypes].
+func ReadDWARF(f *elf.File) (*Table, error) {
+	table := NewTable(f.ByteOrder, pointerSizeOf(f), nil)
+	pool := table.pool()
+	types, err := readDWARF(f, pool)
+	if err != nil {
+		return nil, err
+	}
+	table.source = typeList(pool.completeTypedefs(types, nil))
+	return table, nil
+}
+
+// ReadModuleDWARF is [ReadDWARF] for a module of the kernel whose types t holds,
+// whether those came from BTF or from DWARF. It leaves out what t declares, and
+// the tables of all modules of t share their equal types in memory. It may be
+// called from several goroutines.
+func (t *Table) ReadModuleDWARF(f *elf.File) (*Table, error) {
+	if f.ByteOrder != t.order || pointerSizeOf(f) != t.pointer {
+		return nil, fmt.Errorf("%w: the byte order or word size differs", ErrForeignBase)
+	}
+	pool := t.pool()
+	types, err := readDWARF(f, pool)
+	if err != nil {
+		return nil, err
+	}
+	return NewTable(t.order, t.pointer, pool.without(t, pool.completeTypedefs(types, t))), nil
+}
+
+// dwarfFile is the state of reading one file, a unit at a time.
+type dwarfFile struct {
+	*entryReader
+	linked
+	pointer Bytes
+	pool    *typePool
+
+	seen     map[ID]*Type // spares the pool's lock
+	members  []Member     // a stack of the lists being built
+	values   []Value
+	listed   map[ID]bool
+	declared []*Type
+	// certain has the functions that were not at another address than their symbol.
+	certain map[ID]bool
+}
+
+// readDWARF returns the distinct declared types, in file order.
+func readDWARF(f *elf.File, pool *typePool) (types []*Type, err error) {
+	// debug/elf and debug/dwarf say that they may panic on malformed input.
+	defer func() {
+		if cause := recover(); cause != nil {
+			types, err = nil, fmt.Errorf("DWARF is damaged: %v", cause)
+		}
+	}()
+	data, infoSize, err := openDWARF(f)
+	if err != nil {
+		return nil, err
+	}
+	file := &dwarfFile{
+		entryReader: newEntryReader(data, infoSize, f.ByteOrder),
+		pointer:     pointerSizeOf(f), pool: pool, seen: map[ID]*Type{}, listed: map[ID]bool{}, certain: map[ID]bool{},
+	}
+	if file.linked, err = readLinked(f); err != nil {
+		return nil, err
+	}
+	err = file.readUnits()
+	if errors.Is(err, errUnsupported) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("DWARF is damaged: %w", err)
+	}
+	// At -g1 a compiler names the functions, and leaves out their parameters.
+	if !file.typed {
+		return nil, fmt.Errorf("%w: its DWARF describes no types of C or Go", ErrNoTypes)
+	}
+	return file.withoutOverridden(), nil
+}
+
+// withoutOverridden drops each weak function that lost to a namesake. The
+// linker leaves its code and its entry, but gives the symbol to the other.
+func (f *dwarfFile) withoutOverridden() []*Type {
+	won := map[string]bool{}
+	for _, t := range f.declared {
+		if f.certain[t.id] {
+			won[t.Name] = true
+		}
+	}
+	return slices.DeleteFunc(f.declared, func(t *Type) bool { return t.Kind == Func && won[t.Name] && !f.certain[t.id] })
+}
+
+func (f *dwarfFile) readUnits() error {
+	for {
+		if more, err := f.nextUnit(); err != nil || !more {
+			return err
+		}
+		for i := range f.unit {
+			t, err := f.declaration(f.unit.at(i))
+			if err != nil {
+				return fmt.Errorf("the entry at %#x: %w", f.unit[i].offset, err)
+			}
+			if t != nil && !f.listed[t.id] {
+				f.listed[t.id] = true
+				f.declared = append(f.declared, t)
+			}
+		}
+	}
+}
+
+// declaration returns the type that an entry declares, or nil.
+func (f *dwarfFile) declaration(tree subtree) (*Type, error) {
+	e := &tree[0]
+	if e.declaration {
+		return nil, nil
+	}
+	switch e.tag {
+	case dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagTypedef:
+		if e.name == "" {
+			return nil, nil
+		}
+	case dwarf.TagEnumerationType:
+		if len(tree) == 1 {
+			return nil, nil
+		}
+	case dwarf.TagSubprogram:
+		return f.function(tree)
+	case dwarf.TagVariable:
+		return f.variable(tree)
+	default:
+		return nil, nil
+	}
+	b, err := f.build(tree, byValue, 0)
+	return b.typ, err
+}
+
+// function returns the prototype as written in the source. A compiled copy of
+// an inline function, or a clone with fewer parameters, has that in its origin.
+func (f *dwarfFile) function(tree subtree) (*Type, error) {
+	// A function that was folded into an identical one has a symbol but no code.
+	e := &tree[0]
+	if f.language == langGo || !e.placed && (e.inline || f.functions == nil) {
+		return nil, nil
+	}
+	tree, err := f.original(tree)
+	addresses := f.functions[tree[0].name]
+	if err != nil || tree[0].name == "" || f.functions != nil && addresses == nil {
+		return nil, err
+	}
+	b, err := f.build(tree, byValue, 0)
+	if _, atSymbol := slices.BinarySearch(addresses, uint64(e.value)&^1); err == nil && (atSymbol || !e.hasValue) {
+		f.certain[b.typ.id] = true
+	}
+	return b.typ, err
+}
+
+func (f *dwarfFile) variable(tree subtree) (*Type, error) {
+	if len(f.perCPU) == 0 {
+		return nil, nil
+	}
+	e := &tree[0]
+	tree, err := f.original(tree)
+	// A static variable elsewhere may have the same name.
+	if address, ok := f.perCPU[tree[0].name]; err != nil || !ok || e.hasValue && uint64(e.value) != address {
+		return nil, err
+	}
+	b, err := f.build(tree, byValue, 0)
+	return b.typ, err
+}
+
+// original follows an entry to the one that has its name and type. Even with an
+// error it returns an entry.
+func (f *dwarfFile) original(tree subtree) (subtree, error) {
+	for hops := 0; tree[0].origin != 0; hops++ {
+		if hops > MaxDepth {
+			return tree, errCycle
+		}
+		origin, err := f.find(tree[0].origin)
+		if err != nil {
+			return tree, err
+		}
+		tree = origin
+	}
+	return tree, nil
+}
