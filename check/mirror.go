@@ -1,0 +1,88 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// Mirror is a program's own copy of a kernel struct.
+type Mirror struct {
+	// File is an ELF file with DWARF or BTF, or a C header.
+	File string
+	// Ours names the copy in File, and Theirs the kernel's struct.
+	Ours, Theirs string
+}
+
+// ParseMirror reads "FILE:OURS=THEIRS", or "FILE:NAME" where the two names are the same.
+func ParseMirror(text string) (Mirror, error) {
+	var m Mirror
+	if colon := lastSeparator(text); colon >= 0 {
+		ours, theirs, two := strings.Cut(text[colon+1:], "=")
+		if !two {
+			theirs = ours
+		}
+		m = Mirror{strings.TrimSpace(text[:colon]), strings.TrimSpace(ours), strings.TrimSpace(theirs)}
+	}
+	if m.File == "" || m.Ours == "" || m.Theirs == "" {
+		return m, fmt.Errorf("mirror %q: write FILE:OURS=THEIRS, such as wire.h:port_counters_t=ib_pma_portcounters", text)
+	}
+	return m, nil
+}
+
+// lastSeparator finds the colon after FILE, which may hold colons itself. The
+// colon of a kind, as in "struct:iphdr", is no separator.
+func lastSeparator(text string) int {
+	for end := len(text); ; {
+		end = strings.LastIndexByte(text[:end], ':')
+		if end < 0 {
+			return -1
+		}
+		word := text[strings.LastIndexAny(text[:end], ":=")+1 : end]
+		if _, isKind := mirrorKind(strings.TrimSpace(word)); !isKind || len(word) == end {
+			return end
+		}
+	}
+}
+
+// mirrorKind reads the word that may come before the name of a mirror's type.
+func mirrorKind(word string) (btfscan.Kind, bool) {
+	for _, kind := range []btfscan.Kind{btfscan.Struct, btfscan.Union, btfscan.Typedef} {
+		if word == kind.String() {
+			return kind, true
+		}
+	}
+	return btfscan.Void, false
+}
+
+// String is the mirror as [ParseMirror] reads it.
+func (m Mirror) String() string { return m.File + ":" + m.Ours + "=" + m.Theirs }
+
+// Layout sets a mirror beside the kernel's struct, where the two differ.
+type Layout struct {
+	// Object and Program are those of the mirror's results.
+	Object, Program string
+	// Kernels are those on which the comparison comes out like this.
+	Kernels []*corpus.Kernel
+	// Ours and Theirs name the two types.
+	Ours, Theirs         string
+	OursSize, TheirsSize btfscan.Bytes
+	Rows                 []LayoutRow
+}
+
+// LayoutRow holds a member of the mirror and the kernel's member that it stands for.
+type LayoutRow struct {
+	// Either side is zero where the other has no counterpart, or one that takes several rows.
+	Ours, Theirs LayoutMember
+	// Differs says that the two do not agree, and First that no earlier row differs as gravely.
+	Differs, First bool
+}
+
+// LayoutMember is a member or a hole, on one side of a [Layout].
+type LayoutMember struct {
+	Offset, Width btfscan.Bits
+	// Text is a declaration, such as "__be16 counter_select[15]", or "(hole)".
+	Text string
+}

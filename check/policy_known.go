@@ -1,0 +1,168 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// apply marks the findings that the baseline knows. It returns a note if some of its findings are gone.
+func (b *Baseline) apply(o *Outcome) string {
+	index := b.index()
+	references := map[*corpus.Kernel][]string{}
+	for _, k := range o.Kernels {
+		references[k] = b.file.references(k)
+	}
+	keys, used := b.keyer(), map[*baselineEntry]bool{}
+	checked := map[subject]map[string]bool{} // by the baseline's names: on which of its kernels
+	for i := range o.Rulings {
+		r := &o.Rulings[i]
+		for key, findings := range openFindings(r, keys) {
+			// Each reference is tried alone: two must not add up to more than either had.
+			var best map[*Judged]*baselineEntry
+			for _, id := range references[r.Kernel] {
+				if pairs := pair(findings, index[placedKey{key, id}]); len(pairs) > len(best) {
+					best = pairs
+				}
+			}
+			for f, entry := range best {
+				f.Excuse, used[entry] = Known, true
+			}
+		}
+		key := keys(r, Finding{})
+		s := subject{key.Object, key.Program}
+		if checked[s] == nil {
+			checked[s] = map[string]bool{}
+		}
+		checked[s][r.Kernel.ID] = true
+	}
+	return b.goneNote(used, checked)
+}
+
+func (b *Baseline) goneNote(used map[*baselineEntry]bool, checked map[subject]map[string]bool) string {
+	gone := 0
+	for i := range b.file.Findings {
+		e := &b.file.Findings[i]
+		on := checked[subject{e.Object, e.Program}]
+		if !used[e] && slices.ContainsFunc(e.Kernels, func(id string) bool { return on[id] }) {
+			gone++
+		}
+	}
+	if gone == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the baseline has findings that are gone (%d of %d): write it again, or they could come back unnoticed", gone, b.Len())
+}
+
+type placedKey struct {
+	findingKey
+	kernel string
+}
+
+func (b *Baseline) index() map[placedKey][]*baselineEntry {
+	index := map[placedKey][]*baselineEntry{}
+	for i := range b.file.Findings {
+		e := &b.file.Findings[i]
+		for _, id := range e.Kernels {
+			key := placedKey{e.findingKey, id}
+			index[key] = append(index[key], e)
+		}
+	}
+	return index
+}
+
+// openFindings groups the findings of a ruling that have no excuse yet.
+func openFindings(r *Ruling, keys func(*Ruling, Finding) findingKey) map[findingKey][]*Judged {
+	if len(r.Findings) == 0 {
+		return nil
+	}
+	open := map[findingKey][]*Judged{}
+	for i := range r.Findings {
+		if f := &r.Findings[i]; f.Excuse == NoExcuse {
+			key := keys(r, f.Finding)
+			open[key] = append(open[key], f)
+		}
+	}
+	return open
+}
+
+// pair gives findings an entry each, whose verdict is as bad or worse. Those
+// with the same source text pair first, so that the one left over is the new one.
+func pair(findings []*Judged, entries []*baselineEntry) map[*Judged]*baselineEntry {
+	if len(entries) == 0 {
+		return nil
+	}
+	pairs, free := map[*Judged]*baselineEntry{}, slices.Clone(entries)
+	slices.SortStableFunc(free, func(a, b *baselineEntry) int { return cmp.Compare(a.Verdict, b.Verdict) })
+	for _, bySource := range []bool{true, false} {
+		for _, f := range findings {
+			source := sourceKey(f.Source)
+			i := slices.IndexFunc(free, func(e *baselineEntry) bool {
+				return e.Verdict >= f.Verdict && (!bySource || e.Source == source)
+			})
+			if pairs[f] == nil && i >= 0 {
+				pairs[f] = free[i]
+				free = slices.Delete(free, i, i+1)
+			}
+		}
+	}
+	return pairs
+}
+
+// references names the baseline's kernels that k is held to: itself, else the
+// nearest older and the nearest newer among those most like it. Those of k's
+// own series count before any other.
+func (f *baselineFile) references(k *corpus.Kernel) []string {
+	if slices.ContainsFunc(f.Kernels, func(b baselineKernel) bool { return b.ID == k.ID }) {
+		return []string{k.ID}
+	}
+	if k.Version == (corpus.Version{}) {
+		return nil
+	}
+	peers := f.Kernels
+	for _, alike := range []func(baselineKernel) bool{
+		func(b baselineKernel) bool { return b.Arch == k.Arch },
+		func(b baselineKernel) bool { v, _ := b.version(); return v.Series() == k.Version.Series() },
+		func(b baselineKernel) bool { return b.Flavour == k.Flavour },
+	} {
+		if narrowed := slices.DeleteFunc(slices.Clone(peers), func(b baselineKernel) bool { return !alike(b) }); len(narrowed) > 0 {
+			peers = narrowed
+		}
+	}
+	return neighbours(peers, k.Version)
+}
+
+func neighbours(peers []baselineKernel, of corpus.Version) []string {
+	var older, newer corpus.Version
+	var olderID, newerID string
+	for _, b := range peers {
+		switch v, _ := b.version(); {
+		case v == corpus.Version{}:
+		case v.Compare(of) <= 0 && (olderID == "" || v.Compare(older) > 0):
+			older, olderID = v, b.ID
+		case v.Compare(of) > 0 && (newerID == "" || v.Compare(newer) < 0):
+			newer, newerID = v, b.ID
+		}
+	}
+	return slices.DeleteFunc([]string{olderID, newerID}, func(id string) bool { return id == "" })
+}
+
+func (b baselineKernel) version() (corpus.Version, error) {
+	var numbers [3]int
+	parts := strings.Split(b.Version, ".")
+	if len(parts) != len(numbers) {
+		return corpus.Version{}, strconv.ErrSyntax
+	}
+	for i, part := range parts {
+		n, err := strconv.Atoi(part)
+		if err != nil {
+			return corpus.Version{}, err
+		}
+		numbers[i] = n
+	}
+	return corpus.Version{Major: numbers[0], Minor: numbers[1], Patch: numbers[2]}, nil
+}

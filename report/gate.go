@@ -1,0 +1,219 @@
+package report
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// Gate is a run of the gate, grouped for reading. All its formats share it.
+type Gate struct {
+	*check.Outcome
+	// Matrix has a row for each of Objects.
+	Matrix  Matrix
+	Objects []*GateObject
+
+	// Rules describe at least the rules that the findings name.
+	Rules []check.Rule
+	// Remarks say what was left out or could not be checked.
+	Remarks []string
+	// Limits says what a pass does not promise.
+	Limits string
+	// Version is depcheck's own.
+	Version string
+}
+
+// GateObject is an eBPF object, the file of some mirrors, or all requirements.
+type GateObject struct {
+	// Path is as given, and empty for the requirements.
+	Path string
+	// Verdict is the worst that any of its programs counts as on any kernel.
+	Verdict check.Verdict
+	// Matrix has a row for each program, requirement or mirror.
+	Matrix Matrix
+	// Findings come once each, the gravest first and the excused ones last.
+	Findings []GateFinding
+	// Layouts are those of its mirrors that differ from a kernel's struct.
+	Layouts []*check.Layout
+}
+
+// Title is the path, or "requirements".
+func (o *GateObject) Title() string { return cmp.Or(o.Path, "requirements") }
+
+// Matrix holds verdicts. Kernels that agree in every row share a column.
+type Matrix struct {
+	// Columns are ordered by their first kernels.
+	Columns [][]*corpus.Kernel
+	Rows    []MatrixRow
+}
+
+// MatrixRow has a cell for each column.
+type MatrixRow struct {
+	Name  string
+	Cells []MatrixCell
+}
+
+// MatrixCell is the verdict on a row's program or object, for a column's kernels.
+type MatrixCell struct {
+	// Checked is false where the kernels were left out.
+	Checked bool
+	// Verdict and Counts are as in [check.Ruling].
+	Verdict, Counts check.Verdict
+}
+
+// Excused reports whether the verdict does not count in full.
+func (c MatrixCell) Excused() bool { return c.Counts < c.Verdict }
+
+// String is the verdict that counts, or else in brackets the one that does not.
+// It is "-" where the kernels were left out.
+func (c MatrixCell) String() string {
+	switch {
+	case !c.Checked:
+		return "-"
+	case c.Excused() && c.Counts <= check.Warn:
+		return "(" + c.Verdict.String() + ")"
+	}
+	return c.Counts.String()
+}
+
+func (c MatrixCell) worst(other MatrixCell) MatrixCell {
+	return MatrixCell{c.Checked || other.Checked, max(c.Verdict, other.Verdict), max(c.Counts, other.Counts)}
+}
+
+// GateFinding is a finding that holds for each of its programs on each of its kernels.
+type GateFinding struct {
+	check.Judged
+	Programs []string
+	Kernels  []*corpus.Kernel
+}
+
+// NewGate groups an outcome by object. Layouts go to the objects that they name.
+func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
+	g := &Gate{Outcome: outcome}
+	position := make(map[*corpus.Kernel]int, len(outcome.Kernels))
+	for i, k := range outcome.Kernels {
+		position[k] = i
+	}
+	var rows []MatrixRow
+	for _, rulings := range groupBy(outcome.Rulings, func(r *check.Ruling) string { return r.Object }) {
+		object, cells := newGateObject(rulings, outcome.Kernels, position)
+		for _, l := range layouts {
+			if l.Object == object.Path {
+				object.Layouts = append(object.Layouts, l)
+			}
+		}
+		g.Objects = append(g.Objects, object)
+		rows = append(rows, MatrixRow{object.Title(), cells})
+	}
+	g.Matrix = mergeColumns(rows, outcome.Kernels)
+	return g
+}
+
+// groupBy splits a list by key, keeping the order of first appearance.
+func groupBy[T any, K comparable](list []T, key func(*T) K) [][]T {
+	var groups [][]T
+	at := map[K]int{}
+	for i := range list {
+		k := key(&list[i])
+		n, ok := at[k]
+		if !ok {
+			n, at[k] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[n] = append(groups[n], list[i])
+	}
+	return groups
+}
+
+// newGateObject also returns the object's own verdict on each kernel.
+func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*GateObject, []MatrixCell) {
+	object := &GateObject{Path: rulings[0].Object}
+	whole := make([]MatrixCell, len(kernels))
+	var rows []MatrixRow
+	var findings []GateFinding
+	for _, program := range groupBy(rulings, func(r *check.Ruling) string { return r.Program }) {
+		slices.SortStableFunc(program, func(a, b check.Ruling) int { return position[a.Kernel] - position[b.Kernel] })
+		row := MatrixRow{program[0].Program, make([]MatrixCell, len(kernels))}
+		for _, r := range program {
+			i, cell := position[r.Kernel], MatrixCell{true, r.Verdict, r.Counts}
+			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(cell)
+			object.Verdict = max(object.Verdict, r.Counts)
+		}
+		rows = append(rows, row)
+		findings = append(findings, findingsOf(program)...)
+	}
+	object.Matrix, object.Findings = mergeColumns(rows, kernels), mergeFindings(findings, position)
+	return object, whole
+}
+
+// findingsOf lists the findings of one program, each with its kernels.
+func findingsOf(program []check.Ruling) []GateFinding {
+	var findings []GateFinding
+	at := map[check.Judged]int{}
+	for _, r := range program {
+		for _, f := range r.Findings {
+			i, ok := at[f]
+			if !ok {
+				i, at[f] = len(findings), len(findings)
+				findings = append(findings, GateFinding{Judged: f, Programs: []string{r.Program}})
+			}
+			if on := findings[i].Kernels; len(on) == 0 || on[len(on)-1] != r.Kernel {
+				findings[i].Kernels = append(on, r.Kernel)
+			}
+		}
+	}
+	return findings
+}
+
+// mergeFindings joins the programs that have a finding on the same kernels, and sorts.
+func mergeFindings(findings []GateFinding, position map[*corpus.Kernel]int) []GateFinding {
+	type identity struct {
+		check.Judged
+		kernels string
+	}
+	var merged []GateFinding
+	for _, same := range groupBy(findings, func(f *GateFinding) identity {
+		var kernels []byte
+		for _, k := range f.Kernels {
+			kernels = binary.AppendUvarint(kernels, uint64(position[k]))
+		}
+		return identity{f.Judged, string(kernels)}
+	}) {
+		for _, f := range same[1:] {
+			same[0].Programs = append(same[0].Programs, f.Programs...)
+		}
+		merged = append(merged, same[0])
+	}
+	slices.SortStableFunc(merged, func(a, b GateFinding) int {
+		return cmp.Or(cmp.Compare(b.Counts(), a.Counts()), cmp.Compare(b.Verdict, a.Verdict),
+			cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return merged
+}
+
+// mergeColumns takes rows that have a cell for each kernel.
+func mergeColumns(rows []MatrixRow, kernels []*corpus.Kernel) Matrix {
+	m := Matrix{Rows: make([]MatrixRow, len(rows))}
+	at := map[string]int{}
+	column := make([]byte, len(rows))
+	for i, k := range kernels {
+		for r, row := range rows {
+			if column[r] = 0; row.Cells[i].Checked {
+				column[r] = 1 | byte(row.Cells[i].Verdict)<<1 | byte(row.Cells[i].Counts)<<4
+			}
+		}
+		if n, ok := at[string(column)]; ok {
+			m.Columns[n] = append(m.Columns[n], k)
+			continue
+		}
+		at[string(column)] = len(m.Columns)
+		m.Columns = append(m.Columns, []*corpus.Kernel{k})
+		for r, row := range rows {
+			m.Rows[r] = MatrixRow{row.Name, append(m.Rows[r].Cells, row.Cells[i])}
+		}
+	}
+	return m
+}
