@@ -151,3 +151,23 @@ func Into(buf, data []byte, limit int64) ([]byte, error) {
 		}
 	}
 }
+
+// First decompresses the stream at the start of data and ignores what follows
+// it, such as the size, signature or code that boot images put there.
+func First(data []byte, limit int64) ([]byte, error) {
+	r, err := NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	if z, ok := r.(*reader); ok {
+		if m, ok := z.Reader.(interface{ Multistream(bool) }); ok {
+			m.Multistream(false)
+		}
+	}
+	out, err := io.ReadAll(io.LimitReader(r, limit))
+	if errors.Is(err, zstd.ErrMagicMismatch) {
+		err = nil
+	}
+	return out, err
+}

@@ -1,0 +1,136 @@
+package kallsyms
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// MarkTraceable flags the functions that hold ftrace's call sites.
+func (t Table) MarkTraceable(sites []uint64, arch string) {
+	// With CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS, what is recorded is the room
+	// for a pointer in front of the function.
+	const callOps = 8
+	var shift uint64
+	if (arch == "arm64" || arch == "riscv64") && t.countStarts(sites, callOps) > t.countStarts(sites, 0)+t.countStarts(sites, -4) {
+		shift = callOps
+	}
+	// A weak function that was overridden keeps its code and its site but loses
+	// its name, and so seems a part of the function before it. With -mfentry, a
+	// true site is first in its function, or second after an endbr64.
+	const endbr = 4
+	atEntry := arch == "x86_64" && 2*(t.countStarts(sites, 0)+t.countStarts(sites, -endbr)) >= len(sites)
+	for _, site := range sites {
+		names := t.around(site + shift)
+		if len(names) == 0 || atEntry && site-names[0].Addr > endbr || names[0].Flags&Traceable != 0 {
+			continue
+		}
+		names[0].Flags |= Traceable
+		names[1:].set(TraceableAlias)
+	}
+}
+
+// countStarts counts the sites that have a symbol at this distance from them.
+func (t Table) countStarts(sites []uint64, distance int64) int {
+	n := 0
+	for _, site := range sites {
+		if len(t.At(site+uint64(distance))) > 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// MarkBlacklisted flags the functions that NOKPROBE_SYMBOL lists, and then the
+// compiler's copies and parts of every function that is flagged, as
+// within_kprobe_blacklist in kernel/kprobes.c does.
+func (t Table) MarkBlacklisted(listed []uint64) {
+	listed = slices.Sorted(slices.Values(listed))
+	for _, addr := range slices.Compact(listed) {
+		t.At(addr).set(Blacklisted)
+	}
+	refused := map[string]bool{}
+	for _, s := range t {
+		if s.Flags&Blacklisted != 0 {
+			refused[s.Name] = true
+		}
+	}
+	for i, s := range t {
+		if base := BaseName(s.Name); base != s.Name && refused[base] {
+			t[i].Flags |= Blacklisted
+		}
+	}
+}
+
+// markBlacklist follows populate_kprobe_blacklist and each architecture's part of it.
+func (s *scan) markBlacklist(listed []uint64) (complete bool) {
+	sections, known := s.refusedSections()
+	for _, name := range append(sections, "kprobes", "noinstr") {
+		area := s.between("__"+name+"_text_start", "__"+name+"_text_end")
+		s.symbols.between(area.start, area.end).set(Blacklisted)
+	}
+	if s.arch == "ppc64le" {
+		area := s.between("_stext", "__head_end")
+		s.symbols.between(area.start, area.end).set(Blacklisted)
+	}
+	s.symbols.MarkBlacklisted(listed)
+
+	core := s.coreText()
+	if core.end == 0 {
+		return false
+	}
+	// Probes are for the text that outlives booting.
+	s.symbols.between(0, core.start).set(Blacklisted)
+	s.symbols[s.symbols.from(core.end):].set(Blacklisted)
+	// Some linkers mark all of .data as executable, which gives it the type of text.
+	if data, init := s.marks["_sdata"].Addr, s.marks["_sinittext"].Addr; data >= core.end {
+		s.symbols.between(data, init).set(NotText)
+	}
+	return known && len(listed) > 0
+}
+
+func (s *scan) refusedSections() (names []string, known bool) {
+	// The architectures that refuse interrupt entries have done so since they have had this function.
+	if hook, ok := s.marks["arch_populate_kprobe_blacklist"]; ok && !hook.Weak() {
+		names = []string{"irqentry"}
+	}
+	switch s.arch {
+	case "x86_64", "i686":
+		return append(names, "entry"), true
+	case "arm64":
+		return append(names, "entry", "idmap", "hyp", "exception"), true
+	case "arm":
+		return []string{"irqentry", "entry", "idmap"}, true
+	case "s390x", "riscv64", "ppc64le":
+		return names, true
+	}
+	return nil, false
+}
+
+// Kfuncs lists the members of the sets of kfuncs, from the symbols that
+// include/linux/btf_ids.h gives to each set and each member.
+func (t Table) Kfuncs(mem Memory, order binary.ByteOrder) []string {
+	var names []string
+	var members span
+	for _, s := range t {
+		rest, ok := strings.CutPrefix(s.Name, "__BTF_ID__")
+		if !ok {
+			continue
+		}
+		kind, name, _ := strings.Cut(rest, "__")
+		head := mem.From(s.Addr)
+		switch {
+		case len(head) < 4:
+		case kind == "set8" && !strings.Contains(name, "fmodret") && !strings.Contains(name, "modify_return"):
+			members = span{s.Addr, s.Addr + 8 + 8*uint64(order.Uint32(head))}
+		case kind == "set" && strings.Contains(name, "kfunc"): // before 6.0
+			members = span{s.Addr, s.Addr + 4 + 4*uint64(order.Uint32(head))}
+		case kind == "func" && members.holds(s.Addr):
+			if serial := strings.LastIndex(name, "__"); serial > 0 {
+				names = append(names, strings.Clone(name[:serial]))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,125 @@
+// Package kallsyms reads a kernel's symbols, and the tables that they lead to:
+// ftrace's call sites, the kprobe blacklist, trace events and kfunc sets.
+package kallsyms
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// Symbol is one line of /proc/kallsyms.
+type Symbol struct {
+	Addr uint64
+	Name string
+	// Type is the letter that nm prints.
+	Type  byte
+	Flags Flags
+}
+
+// Flags are what a kernel's tables say about a function.
+type Flags uint8
+
+// The flags.
+const (
+	// Traceable marks a name that available_filter_functions lists.
+	Traceable Flags = 1 << iota
+	// TraceableAlias marks a further name at the address of a traceable function.
+	TraceableAlias
+	// Blacklisted marks a symbol where a kprobe is refused.
+	Blacklisted
+	// NotText marks a symbol with a text type that lies among the kernel's data.
+	NotText
+)
+
+// Code reports whether the symbol has one of the types of text.
+func (s Symbol) Code() bool { return s.Type|0x20 == 't' || s.Weak() }
+
+// Weak reports whether the symbol is a default that nothing overrode.
+func (s Symbol) Weak() bool { return s.Type|0x20 == 'w' }
+
+// BaseName is a name without the suffixes that compilers give to the copies
+// and parts of a function, such as .isra.0, .cold and .llvm.123.
+func BaseName(name string) string {
+	if dot := strings.IndexByte(name, '.'); dot > 0 {
+		return name[:dot]
+	}
+	return name
+}
+
+// Noise reports whether the symbol is one that no program can usefully name:
+// padding, a label, or an entry in one of the kernel's own tables.
+func (s Symbol) Noise() bool {
+	name := s.Name
+	if name == "" || name[0] == '$' || strings.HasPrefix(name, ".L") {
+		return true
+	}
+	if name[0] == '_' && hasAnyPrefix(name, "__pfx_", "__cfi_", "__kcfi_typeid_", "__kvm_nvhe_$", "__kvm_nvhe_.L") {
+		return true
+	}
+	if s.Code() && s.Flags&NotText == 0 {
+		return false
+	}
+	// Data with a dot is a function's static variable, or a compiler's table.
+	return strings.Contains(name, ".") || name[0] == '_' && hasAnyPrefix(name,
+		"__ksymtab_", "__kstrtab", "__crc_", "__kcrctab_", "__flags_", "__BTF_ID__", "__UNIQUE_ID_", "__addressable_",
+		"__initcall_", "__setup_str_", "__param_str_", "_kbl_addr_", "_eil_addr_", "__tpstrtab_", "__TRACE_SYSTEM_")
+}
+
+func hasAnySuffix(s string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(p string) bool { return strings.HasSuffix(s, p) })
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
+}
+
+// Table is symbols in order of address. Names of one address keep the kernel's
+// order, in which it prints the first.
+type Table []Symbol
+
+// Sort puts the symbols in order.
+func (t Table) Sort() {
+	slices.SortStableFunc(t, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
+}
+
+// from is the position of the first symbol at or after addr.
+func (t Table) from(addr uint64) int {
+	return sort.Search(len(t), func(i int) bool { return t[i].Addr >= addr })
+}
+
+// between returns the symbols from start up to, but not at, end.
+func (t Table) between(start, end uint64) Table {
+	if end <= start {
+		return nil
+	}
+	return t[t.from(start):t.from(end)]
+}
+
+// At returns the symbols at exactly addr.
+func (t Table) At(addr uint64) Table {
+	t = t[t.from(addr):]
+	return t[:t.from(addr+1)]
+}
+
+// around returns the symbols of the function or variable that holds addr.
+func (t Table) around(addr uint64) Table {
+	after := t.from(addr + 1)
+	if after == 0 {
+		return nil
+	}
+	return t[t[:after].from(t[after-1].Addr):after]
+}
+
+func (t Table) set(flags Flags) {
+	for i := range t {
+		t[i].Flags |= flags
+	}
+}
+
+// HasData reports whether the table lists variables, as under
+// CONFIG_KALLSYMS_ALL. Without it a few may still lie between functions.
+func (t Table) HasData() bool {
+	return slices.ContainsFunc(t, func(s Symbol) bool { return s.Name == "init_task" })
+}
