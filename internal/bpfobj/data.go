@@ -1,0 +1,183 @@
+package bpfobj
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+// inFamily reports whether a section is named base, or base.something.
+func inFamily(name, base string) bool {
+	return name == base || strings.HasPrefix(name, base+".")
+}
+
+// variables lists the symbols that name storage in a section.
+func (r *reader) variables(visit func(elf.Symbol, *elf.Section) error) error {
+	for _, s := range r.symbols {
+		kind := elf.ST_TYPE(s.Info)
+		if s.Section == elf.SHN_UNDEF || int(s.Section) >= len(r.file.Sections) || s.Name == "" ||
+			kind != elf.STT_OBJECT && kind != elf.STT_NOTYPE {
+			continue
+		}
+		if err := visit(s, r.file.Sections[s.Section]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) readData() error {
+	for i, s := range r.file.Sections {
+		d := &Data{Name: s.Name, ReadOnly: inFamily(s.Name, ".rodata")}
+		if d.ReadOnly {
+			d.Bytes = r.contents(s)
+		} else if !inFamily(s.Name, ".data") && !inFamily(s.Name, ".bss") {
+			continue
+		}
+		r.data[elf.SectionIndex(i)] = int32(len(r.Data))
+		r.Data = append(r.Data, d)
+	}
+	err := r.variables(func(s elf.Symbol, section *elf.Section) error {
+		i, ok := r.data[s.Section]
+		if !ok || s.Size == 0 {
+			return nil
+		}
+		d := r.Data[i]
+		if size := uint64(len(d.Bytes)); d.ReadOnly && (s.Value > size || s.Size > size-s.Value) {
+			return fmt.Errorf("variable %q is damaged: it lies outside %s", s.Name, section.Name)
+		}
+		v := Var{Name: s.Name, Offset: int64(s.Value), Size: int64(s.Size)}
+		if t := r.types.variable(d.Name, s.Name); t != nil {
+			v.Type = r.types.convert(t, byValue)
+		}
+		v.Setting = d.ReadOnly && (elf.ST_BIND(s.Info) != elf.STB_LOCAL || isVolatile(v.Type))
+		d.Vars = append(d.Vars, v)
+		return nil
+	})
+	for _, d := range r.Data {
+		slices.SortStableFunc(d.Vars, func(a, b Var) int { return cmp.Compare(a.Offset, b.Offset) })
+	}
+	return err
+}
+
+func isVolatile(t *btfscan.Type) bool {
+	for ; t != nil && t.Kind != btfscan.Pointer; t = t.Elem {
+		if t.Kind == btfscan.Volatile {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *reader) readMaps() error {
+	return r.variables(func(s elf.Symbol, section *elf.Section) error {
+		m := Map{Name: s.Name}
+		switch data := r.contents(section); {
+		case section.Name == ".maps":
+			m.Type, m.Inner = mapTypes(r.types.variable(section.Name, s.Name))
+		case section.Name != "maps" && !strings.HasPrefix(section.Name, "maps/"):
+			return nil
+		case len(data) < 4 || s.Value > uint64(len(data)-4):
+			return fmt.Errorf("map %q is damaged: it lies outside its section", s.Name)
+		default:
+			m.Type = r.Order.Uint32(data[s.Value:]) // every legacy layout starts with the type
+		}
+		r.maps[location{s.Section, s.Value}] = int32(len(r.Maps))
+		r.Maps = append(r.Maps, m)
+		return nil
+	})
+}
+
+// mapTypes reads the type of a map that is declared in BTF, and of the maps in it.
+func mapTypes(definition btf.Type) (outer, inner uint32) {
+	if values, ok := btf.As[*btf.Array](memberType(definition, "values")); ok {
+		if element, ok := btf.As[*btf.Pointer](values.Type); ok {
+			inner = mapType(element.Target)
+		}
+	}
+	return mapType(definition), inner
+}
+
+// mapType reads __uint(type, N), which is a pointer to an array of N elements.
+func mapType(definition btf.Type) uint32 {
+	if pointer, ok := btf.As[*btf.Pointer](memberType(definition, "type")); ok {
+		if array, ok := btf.As[*btf.Array](pointer.Target); ok {
+			return array.Nelems
+		}
+	}
+	return 0
+}
+
+func memberType(t btf.Type, name string) btf.Type {
+	if s, ok := btf.As[*btf.Struct](t); ok {
+		for _, m := range s.Members {
+			if m.Name == name {
+				return m.Type
+			}
+		}
+	}
+	return nil
+}
+
+// extern returns the position in Externs of an undefined symbol.
+func (r *reader) extern(s elf.Symbol) int32 {
+	if i, ok := r.externs[s.Name]; ok {
+		return i
+	}
+	e := &Extern{Name: s.Name, Weak: elf.ST_BIND(s.Info) == elf.STB_WEAK}
+	if t := r.types.variable(".kconfig", s.Name); t != nil {
+		e.Kind, e.Type = Kconfig, r.types.convert(t, byValue)
+	} else if t := r.types.variable(".ksyms", s.Name); t != nil {
+		e.Kind, e.Type = Ksym, r.types.convert(t, byValue)
+		if e.Type.Underlying().Kind == btfscan.Void {
+			e.Type = nil
+		}
+	} else if f := r.types.externFunc(s.Name); f != nil {
+		e.Kind, e.Type = Kfunc, r.types.convert(f, byValue)
+	}
+	r.externs[s.Name] = int32(len(r.Externs))
+	r.Externs = append(r.Externs, e)
+	return r.externs[s.Name]
+}
+
+func isOpsSection(name string) bool { return inFamily(strings.TrimPrefix(name, "?"), ".struct_ops") }
+
+func (r *reader) readOps() error {
+	programs := map[location]*Func{}
+	isOps := func(i elf.SectionIndex) bool {
+		return int(i) < len(r.file.Sections) && isOpsSection(r.file.Sections[i].Name)
+	}
+	err := r.relocations(isOps, func(section elf.SectionIndex, rel elfReloc) error {
+		if at, ok := r.position(rel.symbol.Section, rel.symbol.Value); ok {
+			programs[location{section, rel.offset}] = r.FuncAt(at)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.variables(func(s elf.Symbol, section *elf.Section) error {
+		declared := r.types.variable(section.Name, s.Name)
+		if !isOps(s.Section) || declared == nil {
+			return nil
+		}
+		t, data := r.types.convert(declared, byValue).Underlying(), r.contents(section)
+		for _, m := range t.Members {
+			start := s.Value + uint64(m.Offset.Bytes())
+			if start > uint64(len(data)) || uint64(m.Type.Size) > uint64(len(data))-start {
+				return fmt.Errorf("map %q is damaged: it lies outside its section", s.Name)
+			}
+			program := programs[location{s.Section, start}]
+			if program != nil || slices.ContainsFunc(data[start:][:m.Type.Size], func(b byte) bool { return b != 0 }) {
+				r.Ops = append(r.Ops, Op{s.Name, t.Name, m.Name, program, section.Name[0] == '?'})
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,160 @@
+// Package core resolves CO-RE relocations: what a program compiled against one
+// definition of a type gets from a kernel that has another.
+//
+// It follows libbpf, and works in the same stages: [Parse] reads an access,
+// and [Resolve] matches it with each candidate, computes its value, and makes
+// one result of all candidates.
+package core
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+// Kind is what a relocation asks. The numbers are those of enum bpf_core_relo_kind.
+type Kind uint32
+
+// The kinds of relocation.
+const (
+	FieldOffset Kind = iota
+	FieldSize
+	FieldExists
+	FieldSigned
+	FieldLShift
+	FieldRShift
+	LocalID
+	TargetID
+	TypeExists
+	TypeSize
+	ValueExists
+	Value
+	TypeMatches
+)
+
+// OfField reports whether the kind asks about a member or an element.
+func (k Kind) OfField() bool { return k <= FieldRShift }
+
+// OfValue reports whether the kind asks about an enumerator.
+func (k Kind) OfValue() bool { return k == ValueExists || k == Value }
+
+// maxSteps is the longest access that libbpf takes.
+const maxSteps = 64
+
+// Relo is one question that an object asks of the kernel's types.
+type Relo struct {
+	Kind Kind
+	// Root is the object's own type, and RootID its id in the object's BTF.
+	Root   *btfscan.Type
+	RootID uint32
+	// Access is the path as the object has it, such as "0:3:1".
+	Access string
+	// Path is a field's access without its unnamed members. It starts with
+	// the index that is applied to the pointer.
+	Path []Step
+	// Local is the field as the object knows it.
+	Local Field
+	// Enumerator is the value that is asked about.
+	Enumerator btfscan.Value
+}
+
+// Step selects a member by name or, if it has none, an element by index.
+type Step struct {
+	Name  string
+	Index uint64
+	// Type is the object's own type for what is selected.
+	Type *btfscan.Type
+}
+
+// Field is a member or an element, at its offset from the start of the root.
+type Field = btfscan.Member
+
+// Essential strips a flavour from a name: task_struct___old is task_struct.
+func Essential(name string) string {
+	for i := len(name) - len("___x"); i > 0; i-- {
+		if name[i:i+3] == "___" && name[i-1] != '_' && name[i+3] != '_' {
+			return name[:i]
+		}
+	}
+	return name
+}
+
+// Parse reads a record of .BTF.ext.
+func Parse(kind Kind, id uint32, root *btfscan.Type, access string) (*Relo, error) {
+	if kind > TypeMatches {
+		return nil, fmt.Errorf("kind %d is not one of the 13 that are known", kind)
+	}
+	r := &Relo{Kind: kind, Root: root, RootID: id, Access: access}
+	var indexes []uint64
+	for word := range strings.SplitSeq(access, ":") {
+		index, err := strconv.ParseUint(word, 10, 31)
+		if err != nil || len(indexes) == maxSteps {
+			return nil, fmt.Errorf("access %.80q is not a list of up to %d numbers", access, maxSteps)
+		}
+		indexes = append(indexes, index)
+	}
+	switch t := root.Underlying(); {
+	case kind.OfField():
+		return r, r.parseField(indexes)
+	case !kind.OfValue():
+	case len(indexes) == 1 && indexes[0] < uint64(len(t.Values)):
+		r.Enumerator = t.Values[indexes[0]]
+	default:
+		return nil, fmt.Errorf("%s has no enumerator %s", root, access)
+	}
+	return r, nil
+}
+
+func (r *Relo) parseField(indexes []uint64) error {
+	at := Field{Type: r.Root, Offset: btfscan.Bits(indexes[0]) * r.Root.Size.Bits()}
+	r.Path = []Step{{Index: indexes[0], Type: r.Root}}
+	for _, index := range indexes[1:] {
+		switch t := at.Type.Underlying(); {
+		case t.Kind == btfscan.Array:
+			at = element(at, index)
+			r.Path = append(r.Path, Step{Index: index, Type: at.Type})
+		case t.Kind.Composite() && index < uint64(len(t.Members)):
+			m := t.Members[index]
+			m.Offset += at.Offset
+			if at = m; m.Name != "" {
+				r.Path = append(r.Path, Step{Name: m.Name, Type: m.Type})
+			}
+		default:
+			return errors.New("access " + r.Access + " leads outside " + r.Root.String())
+		}
+	}
+	r.Local = at
+	return nil
+}
+
+func element(array Field, index uint64) Field {
+	t := array.Type.Underlying().Elem
+	return Field{Type: t, Offset: array.Offset + btfscan.Bits(index)*t.Size.Bits()}
+}
+
+// Name is the name by which the kernel's candidates are found.
+func (r *Relo) Name() string { return Essential(r.Root.Name) }
+
+// String names what is asked about as users write it: "sock.__sk_common.skc_family".
+func (r *Relo) String() string {
+	if r.Kind.OfValue() {
+		return Essential(r.Enumerator.Name)
+	}
+	return r.Spell(len(r.Path))
+}
+
+// Spell is like [Relo.String] for the first steps of a field's path.
+func (r *Relo) Spell(steps int) string {
+	name := r.Name()
+	for i, step := range r.Path[:steps] {
+		if step.Name != "" {
+			name += "." + step.Name
+		} else if i > 0 || step.Index > 0 {
+			name += "[" + strconv.FormatUint(step.Index, 10) + "]"
+		}
+	}
+	return name
+}

@@ -1,0 +1,218 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+// Result is a kernel's answer to a relocation.
+type Result struct {
+	// Miss is [Matched], or says why no candidate did. The instruction is then
+	// poisoned, unless the kind has zero for an answer; see [Relo.Poisoned].
+	Miss Miss
+	// Value is what goes into the instruction. For [TargetID] it is 1, since
+	// the model does not keep a kernel's type ids.
+	Value uint64
+	// Field is the kernel's field, also on a miss for [OtherType].
+	Field Field
+	// Step is the position in the path that missed, and Parent the type that it was sought in.
+	Step   int
+	Parent *btfscan.Type
+	// Refusal, if set, is why libbpf gives up on the object, reachable or not.
+	Refusal string
+	// Ambiguous says that the refusal is for candidates that disagree.
+	Ambiguous bool
+}
+
+// Poisoned reports whether the instruction becomes one that fails if it is reached.
+func (r *Relo) Poisoned(result *Result) bool {
+	return result.Miss != Matched && (r.Kind == Value || r.Kind.OfField() && r.Kind != FieldExists)
+}
+
+// Resolve answers the relocations that have one root, in the order of the
+// object. The candidates are the kernel's types of the root's name and kind.
+//
+// As in libbpf, a candidate that fails a relocation which another passes is
+// dropped for those that follow.
+func Resolve(relos []*Relo, candidates []*btfscan.Type, bigEndian bool) []Result {
+	results := make([]Result, len(relos))
+	for i, r := range relos {
+		results[i], candidates = r.resolve(candidates, bigEndian)
+	}
+	return results
+}
+
+func (r *Relo) resolve(candidates []*btfscan.Type, bigEndian bool) (Result, []*btfscan.Type) {
+	if r.Kind == LocalID {
+		return Result{Value: uint64(r.RootID)}, candidates
+	}
+	if r.Root.Name == "" {
+		return Result{Refusal: "its type has no name to find it by"}, candidates
+	}
+	best := Result{Miss: NoType}
+	var kept []*btfscan.Type
+	for _, candidate := range candidates {
+		result := r.against(candidate, bigEndian)
+		switch {
+		case result.Refusal != "":
+			return result, candidates
+		case result.Miss != Matched:
+			if kept == nil && (result.Step > best.Step || result.Step == best.Step && result.Miss > best.Miss) {
+				best = result
+			}
+			continue
+		case kept == nil:
+			best = result
+		case result.Field.Offset != best.Field.Offset:
+			return ambiguous("it is at byte %d in one and %d in another", uint64(best.Field.Offset/8), uint64(result.Field.Offset/8)), candidates
+		case result.Value != best.Value:
+			return ambiguous("one gives %d and another %d", best.Value, result.Value), candidates
+		case r.Kind == TargetID:
+			return Result{Refusal: "each has its own type id", Ambiguous: true}, candidates
+		}
+		kept = append(kept, candidate)
+	}
+	if kept == nil {
+		return best, candidates
+	}
+	return best, kept
+}
+
+func ambiguous(format string, a, b uint64) Result {
+	return Result{Refusal: fmt.Sprintf(format, min(a, b), max(a, b)), Ambiguous: true}
+}
+
+func (r *Relo) against(candidate *btfscan.Type, bigEndian bool) Result {
+	switch {
+	case r.Kind.OfField():
+		result := r.walk(candidate)
+		if result.Miss == Matched {
+			result.Value, result.Refusal = r.fieldValue(result.Field, bigEndian)
+		}
+		return result
+	case r.Kind.OfValue():
+		return r.enumerator(candidate)
+	case r.Kind == TypeMatches && !matches(r.Root, candidate), r.Kind != TypeMatches && !Compatible(r.Root, candidate):
+		return Result{Miss: NoType}
+	case r.Kind == TypeSize:
+		return Result{Value: uint64(candidate.Size)}
+	}
+	return Result{Value: 1}
+}
+
+func (r *Relo) enumerator(candidate *btfscan.Type) Result {
+	t := candidate.Underlying()
+	for _, v := range t.Values {
+		switch {
+		case !sameName(v.Name, r.Enumerator.Name):
+		case r.Kind == ValueExists:
+			return Result{Value: 1}
+		case t.Size <= 4:
+			return Result{Value: uint64(int32(v.Value))} // libbpf extends the sign even of an unsigned one
+		default:
+			return Result{Value: uint64(v.Value)}
+		}
+	}
+	return Result{Miss: NoMember, Parent: candidate}
+}
+
+func (r *Relo) fieldValue(f Field, bigEndian bool) (value uint64, refusal string) {
+	if r.Kind == FieldExists {
+		return 1, ""
+	}
+	if r.Path[len(r.Path)-1].Name == "" && r.Kind != FieldOffset && r.Kind != FieldSize {
+		return 0, "an array element has no sign or shift to ask for"
+	}
+	start, size, ok := Unit(f)
+	if !ok {
+		return 0, "no aligned load of 8 bytes covers the bit-field"
+	}
+	inside := f.Offset - start.Bits()
+	switch r.Kind {
+	case FieldOffset:
+		return uint64(start), ""
+	case FieldSize:
+		return uint64(size), ""
+	case FieldSigned:
+		if f.Type.Underlying().Signed {
+			return 1, ""
+		}
+		return 0, ""
+	case FieldLShift:
+		if bigEndian {
+			return uint64(uint32(64 - size.Bits() + inside)), ""
+		}
+		return uint64(uint32(64 - inside - f.Width())), ""
+	default:
+		return uint64(uint32(64 - f.Width())), ""
+	}
+}
+
+// Unit returns the bytes to load for a field. For a bit-field that is the
+// smallest aligned integer, no smaller than its type, that covers it.
+func Unit(f Field) (start, size btfscan.Bytes, ok bool) {
+	if f.BitSize == 0 {
+		return f.Offset.Bytes(), f.Type.Size, true
+	}
+	for size = max(f.Type.Size, 1); ; size *= 2 {
+		start = f.Offset.Bytes() / size * size
+		if f.Offset+f.BitSize <= (start + size).Bits() {
+			return start, size, true
+		}
+		if size >= 8 {
+			return 0, 0, false
+		}
+	}
+}
+
+// Patch says what libbpf makes of a load or store whose offset it relocates.
+type Patch uint8
+
+// The outcomes of patching.
+const (
+	// Kept: only the offset changes.
+	Kept Patch = iota
+	// Resized: the instruction moves as many bytes as the kernel's field has.
+	Resized
+	// Unsafe: another size would change the value, so the instruction is poisoned.
+	Unsafe
+	// TooFar: the offset does not fit in the instruction, and the object is refused.
+	TooFar
+	// Partial: the instruction is not of the size of the object's own field, or
+	// none has the size of the kernel's, and the object is refused.
+	Partial
+)
+
+// PatchMemory judges a load or store of size bytes that carries a matched [FieldOffset].
+func (r *Relo) PatchMemory(result *Result, size int) Patch {
+	const maxOffset = 1<<15 - 1
+	before, after := AccessSize(r.Local), AccessSize(result.Field)
+	local, kernel := r.Local.Type.Underlying(), result.Field.Type.Underlying()
+	pointers := local.Kind == btfscan.Pointer && kernel.Kind == btfscan.Pointer
+	unsigned := local.Kind == btfscan.Int && kernel.Kind == btfscan.Int && !local.Signed && !kernel.Signed
+	switch {
+	case result.Value > maxOffset:
+		return TooFar
+	case before == after:
+		return Kept
+	case before == 0 || after == 0 || !pointers && !unsigned:
+		return Unsafe
+	case btfscan.Bytes(size) != before || after > 8 || after&(after-1) != 0:
+		return Partial
+	}
+	return Resized
+}
+
+// AccessSize is the size of a field or, for an array, of its elements. It is
+// zero for a bit-field.
+func AccessSize(f Field) btfscan.Bytes {
+	if f.BitSize != 0 {
+		return 0
+	}
+	t := f.Type.Underlying()
+	for t.Kind == btfscan.Array {
+		t = t.Elem.Underlying()
+	}
+	return t.Size
+}
