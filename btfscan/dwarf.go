@@ -167,10 +167,10 @@ func (f *dwarfFile) function(tree subtree) (*Type, error) {
 }
 
 func (f *dwarfFile) variable(tree subtree) (*Type, error) {
-	if len(f.perCPU) == 0 {
+	e := &tree[0]
+	if len(f.perCPU) == 0 || !e.placed {
 		return nil, nil
 	}
-	e := &tree[0]
 	tree, err := f.original(tree)
 	// A static variable elsewhere may have the same name.
 	if address, ok := f.perCPU[tree[0].name]; err != nil || !ok || e.hasValue && uint64(e.value) != address {

@@ -38,6 +38,7 @@ const (
 	opAddr       = 0x03
 	opConstu     = 0x10
 	opPlusUconst = 0x23
+	opAddrx      = 0xa1
 
 	attrGNUDwoName dwarf.Attr = 0x2130
 	tagGNUCallSite dwarf.Tag  = 0x4109
@@ -55,7 +56,7 @@ type entry struct {
 
 	declaration bool
 	inline      bool
-	placed      bool // it has code or storage
+	placed      bool // it has code or static storage
 	hasValue    bool
 	fromTop     bool // bitOffset counts from the top bit of a storage unit, as before DWARF 4
 
@@ -278,8 +279,8 @@ func (r *entryReader) decode(e *entry, fields []dwarf.Field) error {
 				e.value, e.hasValue = int64(offset), true
 			}
 		case dwarf.AttrLocation:
-			e.placed = true
-			if expression, _ := field.Val.([]byte); e.tag == dwarf.TagVariable {
+			if expression, _ := field.Val.([]byte); e.tag == dwarf.TagVariable && len(expression) > 0 {
+				e.placed = expression[0] == opAddr || expression[0] == opAddrx
 				e.value, e.hasValue = r.address(expression)
 			}
 		default:
