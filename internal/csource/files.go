@@ -1,0 +1,171 @@
+package csource
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/compress"
+	"github.com/depcheck/depcheck/internal/pkgfile"
+)
+
+// MaxFile is the size of the largest source file. Linux's largest is a tenth of it.
+const MaxFile = 256 << 20
+
+// headSize is how much of a file tells whether it is a script, or text at all.
+const headSize = 128
+
+// claim is what a file's name says of its content.
+type claim uint8
+
+const (
+	claimsOther claim = iota
+	claimsNothing
+	claimsC
+	claimsBpftrace
+)
+
+func claimOf(name string) claim {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx":
+		return claimsC
+	case ".bt":
+		return claimsBpftrace
+	case "":
+		return claimsNothing
+	}
+	return claimsOther
+}
+
+// file is one that may be source. Its content is in data or, if that is nil, on disk.
+type file struct {
+	path  string // empty if the file is the whole source
+	claim claim
+	data  []byte
+	disk  string
+}
+
+func isScript(src []byte) bool {
+	line, _, _ := bytes.Cut(src[:min(len(src), headSize)], []byte("\n"))
+	return bytes.HasPrefix(bytes.TrimPrefix(line, bom), []byte("#!")) && bytes.Contains(line, []byte("bpftrace"))
+}
+
+func (f file) language(src []byte) (Language, bool) {
+	if f.claim == claimsBpftrace || isScript(src) {
+		return Bpftrace, true
+	}
+	return C, f.claim == claimsC
+}
+
+// content returns the file's bytes, which may be in buf.
+func (f file) content(buf *bytes.Buffer) ([]byte, error) {
+	if f.disk == "" {
+		return f.data, nil
+	}
+	r, err := os.Open(f.disk)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	buf.Reset()
+	err = f.read(buf, r)
+	return buf.Bytes(), err
+}
+
+// read reads the file, or only its start if that shows it to be no source.
+func (f file) read(buf *bytes.Buffer, r io.Reader) error {
+	if f.claim == claimsNothing {
+		if _, err := buf.ReadFrom(io.LimitReader(r, headSize)); err != nil || !isScript(buf.Bytes()) {
+			return err
+		}
+	}
+	_, err := buf.ReadFrom(io.LimitReader(r, MaxFile+1))
+	if buf.Len() > MaxFile {
+		return fmt.Errorf("%s is larger than the limit of %d MiB for a source file", path.Join("./", f.path), MaxFile>>20)
+	}
+	return err
+}
+
+// list yields the files of root that may be source, and returns what [Source.walk] does.
+func list(root string, yield func(file) error) (top string, err error) {
+	f, err := os.Open(root)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil {
+		return "", err
+	} else if info.IsDir() {
+		return "", listTree(root, "", yield)
+	}
+	plain, err := compress.NewReader(f)
+	if err != nil {
+		return "", err
+	}
+	defer plain.Close()
+	in := bufio.NewReader(plain)
+	if head, _ := in.Peek(pkgfile.HeadSize); pkgfile.Detect(head) != pkgfile.None { // reading on reports any error
+		return listArchive(in, yield)
+	}
+	return "", yieldRead(file{claim: max(claimOf(root), claimsC)}, in, 0, yield)
+}
+
+func yieldRead(f file, r io.Reader, size int64, yield func(file) error) error {
+	var buf bytes.Buffer
+	if f.claim != claimsNothing {
+		buf.Grow(int(min(size, 1<<20)) + bytes.MinRead)
+	}
+	if err := f.read(&buf, r); err != nil {
+		return err
+	}
+	f.data = buf.Bytes()
+	return yield(f)
+}
+
+// listTree lists dir, whose path within the source is prefix.
+func listTree(dir, prefix string, yield func(file) error) error {
+	entries, err := os.ReadDir(dir)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		e, name := entries[i], entries[i].Name()
+		if e.IsDir() && name != ".git" {
+			err = listTree(filepath.Join(dir, name), prefix+name+"/", yield)
+		} else if claim := claimOf(name); e.Type().IsRegular() && claim != claimsOther {
+			err = yield(file{path: prefix + name, claim: claim, disk: filepath.Join(dir, name)})
+		}
+	}
+	return err
+}
+
+func listArchive(r io.Reader, yield func(file) error) (top string, err error) {
+	first := true
+	err = pkgfile.Walk(r, func(m pkgfile.Member) error {
+		if dir := m.Path[:strings.Index(m.Path, "/")+1]; first {
+			top, first = dir, false
+		} else if dir != top {
+			top = ""
+		}
+		claim := claimOf(m.Path)
+		if claim == claimsOther || strings.Contains("/"+m.Path, "/.git/") {
+			return nil
+		}
+		return yieldRead(file{path: m.Path, claim: claim}, m, m.Size, yield)
+	})
+	return top, err
+}
+
+func joinSlash(root, below string) string { return path.Join(filepath.ToSlash(root), below) }
+
+// sourceError names the source, unless err already names a file of it.
+func sourceError(root string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		root, err = pathErr.Path, pathErr.Err
+	}
+	return fmt.Errorf("source %s: %w", root, err)
+}

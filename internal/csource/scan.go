@@ -1,0 +1,247 @@
+// Package csource finds the uses of names in C, C++ and bpftrace source.
+//
+// It is lexical. It runs no preprocessor and knows no types, so it reads every
+// branch of an #if, and cannot tell whose member a name is.
+package csource
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// Access says what a line does with a name. A greater one tells more.
+type Access uint8
+
+// The accesses.
+const (
+	// Identifier is the name on its own: a variable, a constant, a macro's argument.
+	Identifier Access = iota
+	// Read is the name after "." or "->", unless it is written to.
+	Read
+	// Write is a member that is assigned, stepped or initialised, in whole or in part.
+	Write
+	// Declaration declares a member, variable, parameter, function, tag, enumerator or macro.
+	Declaration
+)
+
+func (a Access) String() string {
+	return [...]string{"identifier", "read", "write", "declaration"}[min(a, Declaration)]
+}
+
+// MarshalText gives the access's name.
+func (a Access) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// Roles is the set of ways in which a name occurs.
+type Roles uint8
+
+// The roles.
+const (
+	// Plain is a name on its own.
+	Plain Roles = 1 << iota
+	// Accessed is a member that is read or written.
+	Accessed
+	// Member is declared in a struct or union.
+	Member
+	// Declared is any other declaration.
+	Declared
+	// Unbound is Plain in a file that does not declare the name, so that it
+	// stands for something from elsewhere.
+	Unbound
+)
+
+// Use is a line that uses a name. If it does so more than once, Access is the
+// greatest and Roles has them all.
+type Use struct {
+	Name string
+	// Path is separated by slashes.
+	Path   string
+	Line   int
+	Access Access
+	Roles  Roles
+	// Text is the line without its indentation, cut to 240 bytes.
+	Text string
+}
+
+const maxText = 240
+
+// Language is a kind of source file.
+type Language uint8
+
+// The languages. C stands for C++ too.
+const (
+	C Language = iota
+	Bpftrace
+)
+
+// Query says which names to look for.
+type Query struct {
+	// Match picks names. It must be safe for concurrent use, and not keep its argument.
+	Match func(name []byte) bool
+	// Contains, if set, is text that every name picked has. Files without it are not scanned.
+	Contains string
+	// Whole says that Contains is the only name picked.
+	Whole bool
+	// Sections counts the words in libbpf's SEC("…") strings as identifiers.
+	Sections bool
+}
+
+// scanner reads one file after another, and keeps its buffers between them.
+type scanner struct {
+	Query
+	lexer
+	parser
+	joined  []byte
+	splices []splice
+	hits    []int // tokens that Match picked
+}
+
+// Scan lists the uses in one file, by line and then by position. Their Path is empty.
+func Scan(src []byte, lang Language, q Query) []Use {
+	s := scanner{Query: q}
+	return s.uses(src, lang)
+}
+
+// each visits the picked names of src in order, with where each starts in the joined text.
+func (s *scanner) each(src []byte, lang Language, visit func(name []byte, at int, access Access, roles Roles)) {
+	text := s.join(src)
+	if !s.mayMatch(text) {
+		return
+	}
+	tokens := s.lex(text, lang, s.Sections)
+	s.hits = s.hits[:0]
+	for i, t := range tokens {
+		if t.kind == word && s.Match(text[t.start:t.end]) {
+			s.hits = append(s.hits, i)
+		}
+	}
+	if len(s.hits) == 0 {
+		return
+	}
+	s.parse(text, tokens)
+	declared := map[string]bool{}
+	for _, i := range s.hits {
+		if tokens[i].role == Declared {
+			declared[string(s.spelling(i))] = true
+		}
+	}
+	for _, i := range s.hits {
+		name, access, roles := s.spelling(i), s.access(i), tokens[i].role
+		switch {
+		case access == Read || access == Write:
+			roles = Accessed
+		case access == Identifier && declared[string(name)]:
+			roles = Plain
+		case access == Identifier:
+			roles = Plain | Unbound
+		}
+		visit(name, int(tokens[i].start), access, roles)
+	}
+}
+
+func (s *scanner) mayMatch(text []byte) bool {
+	want := []byte(s.Contains)
+	if !s.Whole || len(want) == 0 {
+		return bytes.Contains(text, want)
+	}
+	for from := 0; ; {
+		i := bytes.Index(text[from:], want)
+		if i < 0 {
+			return false
+		}
+		start, end := from+i, from+i+len(want)
+		if (start == 0 || !isWord[text[start-1]]) && (end == len(text) || !isWord[text[end]]) {
+			return true
+		}
+		from = end
+	}
+}
+
+func (s *scanner) uses(src []byte, lang Language) []Use {
+	src = bytes.TrimPrefix(src, bom)
+	var uses []Use
+	lines := lineCursor{src: src}
+	onLine := map[string]int{} // the current line's names, and their places in uses
+	s.each(src, lang, func(name []byte, at int, access Access, roles Roles) {
+		if lines.advance(s.unjoin(at)) {
+			if len(onLine) > 8 {
+				onLine = map[string]int{} // clearing takes time in proportion to the largest size
+			}
+			clear(onLine)
+		}
+		if i, ok := onLine[string(name)]; ok {
+			uses[i].Access = max(uses[i].Access, access)
+			uses[i].Roles |= roles
+			return
+		}
+		u := Use{Name: string(name), Line: lines.number, Access: access, Roles: roles, Text: lines.text}
+		onLine[u.Name] = len(uses)
+		uses = append(uses, u)
+	})
+	return uses
+}
+
+var bom = []byte("\xef\xbb\xbf")
+
+// lineCursor moves forward through the lines of a file.
+type lineCursor struct {
+	src    []byte
+	end    int // of the current line, after its line feed
+	number int
+	text   string
+}
+
+// advance moves to the line that holds an offset, and reports whether that is a new one.
+func (c *lineCursor) advance(offset int) bool {
+	if offset < c.end {
+		return false
+	}
+	c.number += 1 + bytes.Count(c.src[c.end:offset], []byte("\n"))
+	start := bytes.LastIndexByte(c.src[:offset], '\n') + 1
+	c.end = lineEnd(c.src, offset) + 1
+	line := bytes.TrimSpace(c.src[start : c.end-1])
+	c.text = strings.ToValidUTF8(string(line[:min(len(line), maxText)]), "\ufffd")
+	if len(line) > maxText {
+		c.text = strings.TrimSuffix(c.text, "\ufffd") + "…"
+	}
+	return true
+}
+
+// splice records that the joined text lacks, from offset at on, this many bytes in all.
+type splice struct{ at, removed int }
+
+// join removes each backslash that ends a line, with the line's end, as the
+// second phase of translation does. Like gcc and clang it allows blanks between the two.
+func (s *scanner) join(src []byte) []byte {
+	s.joined, s.splices = s.joined[:0], s.splices[:0]
+	copied := 0
+	for at := 0; ; {
+		i := bytes.IndexByte(src[at:], '\\')
+		if i < 0 {
+			break
+		}
+		slash := at + i
+		for at = slash + 1; at < len(src) && (src[at] == ' ' || src[at] == '\t' || src[at] == '\r'); {
+			at++
+		}
+		if at < len(src) && src[at] == '\n' {
+			s.joined = append(s.joined, src[copied:slash]...)
+			copied = at + 1
+			s.splices = append(s.splices, splice{len(s.joined), copied - len(s.joined)})
+		}
+	}
+	if copied == 0 {
+		return src
+	}
+	s.joined = append(s.joined, src[copied:]...)
+	return s.joined
+}
+
+// unjoin turns an offset in the joined text into one in the file.
+func (s *scanner) unjoin(at int) int {
+	i, _ := slices.BinarySearchFunc(s.splices, at+1, func(s splice, at int) int { return s.at - at })
+	if i == 0 {
+		return at
+	}
+	return at + s.splices[i-1].removed
+}
