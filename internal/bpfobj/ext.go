@@ -113,8 +113,20 @@ func (r *reader) readFuncInfo(at int, words []uint32) error {
 	}
 	// The linker leaves the records of a weak function that lost to another.
 	if f := r.FuncAt(at); f != nil && f.Start == at {
-		f.Type, f.Context, f.Tags = r.types.convert(declared, byValue), r.types.context(declared), declared.Tags
+		f.Type, f.Context = r.types.convert(declared, byValue), r.types.context(declared)
+		f.Handler = r.exceptionHandler(declared.Tags)
 		f.Global = f.Global && declared.Linkage == btf.GlobalFunc
+	}
+	return nil
+}
+
+func (r *reader) exceptionHandler(tags []string) *Func {
+	for _, tag := range tags {
+		if name, ok := strings.CutPrefix(tag, "exception_callback:"); ok {
+			if i := slices.IndexFunc(r.Funcs, func(f *Func) bool { return f.Name == name }); i >= 0 {
+				return r.Funcs[i]
+			}
+		}
 	}
 	return nil
 }

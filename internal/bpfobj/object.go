@@ -55,13 +55,10 @@ type Func struct {
 	Global bool
 	// Type is the prototype, or nil without BTF.
 	Type *btfscan.Type
-	// Params are the arguments that a macro such as BPF_PROG or BPF_KPROBE
-	// names, without the context. They are known only where the compiler kept them.
-	Params []btfscan.Member
 	// Context is the struct that the first parameter points to, or nil.
 	Context *btfscan.Type
-	// Tags are the function's declaration tags.
-	Tags []string
+	// Handler is the function that bpf_throw calls in a program, or nil.
+	Handler *Func
 }
 
 // Map is a map that the loader creates.
@@ -184,6 +181,9 @@ func (o *Object) LineAt(at int) Line {
 func (o *Object) Linked(program *Func) []*Func {
 	funcs := []*Func{program}
 	seen := map[*Func]bool{program: true}
+	if program.Handler != nil && !seen[program.Handler] {
+		funcs, seen[program.Handler] = append(funcs, program.Handler), true
+	}
 	for i := 0; i < len(funcs); i++ {
 		for _, in := range o.Code[funcs[i].Start:funcs[i].End] {
 			if in.Ref == RefFunc && !seen[o.Funcs[in.Target]] {
