@@ -123,3 +123,33 @@ func (t Table) set(flags Flags) {
 func (t Table) HasData() bool {
 	return slices.ContainsFunc(t, func(s Symbol) bool { return s.Name == "init_task" })
 }
+
+// OfModule copies the symbols of a module that others can use: its functions
+// and its exported variables. The copy shares no memory with t.
+func (t Table) OfModule() Table {
+	exported := map[string]bool{}
+	for _, s := range t {
+		if name, ok := strings.CutPrefix(s.Name, "__ksymtab_"); ok {
+			exported[name] = true
+		}
+	}
+	wanted := func(s Symbol) bool { return (s.Code() || exported[s.Name]) && !s.Noise() }
+	count, size := 0, 0
+	for _, s := range t {
+		if wanted(s) {
+			count, size = count+1, size+len(s.Name)
+		}
+	}
+	kept := make(Table, 0, count)
+	var names strings.Builder
+	names.Grow(size)
+	for _, s := range t {
+		if wanted(s) {
+			names.WriteString(s.Name)
+			s.Name = names.String()[names.Len()-len(s.Name):]
+			kept = append(kept, s)
+		}
+	}
+	kept.Sort()
+	return kept
+}

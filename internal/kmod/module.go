@@ -60,7 +60,7 @@ func Read(data []byte) (*Module, error) {
 		return nil, errors.New("the module's table of trace events is damaged")
 	}
 	o.markProbes(symbols, m.Arch)
-	m.Symbols = keep(symbols)
+	m.Symbols = symbols.OfModule()
 	return m, nil
 }
 
@@ -105,29 +105,4 @@ func (o *object) markProbes(symbols kallsyms.Table, arch string) {
 			symbols[i].Flags = kallsyms.Blacklisted
 		}
 	}
-}
-
-// keep picks the functions and the exported variables, and gives their names a
-// string of their own.
-func keep(symbols kallsyms.Table) kallsyms.Table {
-	exported := map[string]bool{}
-	for _, s := range symbols {
-		if name, ok := strings.CutPrefix(s.Name, "__ksymtab_"); ok {
-			exported[name] = true
-		}
-	}
-	kept := symbols[:0]
-	var names strings.Builder
-	for _, s := range symbols {
-		if (s.Code() || exported[s.Name]) && !s.Noise() {
-			kept = append(kept, s)
-			names.WriteString(s.Name)
-		}
-	}
-	kept = append(kallsyms.Table(nil), kept...)
-	rest := strings.Clone(names.String())
-	for i, s := range kept {
-		kept[i].Name, rest = rest[:len(s.Name)], rest[len(s.Name):]
-	}
-	return kept
 }
