@@ -69,10 +69,17 @@ func (s *syscallFacts) exists(name string) bool {
 	case aliased || s.prefix() != plainEntryPrefix:
 		return aliased || entry
 	}
-	// Without wrappers, sys_ also starts names such as sys_fillrect, and only a
-	// call without arguments has no alias.
-	f := s.types.declared(btfscan.Func, plainEntryPrefix+name)
-	return entry && (s.eventsNamed("sys_enter_"+name, false) != nil || f != nil && len(f.Members) == 0 && f.Elem.Size == s.types.pointerSize())
+	// sys_ also starts names such as sys_fillrect.
+	return entry && (s.eventsNamed("sys_enter_"+name, false) != nil || isEntry(s.types.declared(btfscan.Func, plainEntryPrefix+name)))
+}
+
+// isEntry recognises the entry functions that have no alias: they return a
+// long, and take nothing or, on powerpc from 6.1, the registers.
+func isEntry(f *btfscan.Type) bool {
+	if f == nil || f.Elem.Kind != btfscan.Int || !strings.Contains(f.Elem.Name, "long") {
+		return false
+	}
+	return len(f.Members) == 0 || len(f.Members) == 1 && f.Members[0].Type.String() == "const struct pt_regs *"
 }
 
 func (s *syscallFacts) define(name string) []Definition {

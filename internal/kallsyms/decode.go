@@ -66,6 +66,8 @@ type decoder struct {
 	tokensAt int
 	indexEnd int
 	countAt  int
+	// secondMarkers are the numbers met after a zero, which the first marker is.
+	secondMarkers map[uint64]bool
 }
 
 func alignUp(n, to int) int { return (n + to - 1) &^ (to - 1) }
@@ -118,8 +120,16 @@ func (d *decoder) readTokens(zeroAt int) bool {
 // names, followed by their markers.
 func (d *decoder) findNames() Table {
 	steps := 8 * maxSymbols // a real kernel needs few more than it has symbols
+	d.secondMarkers = map[uint64]bool{}
 	for at := d.tokensAt&^3 - 4; at >= 0 && steps > 0; at -= 4 {
 		count := d.number(at, 4)
+		if count == 0 {
+			for _, next := range []uint64{d.number(at+4, 4), d.number(at+8, 8)} {
+				if next != 0 && next < markerEvery<<10 {
+					d.secondMarkers[next] = true
+				}
+			}
+		}
 		if count == 0 || count > maxSymbols {
 			continue
 		}
@@ -159,6 +169,10 @@ func (d *decoder) namesFit(start, count int, longLengths bool, steps *int) bool 
 		*steps--
 		tokens, next := d.entry(at, longLengths)
 		if len(tokens) == 0 || d.tokens[tokens[0]] == "" || !isType(d.tokens[tokens[0]][0]) {
+			return false
+		}
+		// A walk that starts among the real names soon falls into step with them.
+		if i == markerEvery && !d.secondMarkers[uint64(at-start)] {
 			return false
 		}
 		if i%markerEvery == 0 {
