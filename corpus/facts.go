@@ -98,7 +98,7 @@ func newVmlinuxFacts(src factSources) (h holder, knows Knowledge, warnings []err
 		knows |= KnowsTracepoints
 	}
 	facts[Tracepoint] = tracepoints
-	facts[Syscall] = newSyscallFacts(src.arch, tracepoints)
+	facts[Syscall] = newSyscallFacts(src.arch, tracepoints, kernel.Syscalls)
 	knows |= knowsIf(kernel.KnowsKfuncs || types.listsKfuncs(src.version), KnowsKfuncs)
 	return facts, knows, warnings
 }

@@ -2,10 +2,12 @@ package corpus
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kallsyms"
 )
 
 // syscallFacts holds the system calls whose entry function the kernel has.
@@ -13,6 +15,9 @@ type syscallFacts struct {
 	*tracepointFacts
 	// prefix is what the names of the entry functions start with.
 	prefix func() string
+	// numbered is the kernel's table of calls, or nil. It matters because every
+	// architecture compiles calls that it lacks, such as open on arm64.
+	numbered map[string]bool
 }
 
 const (
@@ -20,8 +25,8 @@ const (
 	syscallBodyPrefix = "__do_sys_" // has the real parameters, but is mostly inlined
 )
 
-func newSyscallFacts(arch string, t *tracepointFacts) *syscallFacts {
-	s := &syscallFacts{tracepointFacts: t}
+func newSyscallFacts(arch string, t *tracepointFacts, numbered map[string]bool) *syscallFacts {
+	s := &syscallFacts{tracepointFacts: t, numbered: numbered}
 	s.prefix = sync.OnceValue(func() string {
 		wrappers := []string{"__x64_sys_", "__arm64_sys_", "__s390x_sys_", "__riscv_sys_"}
 		if arch != "x86_64" {
@@ -64,8 +69,10 @@ func (s *syscallFacts) exists(name string) bool {
 		aliased = aliased || s.hasFunction(prefix+name)
 	}
 	switch {
-	case s.ksyms != nil && !entry:
+	case name == "ni_syscall", s.ksyms != nil && !entry:
 		return false
+	case s.numbered != nil: // an architecture may put a function of its own in front
+		return s.numbered[name] || s.numbered[name+"_wrapper"] || s.numbered["arm64_"+name] || s.numbered["s390_"+name]
 	case aliased || s.prefix() != plainEntryPrefix:
 		return aliased || entry
 	}
@@ -129,4 +136,49 @@ func (s *syscallFacts) names() iter.Seq[string] {
 		}
 	}
 	return definedOnly(s, names)
+}
+
+// copiedArguments says, from 6.19, which arguments of which calls have what they
+// point to copied into the record. The kernel decides that in code, in
+// check_faultable_syscall, so no table of the image has it.
+var copiedArguments = [...]struct{ positions, calls string }{
+	{"0", `access acct chdir chmod chown chroot creat delete_module execve fsopen lchown memfd_create mkdir mknod mq_open
+		mq_unlink open readlink rmdir setdomainname sethostname shmdt statfs swapoff swapon truncate umount unlink utime utimes`},
+	{"1", `execveat faccessat faccessat2 fchmodat fchmodat2 fchownat fgetxattr finit_module flistxattr fremovexattr fsetxattr
+		fspick futimesat inotify_add_watch mkdirat mknodat mount_setattr mq_timedsend name_to_handle_at newfstatat open_tree
+		open_tree_attr openat openat2 pwrite64 quotactl readlinkat statx syslog unlinkat utimensat write`},
+	{"2", "fsconfig init_module"},
+	{"4", "fanotify_mark kexec_file_load"},
+	{"01", `add_key getxattr lgetxattr link listxattr llistxattr lremovexattr lsetxattr pivot_root removexattr rename
+		request_key setxattr symlink`},
+	{"02", "symlinkat"},
+	{"13", "getxattrat linkat listxattrat move_mount removexattrat renameat renameat2 setxattrat"},
+	{"012", "mount"},
+}
+
+// withCopiedArguments returns an event's fields, and those that the kernel adds at boot.
+func withCopiedArguments(types factTypes, e kallsyms.Event) []kallsyms.Field {
+	call, ok := strings.CutPrefix(e.Name, "sys_enter_")
+	if !ok || e.Category != kallsyms.Syscalls {
+		return e.Fields
+	}
+	metadata := types.visible(btfscan.Struct, "syscall_metadata")
+	if metadata == nil {
+		return e.Fields
+	}
+	if _, copies := metadata.Field("user_mask"); !copies {
+		return e.Fields
+	}
+	fields := slices.Clip(e.Fields)
+	for _, group := range copiedArguments {
+		if !slices.Contains(strings.Fields(group.calls), call) {
+			continue
+		}
+		for _, digit := range group.positions {
+			if at := 1 + int(digit-'0'); at < len(e.Fields) { // __syscall_nr is first
+				fields = append(fields, kallsyms.Field{Name: "__" + e.Fields[at].Name + "_val", Type: "__data_loc char[]", Size: 4, Align: 4})
+			}
+		}
+	}
+	return fields
 }

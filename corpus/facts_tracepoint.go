@@ -151,7 +151,7 @@ func (t *tracepointFacts) fields(e kallsyms.Event) []placedField {
 	if e.Fields == nil {
 		return nil
 	}
-	return placeFields(t.types, e.Fields)
+	return placeFields(t.types, withCopiedArguments(t.types, e))
 }
 
 // arguments drops the leading void *__data, and takes the names, which a

@@ -245,12 +245,11 @@ func (s *scan) eventReader() EventReader {
 
 // events drops the events of system calls that are compiled but have no number,
 // as the kernel does at boot.
-func (s *scan) events(calls []uint64) (events []Event, complete bool) {
+func (s *scan) events(calls []uint64, numbered map[string]bool) (events []Event, complete bool) {
 	events, complete = s.eventReader().Read(calls)
-	if !slices.ContainsFunc(events, func(e Event) bool { return e.Category == Syscalls }) {
-		return events, complete && len(events) > 0
-	}
-	numbered := s.syscallNames(s.syscallTable())
-	events = slices.DeleteFunc(events, func(e Event) bool { return e.Category == Syscalls && !numbered[e.Syscall()] })
-	return events, complete && numbered["read"]
+	events = slices.DeleteFunc(events, func(e Event) bool {
+		complete = complete && (e.Category != Syscalls || numbered != nil)
+		return e.Category == Syscalls && !numbered[e.Syscall()]
+	})
+	return events, complete && len(events) > 0
 }

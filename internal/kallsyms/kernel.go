@@ -11,6 +11,9 @@ import (
 type Kernel struct {
 	Symbols Table
 	Events  []Event
+	// Syscalls are the calls that have a number in the kernel's own ABI, named
+	// as their entry functions are after sys_; nil if unknown.
+	Syscalls map[string]bool
 	// Kfuncs are the members of the kernel's sets of kfuncs.
 	Kfuncs []string
 
@@ -88,7 +91,10 @@ func readTables(mem *vmlinux.Memory, arch string, symbols, linked Table) *Kernel
 		k.KnowsTraceable = true
 	}
 	k.KnowsBlacklist = s.markBlacklist(s.pointers(tables.blacklist))
-	k.Events, k.KnowsEvents = s.events(s.pointers(tables.events))
+	if numbered := s.syscallNames(s.syscallTable()); numbered["read"] {
+		k.Syscalls = numbered
+	}
+	k.Events, k.KnowsEvents = s.events(s.pointers(tables.events), k.Syscalls)
 	k.Kfuncs = linked.Kfuncs(mem, mem.Order)
 	k.KnowsKfuncs = len(k.Kfuncs) > 0
 	return k

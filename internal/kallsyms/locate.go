@@ -196,11 +196,14 @@ func (s *scan) syscallNames(entries []uint64) map[string]bool {
 			}
 		}
 	}
+	delete(names, "ni_syscall") // fills the gaps
 	if s.arch == "arm" {
 		for wrapper, name := range map[string]string{
 			"mmap2": "mmap_pgoff", "statfs64_wrapper": "statfs64", "fstatfs64_wrapper": "fstatfs64", "arm_fadvise64_64": "fadvise64_64",
 		} {
-			names[name] = names[name] || names[wrapper]
+			if names[wrapper] {
+				names[name] = true
+			}
 		}
 	}
 	return names
