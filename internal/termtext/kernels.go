@@ -1,0 +1,106 @@
+package termtext
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// Labels names kernels, and runs of them, as briefly as their company allows.
+// What it returns has yet to be made safe.
+type Labels struct {
+	places           map[*corpus.Kernel]place
+	lines            [][]*corpus.Kernel // by architecture and flavour
+	arches, flavours bool               // whether there are several
+}
+
+// place is where a kernel stands among those of its architecture and flavour.
+type place struct{ line, at int }
+
+// NewLabels prepares to name some of these kernels, which are in a set's order.
+func NewLabels(all []*corpus.Kernel) *Labels {
+	l := &Labels{places: make(map[*corpus.Kernel]place, len(all))}
+	lineOf := map[[2]string]int{}
+	for _, k := range all {
+		key := [2]string{k.Arch, k.Flavour}
+		line, ok := lineOf[key]
+		if !ok {
+			line, lineOf[key] = len(l.lines), len(l.lines)
+			l.lines = append(l.lines, nil)
+		}
+		l.places[k] = place{line, len(l.lines[line])}
+		l.lines[line] = append(l.lines[line], k)
+		l.arches = l.arches || k.Arch != all[0].Arch
+		l.flavours = l.flavours || k.Flavour != all[0].Flavour
+	}
+	return l
+}
+
+// Of names some kernels, such as "5.10 to 6.12 x86_64, 6.12 arm64". Of many
+// runs it names the first few, and counts the remaining kernels.
+func (l *Labels) Of(kernels ...*corpus.Kernel) string {
+	const most = 6
+	if len(kernels) == len(l.places) && len(l.lines) > 1 {
+		return "all " + Count(len(kernels), "kernel")
+	}
+	kernels = slices.Clone(kernels)
+	slices.SortFunc(kernels, func(a, b *corpus.Kernel) int {
+		return cmp.Or(l.places[a].line-l.places[b].line, l.places[a].at-l.places[b].at)
+	})
+	var runs []string
+	for len(kernels) > 0 && len(runs) < most {
+		n, first := 1, l.places[kernels[0]]
+		for n < len(kernels) && l.places[kernels[n]] == (place{first.line, first.at + n}) {
+			n++
+		}
+		run := l.Run(kernels[0], kernels[n-1])
+		if line := l.Line(kernels[0]); line != "" && !strings.HasSuffix(run, kernels[n-1].ID) {
+			run += " " + line
+		}
+		runs, kernels = append(runs, run), kernels[n:]
+	}
+	if len(kernels) > 0 {
+		return strings.Join(runs, ", ") + " and " + Number(len(kernels)) + " more"
+	}
+	return strings.Join(runs, ", ")
+}
+
+// Run names the kernels from first to last of one architecture and flavour,
+// without saying which those are. An end is named by its series, such as
+// "6.12", unless the run stops within that series.
+func (l *Labels) Run(first, last *corpus.Kernel) string {
+	from, to := l.end(first, -1), l.end(last, +1)
+	switch {
+	case from == to:
+		return from
+	case first == last:
+		return first.ID
+	case first.Version.Series() == last.Version.Series():
+		from, to = first.ID, last.ID
+	}
+	return from + " to " + to
+}
+
+func (l *Labels) end(k *corpus.Kernel, outward int) string {
+	p := l.places[k]
+	line, next := l.lines[p.line], p.at+outward
+	if k.Version.String() == "" || next >= 0 && next < len(line) && line[next].Version.Series() == k.Version.Series() {
+		return k.ID
+	}
+	return k.Version.String()
+}
+
+// Line names a kernel's architecture and flavour, as far as they set it apart.
+func (l *Labels) Line(k *corpus.Kernel) string {
+	switch {
+	case l.arches && l.flavours && k.Flavour != "generic":
+		return k.Arch + " " + k.Flavour
+	case l.arches:
+		return k.Arch
+	case l.flavours:
+		return k.Flavour
+	}
+	return ""
+}

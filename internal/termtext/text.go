@@ -1,0 +1,137 @@
+// Package termtext lays out text for terminals and Markdown. Names that come
+// from kernels, objects and users stay text in both.
+package termtext
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Safe spells out what a terminal would obey or hide: control characters, line
+// breaks, changes of writing direction, and bytes that are not UTF-8.
+func Safe(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) && r != utf8.RuneError {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// Markdown makes text safe in a paragraph, a heading or a table cell, but not at the start of a line.
+func Markdown(text string) string {
+	text = Safe(text)
+	var b strings.Builder
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == '_' && i > 0 && i+1 < len(text) && alphanumeric(text[i-1]) && alphanumeric(text[i+1]):
+		case strings.IndexByte("\\`*_[]<>|&~#$@", c) >= 0,
+			strings.HasPrefix(text[i:], "://"), c == '.' && strings.HasSuffix(text[:i], "www"):
+			b.WriteByte('\\')
+		}
+		b.WriteByte(text[i])
+	}
+	return b.String()
+}
+
+func alphanumeric(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+// Code makes text a Markdown code span. In a table, use [CodeCell].
+func Code(text string) string {
+	if text = Safe(text); text == "" {
+		return ""
+	}
+	ticks := Fence(text, 1)
+	if len(ticks) > 1 {
+		text = " " + text + " "
+	}
+	return ticks + text + ticks
+}
+
+// CodeCell is [Code] for a cell of a Markdown table.
+func CodeCell(text string) string { return strings.ReplaceAll(Code(text), "|", `\|`) }
+
+// Fence returns at least n backticks, and more than text has in a row.
+func Fence(text string, n int) string {
+	run := 0
+	for i := range len(text) {
+		if run++; text[i] != '`' {
+			run = 0
+		}
+		n = max(n, run+1)
+	}
+	return strings.Repeat("`", n)
+}
+
+// Wrap breaks text at spaces into lines of at most width characters. A longer
+// word has a line to itself, whole, so that it can be searched for and copied.
+func Wrap(text string, width int) []string {
+	if len(text) <= width {
+		return []string{text}
+	}
+	var lines []string
+	start, end, used := 0, 0, 0 // the current line is text[start:end]
+	for word := range strings.SplitSeq(text, " ") {
+		length := utf8.RuneCountInString(word)
+		switch {
+		case used == 0 && end == start:
+			end, used = end+len(word), length
+			if word == "" {
+				start, end = start+1, end+1
+			}
+		case used+1+length <= width:
+			end, used = end+1+len(word), used+1+length
+		default:
+			lines = append(lines, text[start:end])
+			start, end, used = end+1, end+1+len(word), length
+		}
+	}
+	return append(lines, text[min(start, len(text)):min(end, len(text))])
+}
+
+// Count gives a number with its noun, such as "1 kernel" or "4,229 kernels".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Number groups the digits of a count in threes.
+func Number(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return Number(n/1000) + "," + strconv.Itoa(1000 + n%1000)[1:]
+}
+
+// Color is a way to set text apart on a terminal.
+type Color string
+
+// The colours, as parameters of the terminal's "select graphic rendition".
+const (
+	Plain   Color = ""
+	Bold    Color = "1"
+	Dim     Color = "2"
+	Red     Color = "31"
+	Green   Color = "32"
+	Yellow  Color = "33"
+	Magenta Color = "35"
+	Cyan    Color = "36"
+)
+
+// Paint colours text if on is set.
+func (c Color) Paint(on bool, text string) string {
+	if !on || c == Plain || text == "" {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
