@@ -12,6 +12,7 @@ type Table struct {
 	order   binary.ByteOrder
 	pointer Bytes
 	source  declarations
+	shared  typePool // what the DWARF of its modules is interned against
 
 	indexOnce sync.Once
 	index     nameIndex

@@ -80,7 +80,8 @@ func (b *blob) checkRecord(r record) error {
 		if err := b.checkTarget(kind, r.item(i, 1)); err != nil {
 			return err
 		}
-		if kind != kindProto && r.memberOffset(i) > Bytes(r.size()).Bits() {
+		// A struct of variable length, which old kernels have, is recorded with size 0.
+		if kind != kindProto && r.size() != 0 && r.memberOffset(i) > Bytes(r.size()).Bits() {
 			return errors.New("has a member past its end")
 		}
 	}
@@ -143,9 +144,9 @@ func (b *blob) measure(id uint32, how reach, depth int) (extent, error) {
 	}
 	*slot = extent{depth: measuring}
 	total := extent{1, 1}
-	add := func(child uint32, how reach) error {
+	add := func(child uint32, how reach, flattened bool) error {
 		e, err := b.measure(child, how, depth+1)
-		if child != 0 && b.record(child).word(0) != 0 && b.record(child).kind().model().Tagged() {
+		if !flattened && child != 0 && b.record(child).word(0) != 0 && b.record(child).kind().model().Tagged() {
 			e.parts = 1 // spelt by its name
 		}
 		total = extent{max(total.depth, e.depth+1), total.parts + e.parts}
@@ -156,13 +157,13 @@ func (b *blob) measure(id uint32, how reach, depth int) (extent, error) {
 	}
 	kind := r.kind()
 	if kind.refers() && kind != kindDeclTag {
-		if err := add(r.target(), r.targetReach(how)); err != nil {
+		if err := add(r.target(), r.targetReach(how), r.kind() != kindArray); err != nil {
 			return total, err
 		}
 	}
 	if kind == kindProto || kind.typedItems() && how == byValue {
 		for i := range r.vlen() {
-			if err := add(r.item(i, 1), how); err != nil {
+			if err := add(r.item(i, 1), how, r.item(i, 0) == 0); err != nil {
 				return total, err
 			}
 		}
