@@ -84,16 +84,25 @@ type Kernel struct {
 
 	Origin Origin
 	Knows  Knowledge
-	// ModuleTypes and ModuleSymbols differ where modules have no BTF, as before 5.11.
-	ModuleTypes   Coverage
-	ModuleSymbols Coverage
-	// Modules is how many modules the kernel came with.
-	Modules int
 
 	label  string // tells two builds of one release apart, such as "18.04"
 	digest digest // of vmlinux's types
 	store  store
+	slot   int // which of the store's kernels this is
 }
+
+// Modules says what is known of a kernel's modules.
+type Modules struct {
+	// Count is how many modules the kernel came with.
+	Count int
+	// Types and Symbols differ where modules have no BTF, as before 5.11, or come as bare BTF.
+	Types, Symbols Coverage
+
+	digest digest // of their BTF
+}
+
+// Modules opens the kernel's modules, if that has not happened yet, and says what they cover.
+func (k *Kernel) Modules() Modules { return k.store.modules(k.slot) }
 
 // digest tells builds apart.
 type digest uint64
@@ -117,10 +126,25 @@ const (
 	withModules scope = true
 )
 
-// store is where a kernel's definitions are: its own files, or a corpus file.
+// store is where definitions are: one kernel's own files, or a corpus file,
+// whose kernels are told apart by their slots.
 type store interface {
+	modules(slot int) Modules
 	// lookup returns the definitions of a symbol, vmlinux's first.
-	lookup(Symbol, scope) ([]*Definition, error)
+	lookup(slot int, s Symbol, where scope) ([]*Definition, error)
+	// scan returns the symbols that pass the filter and that any of the slots
+	// has, in any order. It may repeat one.
+	scan(slots []int, f filter) ([]Symbol, error)
+}
+
+// filter narrows a scan.
+type filter struct {
+	kinds Kinds
+	name  glob
+	// mentions, if set, lets the store leave out symbols whose own definitions lack this text.
+	mentions string
+	// differing lets the store leave out symbols that all the slots define alike.
+	differing bool
 }
 
 // Lookup returns the kernel's distinct definitions of a symbol, vmlinux's
@@ -131,7 +155,7 @@ func (k *Kernel) Lookup(s Symbol) ([]*Definition, error) { return k.lookup(s, wi
 func (k *Kernel) LookupVmlinux(s Symbol) ([]*Definition, error) { return k.lookup(s, vmlinuxOnly) }
 
 func (k *Kernel) lookup(s Symbol, where scope) ([]*Definition, error) {
-	defs, err := k.store.lookup(s, where)
+	defs, err := k.store.lookup(k.slot, s, where)
 	if err != nil {
 		return nil, fmt.Errorf("read %s of %s: %w", s, k.ID, err)
 	}

@@ -1,0 +1,182 @@
+package corpus
+
+import (
+	"slices"
+	"strings"
+)
+
+// Status says whether a kernel has a symbol.
+type Status uint8
+
+// The three answers.
+const (
+	// Unknown means that the kernel's source cannot tell. It is never a pass,
+	// an addition or a removal.
+	Unknown Status = iota
+	// Absent means not in what the kernel came with.
+	Absent
+	Present
+)
+
+func (s Status) String() string { return [...]string{"unknown", "absent", "present"}[min(s, Present)] }
+
+// Reason says why an answer is [Unknown], or limits an [Absent].
+type Reason uint8
+
+// The reasons.
+const (
+	NoReason Reason = iota
+	// VmlinuxOnly and SomeModules go with Absent: no kernel is known to keep
+	// the symbol in a module, but not every module could be searched.
+	VmlinuxOnly
+	SomeModules
+	// The rest go with Unknown.
+	MaybeInModule
+	NeedsSymbols
+	NeedsTracepoints
+	NeedsKfuncs
+	NeedsConfig
+)
+
+// String is a phrase that fits after "absent:" or "unknown:".
+func (r Reason) String() string {
+	return [...]string{
+		"",
+		"only vmlinux was searched, as no module of this kernel is known",
+		"not all of this kernel's modules were searched",
+		"other kernels have it in modules alone, and this kernel's modules are not all known",
+		"types alone cannot prove it absent; that takes the kernel's image or package",
+		"this source does not list all of the kernel's tracepoints",
+		"this source does not say which functions are kfuncs",
+		"the kernel came without its config",
+	}[min(r, NeedsConfig)]
+}
+
+// Answer is what one kernel says of one symbol.
+type Answer struct {
+	Status Status
+	Reason Reason
+	// Definitions are the distinct definitions, vmlinux's first. A function
+	// that has a symbol but no type is present without any.
+	Definitions []*Definition
+	// Symbols are the text symbols of a [Func], suffixed ones included. Their
+	// lack means something only if the kernel has [KnowsSymbols].
+	Symbols []*Definition
+}
+
+// Answer says whether kernel k of the set has a symbol. A missing symbol is
+// unknown, not absent, if it takes facts that k's source lacked, or if k's
+// modules are not all known and some kernel, of the set or built in, has it in
+// modules alone.
+func (s *Set) Answer(k *Kernel, sym Symbol) (Answer, error) {
+	defs, err := k.Lookup(sym)
+	if err != nil {
+		return Answer{}, err
+	}
+	a := Answer{Status: Present, Definitions: defs}
+	if sym.Kind == Func {
+		if a.Symbols, err = k.textSymbols(sym.Name); err != nil {
+			return Answer{}, err
+		}
+	}
+	if len(a.Definitions)+len(a.Symbols) > 0 {
+		return a, nil
+	}
+	if lack := k.lacks(sym); lack != NoReason {
+		if sym.Kind == Kfunc { // what is no function is no kfunc
+			if f, err := s.Answer(k, Symbol{Func, sym.Name}); err != nil || f.Status == Absent {
+				return f, err
+			}
+		}
+		return Answer{Reason: lack}, nil
+	}
+	coverage := k.coverageOf(sym.Kind)
+	if coverage == Complete {
+		return Answer{Status: Absent}, nil
+	}
+	switch elsewhere, err := s.inModulesAlone(sym); {
+	case err != nil || elsewhere:
+		return Answer{Reason: MaybeInModule}, err
+	case coverage == None:
+		return Answer{Status: Absent, Reason: VmlinuxOnly}, nil
+	}
+	return Answer{Status: Absent, Reason: SomeModules}, nil
+}
+
+func (k *Kernel) textSymbols(name string) ([]*Definition, error) {
+	all, err := k.Lookup(Symbol{Ksym, name})
+	isData := func(d *Definition) bool { return d.Flags&Code == 0 }
+	if slices.ContainsFunc(all, isData) {
+		all = slices.DeleteFunc(slices.Clone(all), isData)
+	}
+	return all, err
+}
+
+// lacks names the fact without which the kernel cannot prove a symbol absent.
+func (k *Kernel) lacks(sym Symbol) Reason {
+	need, reason := Knowledge(0), NoReason
+	switch sym.Kind {
+	case Func, Ksym, Syscall:
+		need, reason = KnowsSymbols, NeedsSymbols
+	case Tracepoint:
+		need, reason = KnowsTracepoints, NeedsTracepoints
+		if strings.HasPrefix(sym.Name, "sys_enter_") || strings.HasPrefix(sym.Name, "sys_exit_") {
+			need = KnowsEvents
+		}
+	case Kfunc:
+		need, reason = KnowsKfuncs, NeedsKfuncs
+	case Config:
+		need, reason = KnowsConfig, NeedsConfig
+	default:
+	}
+	if k.Has(need) || k.Origin == Program {
+		return NoReason
+	}
+	return reason
+}
+
+// coverageOf is how many of the modules that could hold a kind of symbol are known.
+func (k *Kernel) coverageOf(kind Kind) Coverage {
+	if kind == Config || kind == LSM || kind == Syscall || k.Origin == Program {
+		return Complete
+	}
+	switch m := k.Modules(); kind {
+	case Ksym:
+		return m.Symbols
+	case Func, Tracepoint:
+		return max(m.Symbols, m.Types)
+	default:
+		return m.Types
+	}
+}
+
+func (s *Set) inModulesAlone(sym Symbol) (bool, error) {
+	if known, ok := s.moduleOnly.Load(sym); ok {
+		return known.(bool), nil
+	}
+	found, err := s.anyInModulesAlone(sym)
+	if err == nil && !found && sym.Kind == Func {
+		found, err = s.anyInModulesAlone(Symbol{Ksym, sym.Name})
+	}
+	if err == nil {
+		s.moduleOnly.Store(sym, found)
+	}
+	return found, err
+}
+
+func (s *Set) anyInModulesAlone(sym Symbol) (bool, error) {
+	for _, k := range s.Kernels {
+		if k.Modules().Count == 0 {
+			continue
+		}
+		if defs, err := k.Lookup(sym); err != nil || len(defs) > 0 && !defs[0].InVmlinux() {
+			return true, err
+		}
+	}
+	f, err := builtin()
+	if err != nil {
+		return false, err
+	}
+	key, err := f.key(sym.Name)
+	return key.moduleOnly.Has(sym.Kind), err
+}

@@ -1,0 +1,194 @@
+package corpus
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/compress"
+	"github.com/depcheck/depcheck/internal/pkgfile"
+)
+
+// maxHeld is the most bytes of one archive's modules that wait, undecoded, until a question needs them.
+const maxHeld = 512 << 20
+
+// archive collects what a package or a tar file holds, in one pass.
+type archive struct {
+	reader
+	path  string
+	isTar bool
+	// parts are the modules, config and symbols of each release, or of each directory of BTF.
+	parts map[string]*draft
+	// kernels are the kernels proper, and last the latest of them with types.
+	kernels []*draft
+	last    *btfscan.Table
+	held    int64
+	workers errgroup.Group
+}
+
+func (r reader) readArchive(file string, in *input) ([]*draft, error) {
+	a := &archive{reader: r, path: file, isTar: in.content == contentTar, parts: map[string]*draft{}}
+	a.workers.SetLimit(runtime.GOMAXPROCS(0))
+	meter := r.meter("reading "+path.Base(file), in.size>>16)
+	err := pkgfile.Walk(&meteredReader{Reader: in, meter: meter}, func(m pkgfile.Member) error {
+		if err := a.visit(m); err != nil {
+			return fmt.Errorf("%s: %w", m.Path, err)
+		}
+		return r.ctx.Err()
+	})
+	_ = a.workers.Wait() // a module keeps its own error
+	if meter.Done(); err != nil {
+		return nil, err
+	}
+	drafts := a.kernels
+	for _, d := range drafts {
+		if beside := a.parts["dir "+path.Dir(d.member)]; beside != nil && isVmlinux(d.member) {
+			d.absorb(beside)
+		}
+	}
+	for key, part := range a.parts {
+		if strings.HasPrefix(key, "release ") {
+			part.arch = cmp.Or(part.archOfModules(), archOfConfig(part.config))
+			drafts = append(drafts, part)
+		}
+	}
+	slices.SortStableFunc(drafts[len(a.kernels):], func(a, b *draft) int { return strings.Compare(a.release, b.release) })
+	return drafts, nil
+}
+
+// meteredReader counts in steps of 64 KiB.
+type meteredReader struct {
+	Reader *input
+	meter  Meter
+	read   int64
+}
+
+func (m *meteredReader) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.meter.Add((m.read+int64(n))>>16 - m.read>>16)
+	m.read += int64(n)
+	return n, err
+}
+
+// part returns where a member belongs: with the release that its path names, or else with its directory.
+func (a *archive) part(member, release string) *draft {
+	if _, below, ok := strings.Cut("/"+member, "/lib/modules/"); ok && release == "" {
+		release, _, _ = strings.Cut(below, "/")
+	}
+	key := "release " + release
+	if release == "" {
+		key = "dir " + path.Dir(member)
+	}
+	if a.parts[key] == nil {
+		a.parts[key] = &draft{path: a.path, release: release}
+	}
+	return a.parts[key]
+}
+
+func (a *archive) visit(m pkgfile.Member) (err error) {
+	dir, name := path.Split(m.Path)
+	inModules := isModuleTree(path.Clean(dir))
+	kind, release, _ := strings.Cut(name, "-")
+	beside := a.isTar || inModules || path.Base(dir) == "boot"
+	switch {
+	case strings.HasPrefix(name, "."):
+	case isKO(name):
+		return a.addModule(m)
+	case kind == "config" && beside && (inModules || releaseIn(release) != "" || release == ""):
+		a.part(m.Path, release).config, err = readAll(m, m.Size, maxTextSize)
+	case kind == "System.map" && beside:
+		var text []byte
+		text, err = readAll(m, m.Size, maxTextSize)
+		a.part(m.Path, release).symbols = func() ([]byte, error) { return text, nil }
+	case name == "modules.order" && inModules:
+		var order []byte
+		order, err = readAll(m, m.Size, maxTextSize)
+		a.part(m.Path, "").listModules(order)
+	case name == partialMarker:
+		a.part(m.Path, "").partial = true
+	case claimsKernel(name) || beside && slices.Contains([]string{"Image", "zImage", "bzImage"}, strings.TrimSuffix(kind, ".gz")):
+		return a.addKernel(m, true)
+	case a.isTar && (mayBeModule(name) || startsLikeKernel(name)):
+		return a.addKernel(m, false)
+	}
+	return err
+}
+
+// addKernel reads a member that is a kernel proper or, in a tar file, any BTF.
+func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
+	in, err := newInput(m, m.Size)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if !claimed && in.content != contentBTF {
+		return nil
+	}
+	if in.content == contentBTF && !isVmlinux(m.Path) && mayBeModule(m.Path) {
+		data, err := in.all()
+		if _, readErr := btfscan.ReadBTF(data); err != nil || errors.Is(readErr, btfscan.ErrSplit) {
+			return cmp.Or(err, a.hold(m.Path, data))
+		}
+		if in, err = newInput(bytes.NewReader(data), 0); err != nil {
+			return err
+		}
+	}
+	d, err := readKernel(m.Path, in)
+	if err != nil {
+		return err
+	}
+	if d.path, d.member = a.path, m.Path; d.image == nil && releaseIn(m.Path) == "" && releaseIn(path.Base(m.Path)) == "" && path.Dir(m.Path) == "." {
+		d.release = releaseOfPath(a.path)
+	}
+	if a.isTar && in.content != contentOther && d.image == nil && namesBTF(m.Path) && !isVmlinux(m.Path) {
+		d.origin = ExternalBTF // as BTFHub packs it
+	}
+	a.kernels, a.last = append(a.kernels, d), cmp.Or(d.types, a.last)
+	return nil
+}
+
+// addModule holds a compressed module until it is needed, and has a worker boil any other down at once.
+func (a *archive) addModule(m pkgfile.Member) error {
+	data, err := readAll(m, m.Size, maxModuleSize)
+	if err != nil {
+		return err
+	}
+	return a.hold(m.Path, data)
+}
+
+func (a *archive) hold(member string, data []byte) error {
+	part := a.part(member, "")
+	if len(part.modules) == maxModules {
+		return fmt.Errorf("more than %d modules", maxModules)
+	}
+	file := &moduleFile{path: a.path + ": " + member, member: member, load: func() ([]byte, error) { return data, nil }}
+	part.modules = append(part.modules, file)
+	if compress.Detect(data) != compress.None && a.held < maxHeld {
+		a.held += int64(len(data))
+		return nil
+	}
+	base := a.last
+	a.workers.Go(func() error { file.decode(base); return nil })
+	return nil
+}
+
+// archOfConfig tells apart the packages of one release that bring a config alone.
+func archOfConfig(config []byte) string {
+	for _, option := range [][2]string{
+		{"X86_64", "x86_64"}, {"X86_32", "i686"}, {"ARM64", "arm64"}, {"ARM", "arm"}, {"S390", "s390x"}, {"LOONGARCH", "loongarch64"},
+		{"ARCH_RV64I", "riscv64"}, {"PPC64_ELF_ABI_V1", "ppc64"}, {"PPC64_BOOT_WRAPPER", "ppc64le"},
+	} {
+		if bytes.Contains(config, []byte("\nCONFIG_"+option[0]+"=y")) {
+			return option[1]
+		}
+	}
+	return ""
+}

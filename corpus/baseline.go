@@ -1,0 +1,72 @@
+package corpus
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Baseline returns the architecture and flavour that the others are compared
+// with: x86_64 and generic where the set has them, else the most common.
+func (s *Set) Baseline() (arch, flavour string) { return baseline(s.Kernels) }
+
+func baseline(kernels []*Kernel) (arch, flavour string) {
+	arches, flavours := map[string]int{}, map[string]int{}
+	for _, k := range kernels {
+		arches[k.Arch]++
+	}
+	arch = commonest(arches, baselineArch)
+	for _, k := range kernels {
+		if k.Arch == arch {
+			flavours[k.Flavour]++
+		}
+	}
+	return arch, commonest(flavours, defaultFlavour)
+}
+
+func commonest(counts map[string]int, preferred string) string {
+	if counts[preferred] > 0 {
+		return preferred
+	}
+	best := ""
+	for name, n := range counts {
+		if n > counts[best] || n == counts[best] && name < best {
+			best = name
+		}
+	}
+	return best
+}
+
+// baselineFirst orders kernels by architecture, then flavour, each with the baseline's first.
+func baselineFirst(kernels []*Kernel) func(a, b *Kernel) int {
+	arch, flavour := baseline(kernels)
+	compare := func(a, b, first string) int {
+		switch {
+		case a == b:
+			return 0
+		case a == first:
+			return -1
+		case b == first:
+			return 1
+		}
+		return strings.Compare(a, b)
+	}
+	return func(a, b *Kernel) int {
+		return cmp.Or(compare(a.Arch, b.Arch, arch), compare(a.Flavour, b.Flavour, flavour))
+	}
+}
+
+// sortKernels puts kernels in the order of [Set.Kernels]. Those of no known
+// version come last, and stay in the order given, which is all that is known of them.
+func sortKernels(kernels []*Kernel) {
+	rank := baselineFirst(kernels)
+	slices.SortStableFunc(kernels, func(a, b *Kernel) int {
+		if a.Version == (Version{}) || b.Version == (Version{}) {
+			return b.Version.Compare(a.Version)
+		}
+		if order := cmp.Or(a.Version.Series().Compare(b.Version.Series()), rank(a, b)); order != 0 {
+			return order
+		}
+		return compareBuilds(a, b)
+	})
+}

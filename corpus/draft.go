@@ -1,0 +1,136 @@
+package corpus
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/vmlinux"
+)
+
+// draft is a kernel, or the part of one that a file or a package brings.
+type draft struct {
+	path    string
+	member  string // the kernel's path in an archive, if it is in one
+	release string
+	arch    string // "" until something tells
+
+	types  *btfscan.Table
+	origin Origin
+	digest digest
+
+	image   *vmlinux.Image
+	symbols func() ([]byte, error)
+	config  []byte
+	tracefs string
+	running bool
+
+	modules []*moduleFile
+	built   []string // the modules that there should be
+	partial bool     // some modules are known to be left out
+}
+
+// absorb takes from another part of the same kernel what d lacks.
+func (d *draft) absorb(part *draft) {
+	// A boot image has the tables as they are at run time, which a debug vmlinux may lack.
+	if d.image == nil || part.image != nil && part.types == nil {
+		d.image = part.image
+	}
+	if d.symbols == nil {
+		d.symbols = part.symbols
+	}
+	if d.config == nil {
+		d.config = part.config
+	}
+	d.arch, d.partial = cmp.Or(d.arch, part.arch), d.partial || part.partial
+	d.modules, d.built = slices.Concat(d.modules, part.modules), slices.Concat(d.built, part.built)
+}
+
+// join puts together the parts of each kernel: those of one release and
+// architecture, unless their types differ. What finds no kernel stays as it is.
+func join(drafts []*draft) []*draft {
+	// Types come first, then images, so that the lesser parts find them.
+	rank := func(d *draft) int { return slices.Index([]bool{d.types != nil, d.image != nil, true}, true) }
+	slices.SortStableFunc(drafts, func(a, b *draft) int { return cmp.Compare(rank(a), rank(b)) })
+	var joined []*draft
+	for _, part := range drafts {
+		placed := false
+		for _, d := range joined {
+			if d.release == part.release && (d.arch == part.arch || d.arch == "" || part.arch == "") &&
+				(part.types == nil || part.digest == d.digest) && d.origin != Program {
+				d.absorb(part)
+				placed = true
+			}
+		}
+		// A package of headers, say, brings a config and nothing to miss.
+		if !placed && (part.types != nil || part.image != nil || len(part.modules) > 0 || len(drafts) == 1) {
+			joined = append(joined, part)
+		}
+	}
+	return joined
+}
+
+// finish makes a kernel of a whole draft.
+func (r reader) finish(d *draft) (*Kernel, error) {
+	if d.types == nil {
+		return nil, d.lacksTypes()
+	}
+	k := d.identify()
+	store := &loose{vmlinux: unit{Vmlinux, []holder{typeHolder{d.types}}}}
+	facts := factSources{types: d.types, arch: k.Arch, version: k.Version, image: d.image, symbols: d.symbols, config: d.config, tracefs: d.tracefs}
+	if d.origin != Program {
+		h, knows, warnings := newVmlinuxFacts(facts)
+		store.vmlinux.holders, k.Knows = append(store.vmlinux.holders, h), knows
+		for _, w := range warnings {
+			r.warn(fmt.Errorf("%s: %w", d.path, w))
+		}
+	}
+	store.openModules = sync.OnceValues(func() (moduleUnits, error) { return r.openModules(d, facts) })
+	k.store = store
+	return k, nil
+}
+
+func (d *draft) lacksTypes() error {
+	if d.image == nil {
+		return fmt.Errorf("holds a part of kernel %s but not its image; give that package too (linux-image, linux-binary or kernel-core)", d.release)
+	}
+	debug := "linux-image-" + d.release + "-dbg on Debian, linux-image-" + d.release + "-dbgsym on Ubuntu, kernel-debuginfo on RPM systems"
+	// Only Debian ends a release with a hyphen and the architecture.
+	if strings.Contains(d.release, "+deb") || CanonicalArch(d.release[strings.LastIndex(d.release, "-")+1:]) != "" {
+		debug = "linux-image-" + d.release + "-dbg"
+	}
+	return errors.New("kernel " + d.release + " has neither BTF nor DWARF; give its debug package too: " + debug)
+}
+
+// identify says which kernel a draft is, from its path and its types.
+func (d *draft) identify() *Kernel {
+	k := &Kernel{
+		Release: d.release, Flavour: defaultFlavour, Origin: d.origin,
+		Arch:      cmp.Or(archOfTypes(d.types), d.arch, archInName(d.release), archInName(d.path), unknownArch),
+		BigEndian: d.types.ByteOrder() == binary.BigEndian, PointerSize: d.types.PointerSize(),
+		digest: d.digest, label: labelOfPath(d.path, d.release),
+	}
+	if d.origin == Program {
+		return k
+	}
+	k.Version, _, _ = parseVersion(releaseIn(d.release))
+	if k.Flavour = flavourOf(d.release); k.Flavour == defaultFlavour && isRealTime(d.types) {
+		k.Flavour = "rt"
+	}
+	if d.running {
+		k.label = Running
+	} else if d.image != nil {
+		k.label = "" // where a package happened to lie says nothing about it
+	}
+	// Linux offers its own BTF from 5.4 on, or where the programs that use it were backported.
+	old := k.Version != Version{} && k.Version.Compare(Version{Major: 5, Minor: 4}) < 0
+	if old && k.Origin == OwnBTF && !d.running && len(d.types.Lookup("BPF_PROG_TYPE_TRACING")) == 0 {
+		k.Origin = ExternalBTF
+	}
+	return k
+}

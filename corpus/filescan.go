@@ -1,0 +1,129 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// inParallel calls do for 0 to n-1 on all cores, and stops at the first error.
+func inParallel(n int, do func(i int) error) error {
+	var next atomic.Int64
+	var group errgroup.Group
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		group.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				if err := do(i); err != nil {
+					next.Store(int64(n))
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
+	prefix := filter.name.prefix()
+	from := f.blockOf(prefix)
+	to := min(from+1, len(f.blocks))
+	for !filter.name.literal() && to < len(f.blocks) && strings.HasPrefix(f.blocks[to].first, prefix) {
+		to++
+	}
+	s := fileScan{filter: filter, before: make([]int, len(f.kernels)+1)}
+	for _, slot := range slots {
+		s.before[slot+1] = 1
+	}
+	for slot := range f.kernels {
+		s.before[slot+1] += s.before[slot]
+	}
+	found := make([][]Symbol, to-from)
+	err := inParallel(len(found), func(i int) (err error) {
+		found[i], err = s.block(&f.blocks[from+i])
+		return err
+	})
+	return slices.Concat(found...), err
+}
+
+type fileScan struct {
+	filter
+	// before counts, for each slot, the chosen slots below it.
+	before []int
+}
+
+func (s *fileScan) block(b *block) ([]Symbol, error) {
+	keys, err := b.keys()
+	if err != nil {
+		return nil, err
+	}
+	kernels := len(s.before) - 1
+	// Asked of every kernel, the keys alone answer, but for which symbols are code.
+	byKey := s.before[kernels] == kernels && s.mentions == "" && !s.differing
+	var found []Symbol
+	for i, k := range keys {
+		name, kinds := b.name(i), k.kinds&s.scanned()
+		if kinds == 0 || !s.name.match(name) {
+			continue
+		}
+		code := kinds.Has(Func)
+		if !byKey || kinds.Has(Ksym) && !code {
+			body, err := b.body(i)
+			if err != nil {
+				return nil, err
+			}
+			// An enumerator's shape leaves out its name, which is the record's.
+			if !strings.Contains(body, s.mentions) && !strings.Contains(name, s.mentions) {
+				continue
+			}
+			var ok bool
+			if kinds, code, ok = s.held(body); !ok {
+				return nil, b.file.damaged()
+			}
+		}
+		for kind := range kindCount {
+			if kinds.Has(kind) {
+				found = s.appendMatch(found, Symbol{kind, name}, code)
+			}
+		}
+	}
+	return found, nil
+}
+
+// held returns the kinds of a record that the chosen kernels have, and whether a symbol among them is code.
+func (s *fileScan) held(body string) (kinds Kinds, code, ok bool) {
+	kernels := len(s.before) - 1
+	d := decoder{rest: body}
+	for range d.count() {
+		e, holders := d.entry(), 0
+		e.slots.runs(kernels, func(from, to int) { holders += s.before[to] - s.before[from] })
+		if holders > 0 && (!s.differing || holders < s.before[kernels]) {
+			kinds |= 1 << e.kind
+			code = code || e.kind == Ksym && e.flags&Code != 0
+		}
+	}
+	return kinds & s.scanned(), code, !d.bad
+}
+
+// eachRecord visits every record in order.
+func (f *file) eachRecord(ctx context.Context, visit func(*record) error) error {
+	for i := range f.blocks {
+		b := &f.blocks[i]
+		keys, err := b.keys()
+		for j := 0; j < len(keys) && err == nil; j++ {
+			var r *record
+			if r, err = b.record(j); err == nil {
+				err = visit(r)
+			}
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

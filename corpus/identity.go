@@ -1,0 +1,253 @@
+package corpus
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+const (
+	baselineArch   = "x86_64"
+	defaultFlavour = "generic"
+	unknownArch    = "unknown"
+)
+
+var archSynonyms = [][]string{
+	{"x86_64", "amd64", "x64"},
+	{"arm64", "aarch64"},
+	{"arm", "armhf", "armel", "armmp", "armv7l", "armv7hl", "armv7"},
+	{"i686", "i386", "686", "x86"},
+	{"ppc64le", "ppc64el", "powerpc64le"},
+	{"ppc64", "powerpc64"},
+	{"ppc", "powerpc"},
+	{"riscv64", "riscv"},
+	{"s390x", "s390"},
+	{"loongarch64", "loong64"},
+	{"mips64", "mips64el"},
+	{"mips", "mipsel"},
+	{"sparc64"},
+}
+
+// CanonicalArch turns any name of an architecture, such as amd64 or aarch64,
+// into the one that [Kernel.Arch] uses. It returns "" for an unknown name.
+func CanonicalArch(name string) string {
+	for _, names := range archSynonyms {
+		if slices.Contains(names, strings.ToLower(name)) {
+			return names[0]
+		}
+	}
+	return ""
+}
+
+// archOfTypes tells the architecture by a register that only its pt_regs has.
+func archOfTypes(types *btfscan.Table) string {
+	regs := types.First(btfscan.Struct, "pt_regs")
+	if regs == nil {
+		return ""
+	}
+	has := func(register string) bool { _, ok := regs.Field(register); return ok }
+	byWidth := func(wide, narrow string) string {
+		if types.PointerSize() == 8 {
+			return wide
+		}
+		return narrow
+	}
+	switch {
+	case has("orig_ax"):
+		return byWidth("x86_64", "i686")
+	case has("orig_x0"):
+		return "arm64"
+	case has("uregs"):
+		return "arm"
+	case has("orig_gpr3") && types.ByteOrder() == binary.LittleEndian:
+		return "ppc64le"
+	case has("orig_gpr3"):
+		return byWidth("ppc64", "ppc")
+	case has("orig_gpr2"):
+		return "s390x"
+	case has("csr_era"):
+		return "loongarch64"
+	case has("epc") || has("sepc"):
+		return byWidth("riscv64", "riscv32")
+	case has("cp0_epc"):
+		return byWidth("mips64", "mips")
+	case has("tstate"):
+		return "sparc64"
+	}
+	return ""
+}
+
+// archInName finds the last word of a release or a path that names an architecture.
+func archInName(name string) string {
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	words := strings.FieldsFunc(strings.ReplaceAll(name, "x86_64", "amd64"), isSeparator)
+	for i, word := range slices.Backward(words) {
+		// In 5.4.0-686-generic the number counts builds.
+		if arch := CanonicalArch(word); arch != "" && (word != "686" || i == len(words)-1 || words[i+1] == "pae") {
+			return arch
+		}
+	}
+	return ""
+}
+
+// flavourOf keeps the words of a release that are no version, build number,
+// distribution tag or architecture: "cloud" of 6.12.9+deb13-cloud-amd64.
+func flavourOf(release string) string {
+	_, rest, ok := parseVersion(release)
+	if !ok {
+		return defaultFlavour
+	}
+	var kept []string
+	for _, word := range strings.FieldsFunc(strings.ToLower(rest), func(r rune) bool { return strings.ContainsRune("-.+~", r) }) {
+		stem := strings.TrimRight(word, "0123456789")
+		switch {
+		case stem == "rt": // rt15, or 372.rt7.166
+			word = stem
+		case strings.HasSuffix(word, "uek"): // el8uek
+			word = "uek"
+		case word == "4k" || word == "16k" || word == "64k":
+		case strings.ContainsFunc(word, unicode.IsDigit), CanonicalArch(word) != "",
+			slices.Contains([]string{defaultFlavour, "default", "bpo", "deb", "unsigned", "dirty", "unreleased", "rc"}, word):
+			continue
+		}
+		if !slices.Contains(kept, word) {
+			kept = append(kept, word)
+		}
+	}
+	return cmp.Or(strings.Join(kept, "-"), defaultFlavour)
+}
+
+// isRealTime reports whether spinlocks sleep, as they do under PREEMPT_RT.
+func isRealTime(types *btfscan.Table) bool {
+	if spinlock := types.First(btfscan.Struct, "spinlock"); spinlock != nil {
+		lock, ok := spinlock.Field("lock")
+		return ok && strings.HasPrefix(lock.Type.Name, "rt_mutex")
+	}
+	return false
+}
+
+// stem is a file's name without the endings that say how it is packed.
+func stem(path string) string {
+	name := filepath.Base(path)
+	for {
+		ext := filepath.Ext(name)
+		packing := []string{".gz", ".xz", ".zst", ".zstd", ".lz4", ".bz2", ".tar", ".tgz", ".btf", ".ko", ".debug", ".unsigned", ".elf", ".bin", ".raw"}
+		if ext == name || !slices.Contains(packing, strings.ToLower(ext)) {
+			return name
+		}
+		name = strings.TrimSuffix(name, ext)
+	}
+}
+
+// releaseIn returns the end of name from the first kernel version on, or "".
+func releaseIn(name string) string {
+	for i := range len(name) {
+		if i > 0 && !strings.ContainsRune("-_ v", rune(name[i-1])) {
+			continue
+		}
+		// The bounds keep out the versions of distributions, such as 20.04.
+		if v, _, ok := parseVersion(name[i:]); ok && v.Major >= 2 && v.Major <= 13 {
+			return name[i:]
+		}
+	}
+	return ""
+}
+
+// releaseOfPath names a kernel after its file or, if that is just vmlinux, its directory.
+func releaseOfPath(path string) string {
+	name := stem(path)
+	if name != Vmlinux {
+		return cmp.Or(releaseIn(name), name)
+	}
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	dir := filepath.Dir(path)
+	if name = filepath.Base(dir); name == "btf" {
+		return cmp.Or(releaseIn(filepath.Base(filepath.Dir(dir))), name)
+	}
+	return cmp.Or(releaseIn(name), name)
+}
+
+// labelOfPath picks the directory that may tell two files of one release
+// apart: the nearest that is named after neither release nor architecture.
+func labelOfPath(path, release string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if name := filepath.Base(dir); !strings.Contains(name, release) && CanonicalArch(name) == "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// plainID is the release, and the architecture unless that goes without saying.
+func (k *Kernel) plainID() string {
+	if k.Arch == baselineArch || k.Arch == unknownArch || k.Origin == Program || archInName(k.Release) == k.Arch {
+		return k.Release
+	}
+	return k.Release + "." + k.Arch
+}
+
+// assignIDs gives each kernel its plain id, or where those collide adds
+// "@label", or where those do too "@digest".
+func assignIDs(kernels []*Kernel) {
+	count := map[string]int{}
+	for _, k := range kernels {
+		count[k.plainID()]++
+		count[k.plainID()+"@"+k.label]++
+	}
+	for _, k := range kernels {
+		k.ID = k.plainID()
+		switch labelled := k.ID + "@" + k.label; {
+		case count[k.ID] == 1:
+		case k.label != "" && count[labelled] == 1:
+			k.ID = labelled
+		default:
+			k.ID += fmt.Sprintf("@%08x", uint64(k.digest)>>32)
+			if count[k.ID]++; count[k.ID] > 1 {
+				k.ID += fmt.Sprint("-", count[k.ID])
+			}
+		}
+	}
+}
+
+// build is what makes two kernels the same one, whatever came with each.
+type build struct {
+	release, arch string
+	digest        digest
+}
+
+func (k *Kernel) build() build { return build{k.Release, k.Arch, k.digest} }
+
+// compareBuilds orders kernels of one architecture and flavour.
+func compareBuilds(a, b *Kernel) int {
+	if order := a.Version.Compare(b.Version); order != 0 {
+		return order
+	}
+	return cmp.Or(compareNatural(a.Release, b.Release), compareNatural(a.label, b.label), cmp.Compare(a.digest, b.digest))
+}
+
+// compareNatural orders strings with their runs of digits taken as numbers.
+func compareNatural(a, b string) int {
+	const digits = "0123456789"
+	for x, y := a, b; x != "" && y != ""; {
+		n, m := len(x)-len(strings.TrimLeft(x, digits)), len(y)-len(strings.TrimLeft(y, digits))
+		if n == 0 || m == 0 {
+			n, m = 1, 1
+		}
+		if order := cmp.Or(cmp.Compare(n, m), strings.Compare(x[:n], y[:m])); order != 0 {
+			return order
+		}
+		x, y = x[n:], y[m:]
+	}
+	return cmp.Compare(len(a), len(b))
+}

@@ -1,0 +1,167 @@
+package corpus
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/compress"
+	"github.com/depcheck/depcheck/internal/pkgfile"
+)
+
+// Limits on what is held in memory, once decompressed. Ubuntu's debug vmlinux,
+// the largest there is, stays below half of each.
+const (
+	maxKernelSize = 2 << 30
+	maxModuleSize = 3 << 29
+	maxImageSize  = 256 << 20
+	maxTextSize   = 128 << 20
+	maxModules    = 100_000
+)
+
+const whatToGive = "give BTF, a vmlinux or boot image, a .deb or .rpm, a corpus file, or a directory of those"
+
+// content is what a file is, going by its first bytes once decompressed.
+type content uint8
+
+const (
+	contentOther content = iota // a boot image, at best
+	contentBTF
+	contentELF
+	contentPackage
+	contentTar
+	contentCorpus
+)
+
+func contentOf(head []byte) content {
+	switch format := pkgfile.Detect(head); {
+	case btfscan.IsBTF(head):
+		return contentBTF
+	case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
+		return contentELF
+	case isCorpus(head):
+		return contentCorpus
+	case format == pkgfile.Tar:
+		return contentTar
+	case format != pkgfile.None:
+		return contentPackage
+	}
+	return contentOther
+}
+
+// describeContent says what a file that is of no use looks like.
+func describeContent(head []byte) string {
+	text := strings.ToLower(strings.TrimLeft(string(head), " \t\r\n\uFEFF"))
+	switch {
+	case len(head) == 0:
+		return "it is empty"
+	case strings.HasPrefix(text, "version http"):
+		return "it is a Git LFS pointer; run 'git lfs pull'"
+	case strings.HasPrefix(text, "<"):
+		return "it is an HTML or XML page, perhaps a server's error; download it again"
+	case btfscan.IsBTF(head):
+		return "it is BTF"
+	}
+	return "its format is not known"
+}
+
+// input is a stream, decompressed, with its start already seen.
+type input struct {
+	*bufio.Reader
+	head    []byte
+	content content
+	size    int64 // as stored; 0 if unknown
+	closers []io.Closer
+}
+
+func openInput(path string) (*input, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller names the file
+	}
+	var size int64
+	if info, err := f.Stat(); err == nil {
+		size = info.Size()
+	}
+	in, err := newInput(f, size)
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	in.closers = append(in.closers, f)
+	return in, nil
+}
+
+func newInput(r io.Reader, size int64) (*input, error) {
+	plain, err := compress.NewReader(r)
+	if err != nil {
+		return nil, err
+	}
+	in := &input{Reader: bufio.NewReader(plain), size: size, closers: []io.Closer{plain}}
+	head, err := in.Peek(pkgfile.HeadSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		plain.Close()
+		return nil, err
+	}
+	in.head, in.content = bytes.Clone(head), contentOf(head)
+	return in, nil
+}
+
+func (in *input) Close() {
+	for _, c := range in.closers {
+		c.Close()
+	}
+}
+
+// all reads the rest, up to the limit for its kind of content.
+func (in *input) all() ([]byte, error) {
+	limit := map[content]int64{contentBTF: btfscan.MaxBTFSize, contentELF: maxKernelSize}[in.content]
+	return readAll(in, in.size, cmp.Or(limit, maxImageSize))
+}
+
+// readAll reads r, which is expected to hold at least size bytes.
+func readAll(r io.Reader, size, limit int64) ([]byte, error) {
+	tooLarge := fmt.Errorf("larger than the limit of %d MiB", limit>>20)
+	if size > limit {
+		return nil, tooLarge
+	}
+	whole := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	n, err := whole.ReadFrom(io.LimitReader(r, limit+1))
+	if n > limit {
+		return nil, tooLarge
+	}
+	return whole.Bytes(), err
+}
+
+// readStored reads a file as it is stored.
+func readStored(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller names the file
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return readAll(f, info.Size(), limit)
+}
+
+// readText reads a config or a list of symbols, which may be compressed.
+func readText(path string) ([]byte, error) {
+	data, err := readStored(path, maxTextSize)
+	if err == nil {
+		data, err = compress.Bytes(data, maxTextSize)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
+}

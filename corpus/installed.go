@@ -1,0 +1,161 @@
+package corpus
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// sysfsBTF is where Linux offers the BTF of itself and of the loaded modules.
+const sysfsBTF = "/sys/kernel/btf"
+
+// addSiblings takes the files beside a vmlinux for its modules, config and symbols.
+func (r reader) addSiblings(d *draft, paths []string) {
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(d.path)); err == nil && dir == sysfsBTF {
+		d.partial = true
+	}
+	for _, path := range paths {
+		switch name := filepath.Base(path); {
+		case name == partialMarker:
+			d.partial = true
+		case stem(path) == "config" || strings.HasPrefix(name, "config-"):
+			r.addConfig(d, path)
+		case stem(path) == "kallsyms" || strings.HasPrefix(name, "System.map"):
+			d.addSymbols(path)
+		case mayBeModule(path):
+			d.addModuleFile(path)
+		}
+	}
+}
+
+// addInstalled brings what is installed with an image: /boot/config-X and
+// /boot/System.map-X beside /boot/vmlinuz-X, and the tree /lib/modules/X.
+func (r reader) addInstalled(d *draft) {
+	if !filepath.IsLocal(d.release) {
+		return
+	}
+	dir, err := filepath.Abs(filepath.Dir(d.path))
+	if err != nil {
+		return
+	}
+	trees := []string{
+		filepath.Join(dir, "..", "lib", "modules", d.release),
+		filepath.Join(dir, "..", "usr", "lib", "modules", d.release),
+	}
+	if isModuleTree(dir) {
+		trees = []string{dir}
+	}
+	r.addConfig(d, filepath.Join(dir, "config-"+d.release))
+	d.addSymbols(filepath.Join(dir, "System.map-"+d.release))
+	if i := slices.IndexFunc(trees, isDir); i >= 0 {
+		r.addModuleTree(d, trees[i])
+	}
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (r reader) addModuleTree(d *draft, tree string) {
+	r.addConfig(d, filepath.Join(tree, "config"))
+	d.addSymbols(filepath.Join(tree, "System.map"))
+	if list, err := readText(filepath.Join(tree, "modules.order")); err == nil {
+		d.listModules(list)
+	}
+	// The separator has the walk enter the tree even if that is a link.
+	_ = filepath.WalkDir(tree+string(filepath.Separator), func(path string, e fs.DirEntry, err error) error {
+		if err != nil {
+			d.partial = true
+			r.warn(fmt.Errorf("not searched for modules: %w", err))
+		} else if e.Type().IsRegular() && isKO(path) {
+			d.addModuleFile(path)
+		}
+		return r.ctx.Err()
+	})
+}
+
+func (r reader) addConfig(d *draft, path string) {
+	if d.config != nil {
+		return
+	}
+	var err error
+	if d.config, err = readText(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.warn(err)
+	}
+}
+
+// addSymbols takes a list of symbols, if there is one that this user may read.
+func (d *draft) addSymbols(path string) {
+	if f, err := os.Open(path); err == nil && f.Close() == nil && d.symbols == nil {
+		d.symbols = func() ([]byte, error) { return readText(path) }
+	}
+}
+
+func (d *draft) addModuleFile(path string) {
+	d.modules = append(d.modules, &moduleFile{path: path, load: func() ([]byte, error) { return readStored(path, maxModuleSize) }})
+}
+
+// listModules notes the modules that modules.order says were built.
+func (d *draft) listModules(order []byte) {
+	for line := range bytes.FieldsSeq(order) {
+		d.built = append(d.built, moduleName(strings.TrimSuffix(string(line), ".o")))
+	}
+}
+
+// running reads the kernel of the system whose files are under root. Nothing here needs privileges.
+func (r reader) running(root string) (*draft, error) {
+	release, err := os.ReadFile(filepath.Join(root, "proc/sys/kernel/osrelease"))
+	if err != nil {
+		return nil, errors.New("-k running needs Linux, with /proc mounted; give a kernel's files instead")
+	}
+	d := &draft{path: filepath.Join(root, sysfsBTF, Vmlinux), release: string(bytes.TrimSpace(release)), running: true, partial: true}
+	data, err := readStored(d.path, maxKernelSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("the running kernel offers no BTF; give its debug package, or its archive from BTFHub")
+	} else if err == nil {
+		err = d.setBTF(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.path, err)
+	}
+	d.addSymbols(filepath.Join(root, "proc/kallsyms"))
+	tree := filepath.Join(root, "lib/modules", d.release)
+	for _, path := range []string{"proc/config.gz", "boot/config-" + d.release, "lib/modules/" + d.release + "/config"} {
+		r.addConfig(d, filepath.Join(root, path))
+	}
+	if _, err := os.ReadDir(filepath.Join(root, "sys/kernel/tracing/events")); err == nil {
+		d.tracefs = filepath.Join(root, "sys/kernel/tracing")
+	}
+	if r.AllModules && isDir(tree) {
+		d.partial = false
+		r.addModuleTree(d, tree)
+		d.adoptImage(filepath.Join(root, "boot", "vmlinuz-"+d.release), filepath.Join(tree, "vmlinuz"))
+	} else if r.AllModules {
+		r.warn(fmt.Errorf("%s does not exist, so only the loaded modules are read", tree))
+	}
+	loaded, _, err := listDir(filepath.Dir(d.path))
+	for _, path := range loaded {
+		if !isVmlinux(path) {
+			d.addModuleFile(path)
+		}
+	}
+	return d, err
+}
+
+// adoptImage takes the first of the images that is this very build. One that
+// cannot be read, or was upgraded since the boot, only leaves some facts unknown.
+func (d *draft) adoptImage(paths ...string) {
+	for _, path := range paths {
+		var installed draft
+		if data, err := readStored(path, maxImageSize); err == nil && installed.setImage(data) == nil && installed.digest == d.digest {
+			d.image = installed.image
+			return
+		}
+	}
+}

@@ -1,0 +1,182 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+// unit is vmlinux or one module, with all that is known of it.
+type unit struct {
+	name    string
+	holders []holder
+}
+
+// moduleUnits are a kernel's readable modules, by name.
+type moduleUnits struct {
+	Modules
+	units []unit
+	index *unitIndex
+}
+
+// loose is the store of one kernel that is read from its own files. It builds
+// only what is asked for, and opens the modules when they are first needed.
+type loose struct {
+	vmlinux     unit
+	openModules func() (moduleUnits, error) // runs once
+	answers     sync.Map                    // question → []*Definition
+}
+
+type question struct {
+	Symbol
+	scope
+}
+
+func (l *loose) modules(int) Modules {
+	m, _ := l.openModules() // every lookup in the modules reports the error
+	return m.Modules
+}
+
+func (l *loose) lookup(_ int, s Symbol, where scope) ([]*Definition, error) {
+	if known, ok := l.answers.Load(question{s, where}); ok {
+		return known.([]*Definition), nil
+	}
+	defs := l.vmlinux.define(nil, s)
+	if where == withModules && s.Kind != Config {
+		m, err := l.openModules()
+		if err != nil {
+			return nil, err
+		}
+		for u := range m.index.candidates(m.units, s.Name) {
+			defs = u.define(defs, s)
+		}
+	}
+	sortDefinitions(defs)
+	l.answers.Store(question{s, where}, defs)
+	return defs, nil
+}
+
+// define adds the unit's definitions of a symbol to defs, which are those of the units before it.
+func (u unit) define(defs []*Definition, s Symbol) []*Definition {
+	for _, h := range u.holders {
+		for _, d := range h.define(s) {
+			defs = addDefinition(defs, s.Kind, d, u.name)
+		}
+	}
+	return defs
+}
+
+func addDefinition(defs []*Definition, kind Kind, d Definition, module string) []*Definition {
+	for _, known := range defs {
+		// A module may repeat a type of vmlinux, but its symbols are its own.
+		if !known.sameAs(&d) || kind == Ksym && known.InVmlinux() != (module == Vmlinux) {
+			continue
+		}
+		if !known.InVmlinux() && known.Modules[len(known.Modules)-1] != module {
+			known.Modules = append(known.Modules, module)
+		}
+		return defs
+	}
+	d.Modules = []string{module}
+	return append(defs, &d)
+}
+
+func (d *Definition) sameAs(other *Definition) bool {
+	return idOf(d.Type) == idOf(other.Type) && idOf(d.Record) == idOf(other.Record) &&
+		d.Text == other.Text && d.Flags == other.Flags && d.Copies == other.Copies
+}
+
+func idOf(t *btfscan.Type) btfscan.ID {
+	if t == nil {
+		return 0
+	}
+	return t.ID()
+}
+
+// sortDefinitions gives an order that does not depend on where they were read from.
+func sortDefinitions(defs []*Definition) {
+	holder := func(d *Definition) string {
+		if d.InVmlinux() {
+			return ""
+		}
+		return d.Modules[0]
+	}
+	slices.SortFunc(defs, func(a, b *Definition) int {
+		return cmp.Or(strings.Compare(holder(a), holder(b)), strings.Compare(a.Text, b.Text),
+			cmp.Compare(idOf(a.Type), idOf(b.Type)), cmp.Compare(idOf(a.Record), idOf(b.Record)),
+			cmp.Compare(a.Flags, b.Flags), cmp.Compare(a.Copies, b.Copies))
+	})
+}
+
+func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
+	isCode := func(d Definition) bool { return d.Flags&Code != 0 }
+	var found []Symbol
+	if f.name.literal() {
+		for kind := range kindCount {
+			if !f.scanned().Has(kind) {
+				continue
+			}
+			s := Symbol{kind, string(f.name)}
+			defs, err := l.lookup(0, s, withModules)
+			if err != nil {
+				return nil, err
+			}
+			for _, d := range defs {
+				found = f.appendMatch(found, s, isCode(*d))
+			}
+		}
+		return found, nil
+	}
+	m, err := l.openModules()
+	for _, u := range append([]unit{l.vmlinux}, m.units...) {
+		for _, h := range u.holders {
+			for s := range h.symbols(f.scanned()) {
+				if f.name.match(s.Name) {
+					found = f.appendMatch(found, s, s.Kind == Ksym && slices.ContainsFunc(h.define(s), isCode))
+				}
+			}
+		}
+	}
+	return found, err
+}
+
+// everything returns what lookup would for every symbol.
+func (l *loose) everything(ctx context.Context) (map[Symbol][]*Definition, error) {
+	m, err := l.openModules()
+	if err != nil {
+		return nil, err
+	}
+	type found struct {
+		Symbol
+		Definition
+	}
+	units := append([]unit{l.vmlinux}, m.units...)
+	byUnit := make([][]found, len(units))
+	err = inParallel(len(units), func(i int) error {
+		for _, h := range units[i].holders {
+			seen := map[Symbol]bool{}
+			for s := range h.symbols(allKinds) {
+				if seen[s] {
+					continue
+				}
+				seen[s] = true
+				for _, d := range h.define(s) {
+					byUnit[i] = append(byUnit[i], found{s, d})
+				}
+			}
+		}
+		return ctx.Err()
+	})
+	all := make(map[Symbol][]*Definition, len(byUnit[0]))
+	for i, list := range byUnit {
+		for _, f := range list {
+			all[f.Symbol] = addDefinition(all[f.Symbol], f.Kind, f.Definition, units[i].name)
+		}
+		byUnit[i] = nil
+	}
+	return all, err
+}

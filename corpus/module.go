@@ -1,0 +1,197 @@
+package corpus
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/compress"
+	"github.com/depcheck/depcheck/internal/kmod"
+)
+
+// moduleFile is a .ko or a module's bare BTF. Several kernels may share one.
+type moduleFile struct {
+	path   string
+	member string // its path in an archive, if it is in one
+	load   func() ([]byte, error)
+
+	once    sync.Once
+	err     error
+	elf     *kmod.Module
+	btf     []byte
+	baseBTF []byte
+	dwarf   *btfscan.Table
+}
+
+var errNoModule = errors.New("no module")
+
+func moduleName(path string) string { return strings.ReplaceAll(stem(path), "-", "_") }
+
+func (m *moduleFile) name() string { return moduleName(cmp.Or(m.member, m.path)) }
+
+var moduleBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// decode keeps what is needed of the file, and lets go of the rest. base, if
+// not nil, has the types that a module's DWARF need not repeat.
+func (m *moduleFile) decode(base *btfscan.Table) {
+	m.once.Do(func() {
+		data, err := m.load()
+		if m.load = nil; err == nil && compress.Detect(data) != compress.None {
+			buffer := moduleBuffers.Get().(*[]byte)
+			defer moduleBuffers.Put(buffer)
+			if data, err = compress.Into(*buffer, data, maxModuleSize); btfscan.IsBTF(data) {
+				data = bytes.Clone(data)
+			} else if err == nil {
+				*buffer = data
+			}
+		}
+		if m.err = err; err == nil {
+			m.err = m.read(data, base)
+		}
+	})
+}
+
+func (m *moduleFile) read(data []byte, base *btfscan.Table) (err error) {
+	switch contentOf(data[:min(len(data), 512)]) {
+	case contentBTF:
+		m.btf = data
+		return nil
+	case contentELF:
+	default:
+		if name := filepath.Base(m.path); m.member == "" && name == stem(name) && unicode.IsUpper(rune(name[0])) {
+			return errNoModule // README, Makefile
+		}
+		return fmt.Errorf("not a module or its BTF (%s)", describeContent(data[:min(len(data), 512)]))
+	}
+	if m.elf, err = kmod.Read(data); err != nil {
+		return err
+	}
+	if m.btf, m.baseBTF = m.elf.BTF, m.elf.BaseBTF; m.btf != nil || !m.elf.HasDWARF {
+		return nil
+	}
+	f, err := elf.NewFile(bytes.NewReader(data))
+	if err == nil && base != nil {
+		m.dwarf, err = base.ReadModuleDWARF(f)
+	} else if err == nil {
+		m.dwarf, err = btfscan.ReadDWARF(f)
+	}
+	return err
+}
+
+// archOfModules tells apart the packages of one release that bring modules alone.
+func (d *draft) archOfModules() string {
+	if len(d.modules) == 0 {
+		return ""
+	}
+	if d.modules[0].decode(nil); d.modules[0].elf == nil {
+		return ""
+	}
+	return d.modules[0].elf.Arch
+}
+
+// readModule is a module file, read against its kernel.
+type readModule struct {
+	*moduleFile
+	types *btfscan.Table
+	fault error
+}
+
+func (m *moduleFile) against(base *btfscan.Table) readModule {
+	m.decode(base)
+	read := readModule{m, m.dwarf, m.err}
+	if m.err == nil && m.btf != nil {
+		read.types, read.fault = base.ReadModule(m.btf, m.baseBTF)
+	}
+	return read
+}
+
+// openModules reads a kernel's modules in parallel. One that is unreadable is a
+// warning. If most belong to another vmlinux, the kernel was put together wrongly.
+func (r reader) openModules(d *draft, facts factSources) (moduleUnits, error) {
+	read := make([]readModule, len(d.modules))
+	meter := r.meter("modules of "+d.release, int64(len(read)))
+	err := inParallel(len(read), func(i int) error {
+		read[i] = d.modules[i].against(d.types)
+		meter.Add(1)
+		return r.ctx.Err()
+	})
+	if meter.Done(); err != nil {
+		return moduleUnits{}, err
+	}
+	read = slices.DeleteFunc(read, func(m readModule) bool { return errors.Is(m.fault, errNoModule) })
+	var faults, foreign []error
+	for _, m := range read {
+		if m.fault != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", m.path, m.fault))
+		}
+		if errors.Is(m.fault, btfscan.ErrForeignBase) {
+			foreign = append(foreign, faults[len(faults)-1])
+		}
+	}
+	if len(foreign) > 0 && 2*len(foreign) >= len(read) {
+		return moduleUnits{}, fmt.Errorf("%w; take vmlinux and its modules from one build", foreign[0])
+	}
+	const mostWarnings = 5
+	for _, fault := range faults[:min(len(faults), mostWarnings)] {
+		r.warn(fmt.Errorf("%w; what this module may hold is unknown", fault))
+	}
+	if len(faults) > mostWarnings {
+		r.warn(fmt.Errorf("%s: %d more modules cannot be read", d.release, len(faults)-mostWarnings))
+	}
+	return d.units(read, facts), nil
+}
+
+// units joins the files of each module, such as its .ko and its debug copy, and judges the coverage.
+func (d *draft) units(read []readModule, facts factSources) moduleUnits {
+	holders := map[string][]holder{}
+	typed, listed := map[string]bool{}, map[string]bool{}
+	result, whole := moduleUnits{index: &unitIndex{}}, !d.partial
+	for _, m := range read {
+		name := m.name()
+		if whole = whole && m.fault == nil; m.err != nil || name == Vmlinux {
+			continue
+		}
+		if m.types != nil {
+			holders[name], typed[name] = append(holders[name], typeHolder{m.types}), true
+			result.digest += digest(xxhash.Sum64(m.btf))
+		}
+		if m.elf != nil {
+			listed[name] = true
+		}
+		holders[name] = append(holders[name], newModuleFacts(m.elf, m.types, facts))
+	}
+	if d.running {
+		for name, h := range loadedModuleSymbols(facts) {
+			if !listed[name] {
+				holders[name], listed[name] = append(holders[name], h), true
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(holders)) {
+		result.units = append(result.units, unit{name, holders[name]})
+	}
+	whole = whole && !slices.ContainsFunc(d.built, func(name string) bool { return holders[name] == nil })
+	// Modules built outside the kernel's tree often lack BTF; a few such do not make the rest incomplete.
+	coverage := func(known int) Coverage {
+		switch {
+		case whole && known > 0 && known*20 >= len(holders)*19:
+			return Complete
+		case known > 0 || d.partial:
+			return Partial
+		}
+		return None
+	}
+	result.Count, result.Types, result.Symbols = len(holders), coverage(len(typed)), coverage(len(listed))
+	return result
+}

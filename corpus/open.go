@@ -1,0 +1,253 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Running is the name of the kernel that this process runs on.
+const Running = "running"
+
+// Options adjust how kernels are read. The zero value is ready to use.
+type Options struct {
+	// Corpus is the file that selectors choose from. If it is empty they
+	// choose from [DefaultFile], where that exists, and the built-in kernels.
+	Corpus string
+	// AllModules has [Running] bring its installed modules, not just the loaded ones.
+	AllModules bool
+	// Warn hears of faults that were worked around, such as an unreadable
+	// module. It may be called from any goroutine, for as long as the set is in use.
+	Warn     func(error)
+	Progress Progress
+}
+
+// Progress starts a meter for a task of total steps. It may return nil.
+type Progress func(task string, total int64) Meter
+
+// Meter shows the progress of one task. Add must be safe for concurrent use.
+type Meter interface {
+	Add(steps int64)
+	Done()
+}
+
+type noMeter struct{}
+
+func (noMeter) Add(int64) {}
+func (noMeter) Done()     {}
+
+func (o Options) meter(task string, total int64) Meter {
+	if o.Progress != nil {
+		if m := o.Progress(task, total); m != nil {
+			return m
+		}
+	}
+	return noMeter{}
+}
+
+func (o Options) warn(err error) {
+	if o.Warn != nil {
+		o.Warn(err)
+	}
+}
+
+// DefaultFile is the user's own corpus: depcheck/kernels.corpus under
+// $XDG_DATA_HOME, or else under ~/.local/share.
+func DefaultFile() (string, error) {
+	dir := os.Getenv("XDG_DATA_HOME")
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("find your own corpus: %w; name one with --corpus", err)
+		}
+		dir = filepath.Join(home, ".local", "share")
+	}
+	return filepath.Join(dir, "depcheck", "kernels.corpus"), nil
+}
+
+// Open returns the kernels that any of the specs names, or with none the whole
+// corpus. A spec is a path, [Running], or a selector over the corpus such as
+// "6.12", ">=5.10,<6.12" or "arch=arm64". One that names no kernel is an error.
+// ctx also governs the modules, which are read when they are first needed.
+func Open(ctx context.Context, specs []string, opts Options) (*Set, error) {
+	o := newOpener(ctx, opts)
+	kernels, err := o.open(specs, o.corpus)
+	if err != nil {
+		o.set.Close()
+		return nil, err
+	}
+	o.set.Kernels = distinct(kernels)
+	sortKernels(o.set.Kernels)
+	return o.set, nil
+}
+
+// Choice is the one kernel that was taken for a spec.
+type Choice struct {
+	Kernel *Kernel
+	// Matched is how many kernels the spec named.
+	Matched int
+}
+
+// OpenEach takes one kernel for each spec: of several, the baseline
+// architecture and flavour at the newest release. Selectors choose among the
+// kernels that the specs in among name, or the corpus if there are none.
+func OpenEach(ctx context.Context, specs, among []string, opts Options) (*Set, []Choice, error) {
+	o := newOpener(ctx, opts)
+	universe := sync.OnceValues(func() ([]*Kernel, error) {
+		kernels, err := o.open(among, o.corpus)
+		return distinct(kernels), err
+	})
+	choices := make([]Choice, len(specs))
+	taken := make([]*Kernel, len(specs))
+	for i, spec := range specs {
+		kernels, err := o.open([]string{spec}, universe)
+		if err != nil {
+			o.set.Close()
+			return nil, nil, err
+		}
+		kernels = distinct(kernels)
+		rank := baselineFirst(kernels)
+		taken[i] = slices.MinFunc(kernels, func(a, b *Kernel) int { return cmp.Or(rank(a, b), compareBuilds(b, a)) })
+		choices[i].Matched = len(kernels)
+	}
+	// Two sources of one build stay apart here: how they differ is the question.
+	for i, k := range taken {
+		at := slices.IndexFunc(o.set.Kernels, func(other *Kernel) bool { return other.store == k.store && other.slot == k.slot })
+		if at < 0 {
+			at, o.set.Kernels = len(o.set.Kernels), append(o.set.Kernels, k)
+		}
+		choices[i].Kernel = o.set.Kernels[at]
+	}
+	assignIDs(o.set.Kernels)
+	sortKernels(o.set.Kernels)
+	return o.set, choices, nil
+}
+
+type opener struct {
+	reader
+	set    *Set
+	corpus func() ([]*Kernel, error)
+}
+
+func newOpener(ctx context.Context, opts Options) *opener {
+	o := &opener{reader: reader{ctx, opts}, set: &Set{}}
+	o.corpus = sync.OnceValues(o.openCorpus)
+	return o
+}
+
+func (o *opener) openCorpus() ([]*Kernel, error) {
+	if o.Corpus != "" {
+		return o.openFile(o.Corpus)
+	}
+	f, err := builtin()
+	if err != nil {
+		return nil, err
+	}
+	var own []*Kernel
+	if path, homeErr := DefaultFile(); homeErr == nil {
+		if own, err = o.openFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return distinct(slices.Concat(f.kernels, own)), nil
+}
+
+func (o *opener) openFile(path string) ([]*Kernel, error) {
+	f, err := openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	o.set.files = append(o.set.files, f)
+	return distinct(f.kernels), nil
+}
+
+func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) ([]*Kernel, error) {
+	if len(specs) == 0 {
+		kernels, err := universe()
+		if err == nil && len(kernels) == 0 {
+			err = fmt.Errorf("%s holds no kernel; add some with 'depcheck corpus add'", cmp.Or(o.Corpus, "the corpus"))
+		}
+		return kernels, err
+	}
+	var kernels []*Kernel
+	var paths []string
+	for _, spec := range specs {
+		if spec == Running || IsPath(spec) {
+			paths = append(paths, spec)
+			continue
+		}
+		all, err := universe()
+		if err != nil {
+			return nil, err
+		}
+		chosen, err := choose(spec, all)
+		if err != nil {
+			return nil, err
+		}
+		kernels = append(kernels, chosen...)
+	}
+	for b := range o.read(paths, allTogether) {
+		if b.file != nil {
+			o.set.files = append(o.set.files, b.file)
+		}
+		if len(b.errs) > 0 {
+			return nil, b.errs[0]
+		}
+		kernels = append(kernels, b.kernels...)
+	}
+	if err := o.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(kernels) == 0 {
+		return nil, fmt.Errorf("%s: holds no kernel", strings.Join(paths, ", "))
+	}
+	return kernels, nil
+}
+
+// IsPath reports whether [Open] takes a spec for a path: it exists, or is spelt like one.
+func IsPath(spec string) bool {
+	if _, err := os.Lstat(spec); err == nil {
+		return spec != Running
+	}
+	return strings.ContainsRune(spec, '/') || strings.ContainsRune(spec, filepath.Separator) || claimsKernel(spec)
+}
+
+// distinct returns copies of the kernels with their IDs set. Of one build from
+// several sources it keeps the one that came with most, or both if they came
+// with as much but their modules differ.
+func distinct(kernels []*Kernel) []*Kernel {
+	kept := make([]*Kernel, 0, len(kernels))
+	at := make(map[build]int, len(kernels))
+	for _, k := range kernels {
+		own := *k
+		i, seen := at[k.build()]
+		if seen && k.store == kept[i].store {
+			continue
+		}
+		order := 0
+		if seen {
+			order = compareWealth(k.Knows, k.Modules(), kept[i].Knows, kept[i].Modules())
+		}
+		if order > 0 {
+			kept[i] = &own
+		} else if !seen || order == 0 && k.Modules() != kept[i].Modules() {
+			at[k.build()] = len(kept)
+			kept = append(kept, &own)
+		}
+	}
+	assignIDs(kept)
+	return kept
+}
+
+// compareWealth orders two copies of one build by how much came with each.
+func compareWealth(aKnows Knowledge, a Modules, bKnows Knowledge, b Modules) int {
+	return cmp.Or(cmp.Compare(a.Types, b.Types), cmp.Compare(aKnows&KnowsSymbols, bKnows&KnowsSymbols),
+		cmp.Compare(a.Symbols, b.Symbols), cmp.Compare(a.Count, b.Count), cmp.Compare(aKnows, bKnows))
+}

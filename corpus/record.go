@@ -1,0 +1,208 @@
+package corpus
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+// record is everything that a corpus file holds under one name.
+type record struct {
+	file    *file
+	name    string
+	entries []entry
+
+	typesText string // parsed when a type is first needed
+	typesOnce sync.Once
+	types     []storedType
+}
+
+// entry is one definition, and the kernels that have it.
+type entry struct {
+	storedEntry
+	built atomic.Pointer[sharedDefinition]
+}
+
+type storedEntry struct {
+	kind        Kind
+	flags       Flags
+	named       bool
+	typ, record int // 1 + a position in the record's types, or 0
+	copies      int
+	text        string
+	modules     string // gaps between positions in the file's module names; empty for vmlinux
+	slots       slotSet
+}
+
+// sharedDefinition spares each lookup the allocation of a list of one.
+type sharedDefinition struct {
+	Definition
+	alone [1]*Definition
+}
+
+// storedType is a shape, and for each name that it lists a position in that name's types.
+type storedType struct {
+	shape   string
+	choices []int32
+	built   atomic.Pointer[btfscan.Type]
+}
+
+func parseRecord(f *file, name, body string) (*record, bool) {
+	d := decoder{rest: body}
+	r := &record{file: f, name: name, entries: make([]entry, d.count())}
+	for i := range r.entries {
+		r.entries[i].storedEntry = d.entry()
+	}
+	r.typesText = d.rest
+	return r, !d.bad
+}
+
+func (d *decoder) entry() storedEntry {
+	tag := d.byte()
+	e := storedEntry{kind: Kind(tag & entryKind), named: tag&entryNamed != 0}
+	if tag&entryType != 0 {
+		e.typ = d.below(maxFrameSize) + 1
+	}
+	if tag&entryRecord != 0 {
+		e.record = d.below(maxFrameSize) + 1
+	}
+	if tag&entryFacts != 0 {
+		e.text, e.flags, e.copies = d.string(), Flags(d.byte()), d.below(maxFrameSize)
+	}
+	e.modules, e.slots = d.bytes(), slotSet(d.bytes())
+	if e.kind >= kindCount || e.typ == 0 && typeKinds.Has(e.kind) {
+		d.fail()
+	}
+	return e
+}
+
+// storedTypes returns none if they are damaged, which makes every position invalid.
+func (r *record) storedTypes() []storedType {
+	r.typesOnce.Do(func() {
+		d := decoder{rest: r.typesText}
+		types := make([]storedType, d.count())
+		type known struct {
+			shape   string
+			choices []int32 // of the last type with this shape
+		}
+		var shapes []known
+		for i := range types {
+			back := d.below(len(shapes) + 1)
+			if back == 0 {
+				shape := d.bytes()
+				count := decoder{rest: shape}
+				shapes, back = append(shapes, known{shape, make([]int32, count.count())}), 1
+			}
+			s := &shapes[len(shapes)-back]
+			choices := make([]int32, min(len(s.choices), len(d.rest)))
+			for j := range choices {
+				choices[j] = s.choices[j] + int32(d.int())
+			}
+			types[i].shape, types[i].choices, s.choices = s.shape, choices, choices
+		}
+		if !d.bad {
+			r.types = types
+		}
+	})
+	return r.types
+}
+
+// storedAt returns the i-th type. depth bounds the cycles that a damaged file could hold.
+func (r *record) storedAt(i, depth int) (*storedType, error) {
+	types := r.storedTypes()
+	if i < 0 || i >= len(types) || depth > btfscan.MaxDepth {
+		return nil, r.file.damaged()
+	}
+	return &types[i], nil
+}
+
+// referents returns the records of the names that a type lists, and the rest of its shape.
+func (r *record) referents(s *storedType) ([]*record, decoder, error) {
+	names, body := shapeNames(s.shape)
+	if len(names) != len(s.choices) {
+		return nil, body, r.file.damaged()
+	}
+	records := make([]*record, len(names))
+	for i, name := range names {
+		b, at, err := r.file.find(name)
+		if b != nil {
+			records[i], err = b.record(at)
+		} else if err == nil {
+			err = r.file.damaged()
+		}
+		if err != nil {
+			return nil, body, err
+		}
+	}
+	return records, body, nil
+}
+
+func (r *record) typeAt(i, depth int) (*btfscan.Type, error) {
+	s, err := r.storedAt(i, depth)
+	if err != nil {
+		return nil, err
+	}
+	if t := s.built.Load(); t != nil {
+		return t, nil
+	}
+	records, body, err := r.referents(s)
+	if err != nil {
+		return nil, err
+	}
+	d := shapeDecoder{decoder: body, owner: r.name, refs: make([]*btfscan.Type, len(records))}
+	for j, other := range records {
+		if d.refs[j], err = other.typeAt(int(s.choices[j]), depth+1); err != nil {
+			return nil, err
+		}
+	}
+	t := d.node(depth)
+	if d.bad {
+		return nil, r.file.damaged()
+	}
+	s.built.Store(t)
+	return t, nil
+}
+
+var justVmlinux = []string{Vmlinux}
+
+// facts returns an entry's definition less its types.
+func (r *record) facts(e *storedEntry) (Definition, error) {
+	def := Definition{Text: e.text, Flags: e.flags, Copies: e.copies, Modules: justVmlinux}
+	if e.named {
+		def.Text = r.name + e.text
+	}
+	if e.modules == "" {
+		return def, nil
+	}
+	def.Modules = nil
+	names := r.file.moduleNames
+	for d := (decoder{rest: e.modules}); d.rest != ""; {
+		gap := d.below(len(names))
+		if d.bad {
+			return def, r.file.damaged()
+		}
+		def.Modules, names = append(def.Modules, names[gap]), names[gap+1:]
+	}
+	return def, nil
+}
+
+func (r *record) definition(e *entry) (*sharedDefinition, error) {
+	if d := e.built.Load(); d != nil {
+		return d, nil
+	}
+	def, err := r.facts(&e.storedEntry)
+	if err == nil && e.typ != 0 {
+		def.Type, err = r.typeAt(e.typ-1, 0)
+	}
+	if err == nil && e.record != 0 {
+		def.Record, err = r.typeAt(e.record-1, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d := &sharedDefinition{Definition: def}
+	d.alone[0] = &d.Definition
+	e.built.CompareAndSwap(nil, d)
+	return e.built.Load(), nil
+}

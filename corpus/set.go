@@ -1,0 +1,102 @@
+package corpus
+
+import (
+	"slices"
+	"sync"
+)
+
+// Set is the kernels that a question is about. It is safe for concurrent use.
+type Set struct {
+	// Kernels are ordered by version; within one, the baseline architecture
+	// and flavour come first, and point releases ascend.
+	Kernels []*Kernel
+
+	files      []*file  // to close
+	moduleOnly sync.Map // Symbol → bool
+}
+
+// Close releases the corpus files that the set reads from.
+func (s *Set) Close() {
+	for _, f := range s.files {
+		f.close()
+	}
+}
+
+// Symbols lists, by name, the symbols of these kinds that match a glob and
+// that any kernel of the set has. A function counts if it has a type or a symbol.
+func (s *Set) Symbols(pattern string, kinds Kinds) ([]Symbol, error) {
+	return scan(s.Kernels, filter{kinds: kinds, name: glob(pattern)})
+}
+
+// Mentioning lists, by name, at least those symbols that declare a member, an
+// enumerator or a parameter whose name contains text, unnamed types within
+// them included. It is a fast first sieve: look into each symbol to be sure.
+func (s *Set) Mentioning(text string, kinds Kinds) ([]Symbol, error) {
+	return scan(s.Kernels, filter{kinds: kinds, name: "*", mentions: text})
+}
+
+// Differing lists, by name, at least those symbols for which two kernels give
+// different answers. It is a fast first sieve: compare each symbol to be sure.
+func Differing(a, b *Kernel, kinds Kinds) ([]Symbol, error) {
+	return scan([]*Kernel{a, b}, filter{kinds: kinds, name: "*", differing: a.store == b.store})
+}
+
+func scan(kernels []*Kernel, f filter) ([]Symbol, error) {
+	var stores []store
+	slots := map[store][]int{}
+	for _, k := range kernels {
+		if slots[k.store] == nil {
+			stores = append(stores, k.store)
+		}
+		slots[k.store] = append(slots[k.store], k.slot)
+	}
+	var all []Symbol
+	for _, st := range stores {
+		found, err := st.scan(slots[st], f)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortFunc(found, Symbol.Compare)
+		all = union(all, slices.Compact(found))
+	}
+	return all, nil
+}
+
+// union merges two sorted lists.
+func union(a, b []Symbol) []Symbol {
+	if len(a) == 0 {
+		return b
+	}
+	merged := make([]Symbol, 0, max(len(a), len(b)))
+	for len(a) > 0 && len(b) > 0 {
+		order := a[0].Compare(b[0])
+		if order <= 0 {
+			merged, a = append(merged, a[0]), a[1:]
+		} else {
+			merged = append(merged, b[0])
+		}
+		if order >= 0 {
+			b = b[1:]
+		}
+	}
+	return append(append(merged, a...), b...)
+}
+
+// scanned is the kinds that a store must read to satisfy the filter.
+func (f filter) scanned() Kinds {
+	if f.kinds.Has(Func) && f.mentions == "" {
+		return f.kinds | 1<<Ksym
+	}
+	return f.kinds
+}
+
+// appendMatch lists a symbol that the store found, and a text symbol as a function too.
+func (f filter) appendMatch(list []Symbol, s Symbol, code bool) []Symbol {
+	if f.kinds.Has(s.Kind) {
+		list = append(list, s)
+	}
+	if s.Kind == Ksym && code && f.kinds.Has(Func) {
+		list = append(list, Symbol{Func, s.Name})
+	}
+	return list
+}

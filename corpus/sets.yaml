@@ -1,0 +1,18 @@
+# Named sets: headers that people ask for by name, and the structs they define.
+
+# include/rdma/rdma_vt.h
+rdma_vt:
+  - struct:rvt_ah
+  - struct:rvt_dev_info
+  - struct:rvt_driver_params
+  - struct:rvt_driver_provided
+  - struct:rvt_ibport
+  - struct:rvt_mmap_info
+  - struct:rvt_pd
+  - struct:rvt_ucontext
+  - struct:rvt_wss
+  - struct:trap_list
+
+# include/rdma/ib_pma.h
+ib_pma:
+  - struct:ib_pma_*

@@ -1,0 +1,158 @@
+package corpus
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// partialMarker is the file by which a kernel's directory says that it lacks some modules.
+const partialMarker = "modules.partial"
+
+// find lists what there is to read at the paths.
+func (r reader) find(paths []string) []job {
+	var jobs []job
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		switch {
+		case path == Running:
+			jobs = append(jobs, job{path: path})
+		case err != nil:
+			jobs = append(jobs, job{err: fmt.Errorf("%s: %w", path, errors.Unwrap(err))})
+		case !info.IsDir():
+			jobs = append(jobs, job{path: path, named: true})
+		default:
+			found := r.search(nil, path, map[string]bool{})
+			if len(found) == 0 {
+				found = []job{{err: fmt.Errorf("%s: found no kernel in this directory; %s", path, whatToGive)}}
+			}
+			jobs = append(jobs, found...)
+		}
+	}
+	return jobs
+}
+
+// search adds the jobs below dir. It follows links, but enters no directory twice.
+func (r reader) search(jobs []job, dir string, entered map[string]bool) []job {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if entered[resolved] || r.ctx.Err() != nil {
+		return jobs
+	}
+	entered[resolved] = true
+	var files, dirs []string
+	if err == nil {
+		files, dirs, err = listDir(dir)
+	}
+	if err != nil {
+		r.warn(fmt.Errorf("not searched for kernels: %w", err))
+		return jobs
+	}
+	var siblings []string
+	hasVmlinux := slices.ContainsFunc(files, isVmlinux)
+	for _, path := range files {
+		if hasVmlinux && !isVmlinux(path) && !startsLikeKernel(filepath.Base(path)) {
+			siblings = append(siblings, path)
+		}
+	}
+	for _, path := range files {
+		if isVmlinux(path) {
+			jobs = append(jobs, job{path: path, siblings: siblings})
+		} else if _, isSibling := slices.BinarySearch(siblings, path); (!isSibling || !mayBeModule(path)) && worthReading(path) {
+			jobs = append(jobs, job{path: path})
+		}
+	}
+	if isModuleTree(dir) {
+		return jobs // its image brings the modules, and its links lead to whole source trees
+	}
+	for _, sub := range dirs {
+		jobs = r.search(jobs, sub, entered)
+	}
+	return jobs
+}
+
+// listDir returns the files and directories in dir by name, less the hidden ones.
+func listDir(dir string) (files, dirs []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		path, mode := filepath.Join(dir, e.Name()), e.Type()
+		if mode&fs.ModeSymlink != 0 {
+			mode = 0 // a link that leads nowhere is a file that cannot be read
+			if info, err := os.Stat(path); err == nil {
+				mode = info.Mode()
+			}
+		}
+		switch {
+		case strings.HasPrefix(e.Name(), "."):
+		case mode.IsDir():
+			dirs = append(dirs, path)
+		case mode.IsRegular():
+			files = append(files, path)
+		}
+	}
+	return files, dirs, err
+}
+
+func isVmlinux(path string) bool { return stem(path) == Vmlinux }
+
+func isModuleTree(dir string) bool {
+	parent := filepath.Dir(dir)
+	return filepath.Base(parent) == "modules" && filepath.Base(filepath.Dir(parent)) == "lib"
+}
+
+func hasPart(path, part string) bool {
+	return slices.Contains(strings.Split(strings.ToLower(filepath.Base(path)), ".")[1:], part)
+}
+
+func namesBTF(path string) bool { return hasPart(path, "btf") }
+
+// isKO reports whether a file is named like a module: x.ko, x.ko.xz, x.ko.debug.
+func isKO(path string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(filepath.Base(path), stem(path)), ".ko")
+}
+
+// mayBeModule reports whether a file beside a vmlinux is named like a module or its BTF.
+func mayBeModule(path string) bool {
+	name := stem(path)
+	return !strings.Contains(name, ".") && !slices.Contains([]string{"config", "kallsyms", "vmlinuz"}, name)
+}
+
+func startsLikeKernel(name string) bool {
+	return releaseIn(name) == name || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "vmlinuz")
+}
+
+// claimsKernel reports whether a file's name says that it holds a kernel. In a
+// directory such a file must be readable, where others are passed over.
+func claimsKernel(path string) bool {
+	name, ext := stem(path), strings.ToLower(filepath.Ext(path))
+	switch {
+	case slices.Contains([]string{".deb", ".ddeb", ".rpm", ".corpus"}, ext):
+		return true
+	case len(ext) > 1 && !strings.ContainsAny(ext, "0123456789-") && strings.HasSuffix(name, ext) && ext != ".efi" || hasPart(path, "sha256"):
+		return false // vmlinux.h, 5.4.0.btf.sha256, vmlinuz-6.1.hmac
+	}
+	return namesBTF(path) || name == Vmlinux || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "vmlinuz")
+}
+
+// minImageSize spares a search from reading every small file whole.
+const minImageSize = 512 << 10
+
+// worthReading reports whether a file that a search came upon may hold a kernel.
+func worthReading(path string) bool {
+	if claimsKernel(path) {
+		return true
+	}
+	if isKO(path) {
+		return false
+	}
+	in, err := openInput(path)
+	if err != nil {
+		return false
+	}
+	defer in.Close()
+	return in.content != contentOther && in.content != contentELF || in.size >= minImageSize ||
+		in.content == contentELF && startsLikeKernel(filepath.Base(path))
+}

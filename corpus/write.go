@@ -1,0 +1,314 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// blockTarget is the size of body at which a block ends. Larger blocks
+// compress better, and make each question slower.
+const blockTarget = 96 << 10
+
+const unneeded = math.MaxInt32
+
+// writer lays out a builder's content. Every order in it follows from the
+// content alone, so the same kernels give the same bytes however they were added.
+type writer struct {
+	kernels     []*heldKernel // by slot
+	slotOf      []int         // by the builder's number; -1 if dropped
+	moduleNames []string
+	moduleAt    map[string]int
+	records     []*heldRecord
+}
+
+// encode returns the corpus file.
+func (b *builder) encode(ctx context.Context) ([]byte, error) {
+	w := &writer{moduleAt: map[string]int{}}
+	if w.orderKernels(b.kernels); len(w.kernels) > maxKernels {
+		return nil, fmt.Errorf("a corpus holds at most %d kernels; split it in two", maxKernels)
+	}
+	w.orderRecords(slices.Collect(maps.Values(b.records)))
+	var blocks []*outBlock
+	for _, r := range w.records {
+		if len(blocks) == 0 || len(blocks[len(blocks)-1].body) >= blockTarget {
+			blocks = append(blocks, &outBlock{first: r.name})
+		}
+		w.appendRecord(blocks[len(blocks)-1], r)
+	}
+	zip, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression), zstd.WithEncoderCRC(false))
+	if err != nil {
+		return nil, err
+	}
+	err = inParallel(len(blocks), func(i int) error {
+		blk := blocks[i]
+		var keys encoder
+		keys.count(blk.count)
+		blk.frames = [2]outFrame{pack(zip, slices.Concat(keys, blk.names, blk.kinds, blk.lengths)), pack(zip, blk.body)}
+		if len(blk.body) > maxFrameSize {
+			return fmt.Errorf("the definitions from %s on take over %d MiB; split the corpus in two", blk.first, maxFrameSize>>20)
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	out := binary.LittleEndian.AppendUint32([]byte(fileMagic), formatVersion)
+	for _, blk := range blocks {
+		out = append(append(out, blk.frames[0].stored...), blk.frames[1].stored...)
+	}
+	directory := pack(zip, w.directory(blocks))
+	out = append(out, directory.stored...)
+	for _, word := range directory.words() {
+		out = binary.LittleEndian.AppendUint32(out, word)
+	}
+	return out, nil
+}
+
+type outFrame struct {
+	stored []byte
+	plain  int
+}
+
+func pack(zip *zstd.Encoder, plain []byte) outFrame {
+	return outFrame{zip.EncodeAll(plain, nil), len(plain)}
+}
+
+func (f outFrame) words() [3]uint32 {
+	return [3]uint32{uint32(len(f.stored)), uint32(f.plain), checksum(f.stored)}
+}
+
+type outBlock struct {
+	first, last                 string
+	count                       int
+	names, kinds, lengths, body encoder
+	frames                      [2]outFrame
+}
+
+// orderKernels puts each line of releases together, which keeps sets of kernels short.
+func (w *writer) orderKernels(numbered []*heldKernel) {
+	w.kernels = slices.DeleteFunc(slices.Clone(numbered), func(k *heldKernel) bool { return k == nil })
+	slices.SortFunc(w.kernels, func(a, b *heldKernel) int {
+		return cmp.Or(strings.Compare(a.Arch, b.Arch), strings.Compare(a.Flavour, b.Flavour), compareBuilds(&a.Kernel, &b.Kernel))
+	})
+	for slot, k := range w.kernels {
+		k.slot = slot
+	}
+	for _, k := range numbered {
+		if k == nil {
+			w.slotOf = append(w.slotOf, -1)
+		} else {
+			w.slotOf = append(w.slotOf, k.slot)
+		}
+	}
+}
+
+// slots appends, in order, the slots of the kernels that hold an entry.
+func (w *writer) slots(list []int, e *heldEntry) []int {
+	for _, s := range e.holders {
+		for _, slot := range w.slotOf[s.from:s.to] {
+			if slot >= 0 {
+				list = append(list, slot)
+			}
+		}
+	}
+	slices.Sort(list)
+	return list
+}
+
+// orderRecords keeps what some kernel still needs, and gives each node its position.
+func (w *writer) orderRecords(records []*heldRecord) {
+	for _, r := range records {
+		for _, n := range r.nodes {
+			n.firstSlot = unneeded
+		}
+	}
+	var slots []int
+	lists := map[*[]string]bool{}
+	for _, r := range records {
+		r.entries = slices.DeleteFunc(r.entries, func(e *heldEntry) bool {
+			if slots = w.slots(slots[:0], e); len(slots) == 0 {
+				return true
+			}
+			e.typ.need(int32(slots[0]))
+			e.record.need(int32(slots[0]))
+			lists[e.modules] = true
+			return false
+		})
+	}
+	for _, r := range records {
+		slices.SortFunc(r.nodes, func(a, b *node) int {
+			return cmp.Or(cmp.Compare(a.firstSlot, b.firstSlot), cmp.Compare(a.hash, b.hash))
+		})
+		for i, n := range r.nodes {
+			n.position = int32(i)
+		}
+		if len(r.entries) > 0 || len(r.nodes) > 0 && r.nodes[0].firstSlot != unneeded {
+			w.records = append(w.records, r)
+		}
+	}
+	slices.SortFunc(w.records, func(a, b *heldRecord) int { return strings.Compare(a.name, b.name) })
+	for list := range lists {
+		for _, name := range *list {
+			w.moduleAt[name] = 0
+		}
+	}
+	delete(w.moduleAt, Vmlinux)
+	w.moduleNames = slices.Sorted(maps.Keys(w.moduleAt))
+	for i, name := range w.moduleNames {
+		w.moduleAt[name] = i
+	}
+}
+
+func (n *node) need(slot int32) {
+	if n == nil || n.firstSlot <= slot {
+		return
+	}
+	n.firstSlot = slot
+	for _, ref := range n.refs {
+		ref.need(slot)
+	}
+}
+
+func (w *writer) appendRecord(b *outBlock, r *heldRecord) {
+	start := len(b.body)
+	kinds, moduleOnly := w.appendEntries(&b.body, r)
+	appendTypes(&b.body, r)
+	shared := 0
+	for shared < min(len(b.last), len(r.name), maxShared) && b.last[shared] == r.name[shared] {
+		shared++
+	}
+	b.names.count(shared)
+	b.names.string(r.name[shared:])
+	b.kinds.uint(uint64(kinds))
+	b.kinds.uint(uint64(moduleOnly))
+	b.lengths.count(len(b.body) - start)
+	b.last, b.count = r.name, b.count+1
+}
+
+func (w *writer) appendEntries(out *encoder, r *heldRecord) (kinds, moduleOnly Kinds) {
+	type encoded struct {
+		*heldEntry
+		slots []int
+		bytes encoder
+	}
+	list := make([]encoded, len(r.entries))
+	var inVmlinux [kindCount][]int
+	for i, e := range r.entries {
+		slots := w.slots(nil, e)
+		list[i] = encoded{e, slots, w.encodeEntry(r.name, e, slots)}
+		if kinds |= 1 << e.kind; (*e.modules)[0] == Vmlinux {
+			inVmlinux[e.kind] = append(inVmlinux[e.kind], slots...)
+		}
+	}
+	slices.SortFunc(list, func(a, b encoded) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.slots[0], b.slots[0]), slices.Compare(a.bytes, b.bytes))
+	})
+	for _, slots := range inVmlinux {
+		slices.Sort(slots)
+	}
+	out.count(len(list))
+	for _, e := range list {
+		*out = append(*out, e.bytes...)
+		if slices.ContainsFunc(e.slots, func(slot int) bool { _, ok := slices.BinarySearch(inVmlinux[e.kind], slot); return !ok }) {
+			moduleOnly |= 1 << e.kind
+		}
+	}
+	return kinds, moduleOnly
+}
+
+func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) encoder {
+	text, named := strings.CutPrefix(e.text, name)
+	facts := e.text != "" || e.flags != 0 || e.copies != 0
+	out := make(encoder, 0, 24)
+	out.byte(byte(e.kind) | bitIf(e.typ != nil, entryType) | bitIf(e.record != nil, entryRecord) | bitIf(facts, entryFacts) | bitIf(named, entryNamed))
+	for _, n := range []*node{e.typ, e.record} {
+		if n != nil {
+			out.count(int(n.position))
+		}
+	}
+	if facts {
+		out.string(text)
+		out.byte(byte(e.flags))
+		out.count(int(e.copies))
+	}
+	var gaps encoder
+	if next := 0; (*e.modules)[0] != Vmlinux {
+		for _, module := range *e.modules {
+			gaps.count(w.moduleAt[module] - next)
+			next = w.moduleAt[module] + 1
+		}
+	}
+	out.bytes(string(gaps))
+	out.bytes(string(newSlotSet(slots)))
+	return out
+}
+
+// appendTypes writes each shape once, and a type's choices as steps from the last type of its shape.
+func appendTypes(out *encoder, r *heldRecord) {
+	nodes := r.nodes
+	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.firstSlot == unneeded }); i >= 0 {
+		nodes = nodes[:i]
+	}
+	out.count(len(nodes))
+	var last []*node // by shape
+	for _, n := range nodes {
+		back := 1
+		for back <= len(last) && last[len(last)-back].shape != n.shape {
+			back++
+		}
+		if back > len(last) {
+			out.count(0)
+			out.bytes(n.shape)
+			for _, ref := range n.refs {
+				out.int(int64(ref.position))
+			}
+			last = append(last, n)
+			continue
+		}
+		out.count(back)
+		for i, ref := range n.refs {
+			out.int(int64(ref.position - last[len(last)-back].refs[i].position))
+		}
+		last[len(last)-back] = n
+	}
+}
+
+func (w *writer) directory(blocks []*outBlock) encoder {
+	var out encoder
+	out.count(len(w.kernels))
+	for _, k := range w.kernels {
+		for _, text := range []string{k.Release, k.Arch, k.Flavour, k.label} {
+			out.string(text)
+		}
+		for _, n := range []int{k.Version.Major, k.Version.Minor, k.Version.Patch, int(bitIf(k.BigEndian, 1)), int(k.PointerSize), int(k.Origin), int(k.Knows)} {
+			out.count(n)
+		}
+		out.uint(uint64(k.digest))
+		for _, n := range []int{k.modules.Count, int(k.modules.Types), int(k.modules.Symbols)} {
+			out.count(n)
+		}
+		out.uint(uint64(k.modules.digest))
+	}
+	out.count(len(w.moduleNames))
+	for _, name := range w.moduleNames {
+		out.string(name)
+	}
+	out.count(len(blocks))
+	for _, b := range blocks {
+		out.string(b.first)
+		for _, f := range b.frames {
+			for _, word := range f.words() {
+				out.uint(uint64(word))
+			}
+		}
+	}
+	return out
+}
