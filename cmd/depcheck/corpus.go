@@ -1,0 +1,204 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/corpus"
+)
+
+func init() { commands = append(commands, (*app).corpusCommand) }
+
+// corpusCommands make the subcommands of corpus; a file with another appends its own.
+var corpusCommands = []func(*app) *cobra.Command{
+	(*app).corpusAddCommand, (*app).corpusRemoveCommand, (*app).corpusMergeCommand, (*app).corpusVerifyCommand,
+}
+
+func (a *app) corpusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "corpus",
+		Short: "Keep many kernels in one small file",
+		Long: `A corpus file holds many kernels with their modules, symbols and config, each
+definition once. These commands change the file named by --corpus, else the one
+that depcheck.yaml names, else your own in ~/.local/share/depcheck.`,
+		Example: `  depcheck corpus add /boot
+  depcheck corpus add --corpus fleet.corpus linux-*.deb
+  depcheck corpus list`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("corpus needs a command: add, list, remove, sync, merge or verify; see '%s --help'", cmd.CommandPath())
+		},
+	}
+	for _, command := range corpusCommands {
+		cmd.AddCommand(command(a))
+	}
+	return cmd
+}
+
+func (a *app) addCorpusFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.corpus, "corpus", "", "the corpus `FILE`, in place of your own")
+}
+
+// corpusFile is the corpus file to change.
+func (a *app) corpusFile() (string, error) {
+	if err := a.applySettings(); err != nil || a.corpus != "" {
+		return a.corpus, err
+	}
+	return corpus.DefaultFile()
+}
+
+func (a *app) corpusAddCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add SOURCE...",
+		Short: "Read kernels into the corpus",
+		Long: `Read kernels into the corpus. A source is BTF, a boot image, a package, a
+directory of those, a URL, or running. Give the packages of one kernel together.
+A source that cannot be read is reported, and the others are kept.`,
+		Example: `  depcheck corpus add running --all-modules
+  depcheck corpus add --corpus fleet.corpus linux-image-*.deb linux-modules-*.deb`,
+		Args: atLeastOne("a source: a kernel's file, a directory, a URL, or running"),
+		RunE: func(cmd *cobra.Command, sources []string) error {
+			file, err := a.corpusFile()
+			if err != nil {
+				return err
+			}
+			return a.addKernels(cmd.Context(), file, sources)
+		},
+	}
+	a.addCorpusFlag(cmd)
+	cmd.Flags().BoolVar(&a.allModules, "all-modules", false, "for running, read the installed modules too, not just the loaded ones")
+	return cmd
+}
+
+func (a *app) corpusMergeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge FILE...",
+		Short: "Add the kernels of other corpus files",
+		Long: `Add the kernels of other corpus files. The result is the same, byte for byte,
+as if one run had added them all, so a CI matrix can share out a large import.`,
+		Example: `  depcheck corpus merge --corpus fleet.corpus part-*.corpus`,
+		Args:    atLeastOne("the corpus files to merge"),
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if a.output != "" {
+				a.corpus = a.output
+			}
+			file, err := a.corpusFile()
+			if err != nil {
+				return err
+			}
+			return a.addKernels(cmd.Context(), file, files)
+		},
+	}
+	a.addCorpusFlag(cmd)
+	cmd.Flags().StringVarP(&a.output, "output", "o", "", "the same as --corpus `FILE`")
+	cmd.MarkFlagsMutuallyExclusive("corpus", "output")
+	return cmd
+}
+
+func (a *app) addKernels(ctx context.Context, file string, sources []string) error {
+	outcome, err := corpus.Add(ctx, file, sources, a.corpusOptions())
+	if err != nil {
+		return errors.Join(append(outcome.Failed, err)...)
+	}
+	return a.reportAdded(file, outcome)
+}
+
+// reportAdded lists what a change added, and fails if a source did.
+func (a *app) reportAdded(file string, outcome corpus.Outcome) error {
+	for _, id := range outcome.Added {
+		printLine(a.stdout, "added %s", id)
+	}
+	for _, id := range outcome.Unchanged {
+		printLine(a.stdout, "already there: %s", id)
+	}
+	for _, err := range outcome.Failed {
+		a.notef("depcheck: %v", err)
+	}
+	if n := len(outcome.Failed); n > 0 {
+		return fmt.Errorf("%d of the sources could not be added to %s; kernels added: %d", n, file, len(outcome.Added))
+	}
+	return nil
+}
+
+func (a *app) corpusRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "remove SELECTOR...",
+		Short:             "Take kernels out of the corpus",
+		Example:           `  depcheck corpus remove 6.1.0-50-amd64 '<5.10'`,
+		Args:              atLeastOne("a kernel or a selector, such as 6.1 or '<5.10'"),
+		ValidArgsFunction: a.completeKernels,
+		RunE: func(cmd *cobra.Command, selectors []string) error {
+			file, err := a.corpusFile()
+			if err != nil {
+				return err
+			}
+			ids, err := corpus.Remove(cmd.Context(), file, selectors, a.corpusOptions())
+			if err != nil {
+				return err
+			}
+			for _, id := range ids {
+				printLine(a.stdout, "removed %s", id)
+			}
+			return nil
+		},
+	}
+	a.addCorpusFlag(cmd)
+	return cmd
+}
+
+func (a *app) corpusVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify [FILE...]",
+		Short: "Check every byte and definition of the corpus",
+		Long: `Check every byte and definition of the given corpus files. Without any, check
+that of --corpus or depcheck.yaml, or else your own and the built-in one.`,
+		Example: `  depcheck corpus verify fleet.corpus`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if len(files) == 0 {
+				file, err := a.corpusFile()
+				if a.corpus == "" {
+					files = append(files, "")
+				}
+				if a.corpus != "" || err == nil && exists(file) {
+					files = append(files, file)
+				}
+			}
+			return verifyAll(cmd.Context(), a.stdout, files)
+		},
+	}
+	a.addCorpusFlag(cmd)
+	return cmd
+}
+
+func verifyAll(ctx context.Context, w io.Writer, files []string) error {
+	for _, file := range files {
+		kernels, err := corpus.Verify(ctx, file)
+		if err != nil {
+			return err
+		}
+		printLine(w, "%s is sound; kernels: %d", cmp.Or(file, "the built-in corpus"), kernels)
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// atLeastOne wants an argument, and says what it should be.
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("%s needs %s; see '%s --help'", strings.TrimPrefix(cmd.CommandPath(), "depcheck "), what, cmd.CommandPath())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// kernelFlags are the flags that choose kernels.
+type kernelFlags struct {
+	kernels    []string
+	corpus     string
+	allModules bool
+	// sets are the named sets of depcheck.yaml, once applySettings has run.
+	sets corpus.NamedSets
+}
+
+func (a *app) addKernelFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&a.kernels, "kernel", "k", nil,
+		"`KERNELS` to use: a path, running, or a selector such as 6.12, '>=5.10,<6.12' or arch=arm64; repeatable")
+	flags.StringVar(&a.corpus, "corpus", "", "select from this corpus `FILE` alone, not from your own and the built-in one")
+	flags.BoolVar(&a.allModules, "all-modules", false, "with -k running, read the installed modules too, not just the loaded ones")
+	_ = cmd.RegisterFlagCompletionFunc("kernel", a.completeKernels) // fails only for an unknown flag
+}
+
+func (a *app) corpusOptions() corpus.Options {
+	return corpus.Options{Corpus: a.corpus, AllModules: a.allModules, Warn: a.warn, Progress: a.progress()}
+}
+
+// openKernels opens the kernels of -k, else of depcheck.yaml, else the corpus.
+func (a *app) openKernels(ctx context.Context) (*corpus.Set, error) {
+	if err := a.applySettings(); err != nil {
+		return nil, err
+	}
+	return corpus.Open(ctx, a.kernels, a.corpusOptions())
+}
+
+// completeKernels offers selectors and the corpus's kernels; the shell adds files if none fits.
+func (a *app) completeKernels(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	words := []string{"running"}
+	if set, err := corpus.Open(cmd.Context(), nil, corpus.Options{Corpus: a.corpus}); err == nil {
+		defer set.Close()
+		for _, k := range set.Kernels {
+			words = append(words, k.ID, k.Version.String(), "arch="+k.Arch, "flavour="+k.Flavour)
+		}
+	}
+	return withPrefix(words, typed), cobra.ShellCompDirectiveDefault
+}
+
+// completeSymbols offers named sets and, after two letters, the symbols of the kernels chosen so far.
+func (a *app) completeSymbols(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	set, err := a.openKernels(cmd.Context())
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer set.Close()
+	words := slices.Collect(maps.Keys(a.sets.WithBuiltin()))
+	kind := typed[:strings.Index(typed, ":")+1]
+	if q, err := corpus.ParseQuery(typed + "*"); err == nil && q.Path == "" && len(typed)-len(kind) >= 2 {
+		symbols, _ := set.Symbols(q.Name, q.Kinds) // completion has nowhere to report an error
+		for _, s := range symbols {
+			words = append(words, kind+s.Name)
+		}
+	}
+	return withPrefix(words, typed), cobra.ShellCompDirectiveNoFileComp
+}
+
+func withPrefix(words []string, prefix string) []string {
+	words = slices.DeleteFunc(words, func(w string) bool {
+		return w == "" || !strings.HasPrefix(w, prefix) || strings.ContainsFunc(w, func(r rune) bool { return r < ' ' })
+	})
+	slices.Sort(words)
+	return slices.Compact(words)
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"syscall"
+	"unicode"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the linker in a release.
+var version string
+
+// Exit statuses. They never depend on the output format.
+const (
+	exitOK          = 0
+	exitFound       = 1
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// errFound ends a command with status 1 once it has said why: the gate found
+// something, nothing matched, or diff --exit-code saw a change.
+var errFound = errors.New("found")
+
+// app is one run of the program.
+type app struct {
+	stdout, stderr io.Writer
+	stderrMu       sync.Mutex
+	barMu          sync.Mutex // held while a progress bar shows
+
+	kernelFlags
+	// output is -o, and color is --color.
+	output string
+	color  colorMode
+}
+
+// commands make the subcommands; each command's file appends its own.
+var commands []func(*app) *cobra.Command
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitOK
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case errors.Is(err, errFound):
+		return exitFound
+	case errors.Is(err, syscall.EPIPE):
+		return exitBadInput
+	default:
+		a.notef("depcheck: %v", err)
+		return exitBadInput
+	}
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "depcheck",
+		Short: "Say which kernel types changed between kernels, and whom that hurts",
+		Long: `depcheck reads the types and symbols of many Linux kernels, shows how they differ
+between versions, architectures and flavours, and tells whether an eBPF program
+or a kernel-facing tool will load, attach and read the right bytes on each.
+
+Exit status: 0 answered or passed; 1 the gate found something, nothing matched,
+or diff --exit-code saw a change; 2 bad usage or input.`,
+		Example: `  depcheck show rdma_counter               # its history in the built-in kernels
+  depcheck show task_struct.pid -k running
+  depcheck diff 6.1 6.12 'struct:tcp_*'
+  depcheck check prog.bpf.o -k '>=5.10'`,
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().Var(&a.color, "color", "use colour: auto (on a terminal, unless NO_COLOR is set), always or never")
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+// notef writes a line to standard error.
+func (a *app) notef(format string, args ...any) {
+	a.stderrMu.Lock()
+	defer a.stderrMu.Unlock()
+	printLine(a.stderr, format, args...)
+}
+
+// printLine spells out control characters, which could come from the name of a
+// file or a type, and indents any further line, so that no name can start one.
+func printLine(w io.Writer, format string, args ...any) {
+	var line strings.Builder
+	for _, r := range fmt.Sprintf(format, args...) {
+		switch {
+		case r == '\n':
+			line.WriteString("\n  ")
+		case unicode.IsGraphic(r):
+			line.WriteRune(r)
+		default:
+			line.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
+		}
+	}
+	fmt.Fprintln(w, line.String())
+}
+
+// warn reports a fault that the command can work around.
+func (a *app) warn(err error) { a.notef("depcheck: warning: %v", err) }
