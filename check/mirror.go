@@ -14,6 +14,10 @@ type Mirror struct {
 	File string
 	// Ours names the copy in File, and Theirs the kernel's struct.
 	Ours, Theirs string
+	// Compiler is the command, with its flags, that compiles a header; cc if it
+	// is empty. It runs in Dir, or else in the working directory.
+	Compiler []string
+	Dir      string
 }
 
 // ParseMirror reads "FILE:OURS=THEIRS", or "FILE:NAME" where the two names are the same.
@@ -24,7 +28,7 @@ func ParseMirror(text string) (Mirror, error) {
 		if !two {
 			theirs = ours
 		}
-		m = Mirror{strings.TrimSpace(text[:colon]), strings.TrimSpace(ours), strings.TrimSpace(theirs)}
+		m = Mirror{File: strings.TrimSpace(text[:colon]), Ours: strings.TrimSpace(ours), Theirs: strings.TrimSpace(theirs)}
 	}
 	if m.File == "" || m.Ours == "" || m.Theirs == "" {
 		return m, fmt.Errorf("mirror %q: write FILE:OURS=THEIRS, such as wire.h:port_counters_t=ib_pma_portcounters", text)

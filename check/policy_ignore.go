@@ -81,6 +81,9 @@ func (m *pathMatcher) match(pattern, object string) bool {
 	answer, ok := m.answers[key]
 	if !ok {
 		answer = m.matchPath(filepath.ToSlash(pattern), object)
+		if i := strings.LastIndexByte(object, '#'); i > 0 && !answer { // one of several in a file
+			answer = m.matchPath(filepath.ToSlash(pattern), object[:i])
+		}
 		m.answers[key] = answer
 	}
 	return answer

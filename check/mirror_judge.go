@@ -1,0 +1,280 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/mirror"
+)
+
+const (
+	ruleMirrorMissing   RuleID = "mirror-missing"
+	ruleMirrorUnknown   RuleID = "mirror-unknown"
+	ruleMirrorAmbiguous RuleID = "mirror-ambiguous"
+)
+
+// mirrorRules give each kind of difference its rule and its next step.
+var mirrorRules = [...]struct {
+	Rule
+	next string
+}{
+	mirror.Offset:    {Rule{"mirror-offset", Misread, "a member of a mirror is at another offset in the kernel's struct"}, "match the kernel's order, packing and padding"},
+	mirror.Hole:      {Rule{"mirror-padding", Misread, "a member of a mirror is padding in the kernel's struct"}, "drop the member, or name it as reserved"},
+	mirror.Width:     {Rule{"mirror-width", Misread, "a member of a mirror is narrower or wider than the kernel's"}, "give the member the kernel's type, or keep one mirror for each layout"},
+	mirror.Sign:      {Rule{"mirror-sign", Misread, "a member is signed on one side of a mirror and unsigned on the other"}, "give the member the kernel's signedness"},
+	mirror.ByteOrder: {Rule{"mirror-byte-order", Misread, "a mirror and the kernel declare opposite byte orders for a member"}, "declare and convert the member as the kernel does"},
+	mirror.Float:     {Rule{"mirror-type", Misread, "a member is floating-point on one side of a mirror only"}, "give the member the kernel's type"},
+	mirror.Size:      {Rule{"mirror-size", Misread, "a mirror is shorter than the kernel's struct"}, "add what is missing, or ignore this if only the start of one struct is ever read"},
+	mirror.Extends:   {Rule{"mirror-extends", Warn, "a mirror goes on after the kernel's struct ends"}, "do not rely on the kernel to fill or read the rest"},
+	mirror.Omitted:   {Rule{"mirror-omitted", Warn, "a mirror has padding where the kernel has a member"}, "add the member, or clear the padding before handing the struct to the kernel"},
+	mirror.Reserved:  {Rule{"mirror-reserved", Warn, "one side of a mirror reserves bytes that the other uses"}, "make sure that these bytes do not matter to you"},
+	mirror.Opaque:    {Rule{"mirror-opaque", Warn, "one side of a mirror has plain storage where the other has members"}, "spell out the members to have them compared"},
+}
+
+func init() {
+	otherRules = append(otherRules,
+		Rule{ruleMirrorMissing, Fail, "the kernel lacks the struct that a mirror copies"},
+		Rule{ruleMirrorUnknown, Unknown, "a mirror could not be compared with the kernel's struct"},
+		Rule{ruleMirrorAmbiguous, Warn, "a mirror fits only some of the kernel's structs of that name"})
+	for _, r := range mirrorRules[mirror.Same+1:] {
+		otherRules = append(otherRules, r.Rule)
+	}
+}
+
+// Mirrors compares each mirror with the kernels' struct, and returns the layouts
+// of those that differ. It runs a compiler for each mirror that is a header.
+//
+// A kernel is left out where the mirror was built for another word size or byte
+// order and its layout depends on that. If that leaves none, all are [Unknown].
+func Mirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Report, []*Layout, error) {
+	report, files := &Report{}, map[string]*mirror.File{}
+	var layouts []*Layout
+	for _, m := range mirrors {
+		key := strings.Join(append([]string{m.File, m.Dir}, m.Compiler...), "\x00")
+		if files[key] == nil {
+			file, err := mirror.Open(ctx, m.File, mirror.Compiler{Command: m.Compiler, Dir: m.Dir})
+			if err != nil {
+				return nil, nil, err
+			}
+			defer file.Close()
+			files[key] = file
+		}
+		j, err := newMirrorJudge(m, files[key], set)
+		if err == nil {
+			err = j.judgeAll(report)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", m.File, err)
+		}
+		layouts = append(layouts, j.layouts...)
+	}
+	return report, layouts, nil
+}
+
+// mirrorJudge compares one mirror with each distinct definition once.
+type mirrorJudge struct {
+	Mirror
+	set     *corpus.Set
+	file    *mirror.File
+	ours    *btfscan.Type
+	name    string // of the kernel's type
+	symbols []corpus.Symbol
+
+	positions map[string]mirror.Position
+	compared  map[btfscan.ID]*mirrorVerdict
+	layouts   []*Layout
+}
+
+type mirrorVerdict struct {
+	findings []Finding
+	layout   *Layout
+}
+
+// splitKind takes "struct", "union" or "typedef" from the start of a name.
+func splitKind(text string) (btfscan.Kind, string) {
+	if i := strings.IndexAny(text, ": "); i >= 0 {
+		if kind, ok := mirrorKind(text[:i]); ok {
+			return kind, strings.TrimSpace(text[i+1:])
+		}
+	}
+	return btfscan.Void, text
+}
+
+func newMirrorJudge(m Mirror, file *mirror.File, set *corpus.Set) (*mirrorJudge, error) {
+	ours, err := file.Find(splitKind(m.Ours))
+	if err != nil {
+		return nil, err
+	}
+	q, err := corpus.ParseQuery(m.Theirs)
+	if err != nil {
+		return nil, err
+	}
+	j := &mirrorJudge{Mirror: m, set: set, file: file, ours: ours, name: q.Name, compared: map[btfscan.ID]*mirrorVerdict{}}
+	for _, kind := range []corpus.Kind{corpus.Struct, corpus.Union, corpus.Typedef} {
+		if q.Kinds.Has(kind) {
+			j.symbols = append(j.symbols, corpus.Symbol{Kind: kind, Name: q.Name})
+		}
+	}
+	if q.IsGlob() || q.Path != "" || j.symbols == nil {
+		return nil, fmt.Errorf("a mirror stands for one whole struct or union of the kernel, which %q is not", m.Theirs)
+	}
+	return j, nil
+}
+
+func (j *mirrorJudge) judgeAll(report *Report) error {
+	var results, foreign []Result
+	var reasons []string
+	for _, k := range j.set.Kernels {
+		findings, reason, err := j.judge(k)
+		if err != nil {
+			return err
+		}
+		r := Result{Object: j.File, Program: j.String(), Kernel: k, Findings: findings, Verdict: worstOf(findings)}
+		if reason == "" {
+			results = append(results, r)
+		} else {
+			foreign, reasons = append(foreign, r), append(reasons, reason)
+		}
+	}
+	if len(results) == 0 {
+		report.Results = append(report.Results, foreign...)
+		return nil
+	}
+	report.Results = append(report.Results, results...)
+	for i, r := range foreign {
+		reason := reasons[i] + " in " + j.Ours
+		at := slices.IndexFunc(report.LeftOut, func(l LeftOut) bool { return l.Object == j.File && l.Reason == reason })
+		if at < 0 {
+			at, report.LeftOut = len(report.LeftOut), append(report.LeftOut, LeftOut{Object: j.File, Reason: reason})
+		}
+		report.LeftOut[at].Kernels = append(report.LeftOut[at].Kernels, r.Kernel)
+	}
+	return nil
+}
+
+// judge also says why the kernel is to be left out, if it is.
+func (j *mirrorJudge) judge(k *corpus.Kernel) (findings []Finding, foreign string, err error) {
+	sym, answer, err := j.answer(k)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case answer.Status == corpus.Absent:
+		f := j.finding(ruleMirrorMissing, Fail, sym, absence("struct "+j.name, answer), "stop relying on it there, or leave these kernels out")
+		return []Finding{f}, "", nil
+	case answer.Status == corpus.Unknown:
+		f := j.finding(ruleMirrorUnknown, Unknown, sym, uncertainty("struct "+j.name, answer), nextWholeKernel)
+		return []Finding{f}, "", nil
+	}
+	if foreign = j.file.Foreign(j.ours, answer.Definitions[0].Type, k); foreign != "" {
+		f := j.finding(ruleMirrorUnknown, Unknown, sym, j.Ours+" cannot be compared, as "+foreign, "build it for the kernel's architecture")
+		return []Finding{f}, foreign, nil
+	}
+	each := make([][]Finding, len(answer.Definitions))
+	for i, d := range answer.Definitions {
+		each[i] = j.compare(sym, d.Type).findings
+	}
+	best, doubt := bestNamesake(answer.Definitions, each)
+	if layout := j.compared[answer.Definitions[best].Type.ID()].layout; layout != nil {
+		if layout.Kernels = append(layout.Kernels, k); len(layout.Kernels) == 1 {
+			j.layouts = append(j.layouts, layout)
+		}
+	}
+	if doubt != "" {
+		return append(slices.Clip(each[best]), j.finding(ruleMirrorAmbiguous, Warn, sym, doubt, nextNamesake)), "", nil
+	}
+	return each[best], "", nil
+}
+
+// answer finds the kernel's struct, union, or typedef of one.
+func (j *mirrorJudge) answer(k *corpus.Kernel) (corpus.Symbol, corpus.Answer, error) {
+	missing := corpus.Answer{Status: corpus.Absent}
+	for _, sym := range j.symbols {
+		a, err := j.set.Answer(k, sym)
+		if err != nil {
+			return sym, a, err
+		}
+		a.Definitions = slices.DeleteFunc(slices.Clone(a.Definitions), func(d *corpus.Definition) bool {
+			return !d.Type.Underlying().Kind.Composite() || d.Type.Underlying().Opaque
+		})
+		if len(a.Definitions) > 0 {
+			return sym, a, nil
+		}
+		if a.Status != corpus.Present && missing.Status != corpus.Unknown {
+			missing = a
+		}
+	}
+	return j.symbols[0], missing, nil
+}
+
+func (j *mirrorJudge) finding(rule RuleID, verdict Verdict, sym corpus.Symbol, message, next string) Finding {
+	f := Finding{Rule: rule, Verdict: verdict, Symbol: j.name, Subject: sym, Message: message, Next: next}
+	f.File, f.Line = j.position("")
+	return f
+}
+
+// position says where a member of ours is declared, or else the struct.
+func (j *mirrorJudge) position(path string) (file string, line int) {
+	if j.positions == nil {
+		j.positions = j.file.Locate(j.ours)
+	}
+	if i := strings.IndexAny(path, ".["); i >= 0 {
+		path = path[:i]
+	}
+	p := cmp.Or(j.positions[path], j.positions[""])
+	return p.File, p.Line
+}
+
+func (j *mirrorJudge) compare(sym corpus.Symbol, theirs *btfscan.Type) *mirrorVerdict {
+	if v := j.compared[theirs.ID()]; v != nil {
+		return v
+	}
+	v := &mirrorVerdict{}
+	j.compared[theirs.ID()] = v
+	c, err := mirror.Compare(j.ours, theirs)
+	if err != nil {
+		v.findings = []Finding{j.finding(ruleMirrorUnknown, Unknown, sym, "one side cannot be compared, as "+err.Error(), "mirror its parts one by one")}
+		return v
+	}
+	for _, d := range c.Differences {
+		rule := mirrorRules[d.Kind]
+		f := j.finding(rule.ID, rule.Worst, sym, d.Message, rule.next)
+		if d.Theirs != "" {
+			f.Symbol += "." + d.Theirs
+		}
+		f.File, f.Line = j.position(d.Ours)
+		v.findings = append(v.findings, f)
+	}
+	if len(v.findings) > 0 {
+		v.layout = j.layout(theirs, c.Rows)
+	}
+	return v
+}
+
+// layout returns an earlier layout if that reads the same.
+func (j *mirrorJudge) layout(theirs *btfscan.Type, rows []mirror.Row) *Layout {
+	l := &Layout{
+		Object: j.File, Program: j.String(),
+		Ours: j.ours.String(), Theirs: theirs.String(), OursSize: j.ours.Size, TheirsSize: theirs.Size,
+	}
+	for _, r := range rows {
+		l.Rows = append(l.Rows, LayoutRow{Ours: LayoutMember(r.Ours), Theirs: LayoutMember(r.Theirs), Differs: r.Kind != mirror.Same})
+	}
+	first := slices.IndexFunc(rows, func(r mirror.Row) bool { return r.Kind.Misreads() })
+	if first < 0 {
+		first = slices.IndexFunc(l.Rows, func(r LayoutRow) bool { return r.Differs })
+	}
+	if first >= 0 {
+		l.Rows[first].First = true
+	}
+	for _, earlier := range j.layouts {
+		if earlier.TheirsSize == l.TheirsSize && slices.Equal(earlier.Rows, l.Rows) {
+			return earlier
+		}
+	}
+	return l
+}

@@ -1,0 +1,280 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/ctype"
+)
+
+// probe holds one definition to a requirement.
+type probe struct {
+	*Requirement
+	kernel   *corpus.Kernel
+	target   corpus.Target
+	findings []Finding
+	err      error
+}
+
+// part is a symbol, or the piece of it that a path leads to.
+type part struct {
+	name string
+	btfscan.Member
+	isField bool
+	arg     uint64 // from 1, for a parameter
+	value   *btfscan.Value
+}
+
+func (p *probe) add(rule RuleID, verdict Verdict, next, format string, args ...any) {
+	p.findings = append(p.findings, Finding{
+		Rule: rule, Verdict: verdict, Subject: p.target.Symbol, Message: fmt.Sprintf(format, args...), Next: next,
+	})
+}
+
+func (p *probe) lookup(kind corpus.Kind, name string) *btfscan.Type {
+	defs, err := p.kernel.Lookup(corpus.Symbol{Kind: kind, Name: name})
+	if p.err = cmp.Or(p.err, err); len(defs) == 0 {
+		return nil
+	}
+	return defs[0].Type
+}
+
+// examineCode warns of code that exists, but that a tool may yet fail to find.
+func (p *probe) examineCode(d *corpus.Definition, a corpus.Answer) {
+	kind, name := p.target.Kind, p.target.Name
+	if kind != corpus.Func && kind != corpus.Tracepoint && kind != corpus.Kfunc {
+		return
+	}
+	inVmlinux := d.InVmlinux() || slices.ContainsFunc(a.Symbols, (*corpus.Definition).InVmlinux)
+	if !inVmlinux {
+		p.add(ruleRequireModule, Warn, "load the module first", "%s is there only while module %s is loaded", name, holdersOf(d))
+	}
+	exact := slices.ContainsFunc(a.Symbols, func(s *corpus.Definition) bool { return s.Text == name })
+	switch {
+	case kind != corpus.Func || exact:
+	case len(a.Symbols) > 0:
+		p.add(ruleRequireSuffixed, Warn, "look it up with its suffix; its arguments may differ", "the symbol of %s is %s", name, a.Symbols[0].Text)
+	case inVmlinux && p.kernel.Has(corpus.KnowsSymbols):
+		p.add(ruleRequireSuffixed, Warn, "do not attach to it", "%s has a type but no symbol", name)
+	}
+}
+
+func (p *probe) examine(d *corpus.Definition) {
+	if p.target.Kind == corpus.Config {
+		p.examineConfig(d.Text)
+		return
+	}
+	if p.target.Path == "" && p.typ == nil && p.size == nil && p.value == nil {
+		return
+	}
+	if found, ok := p.descend(d); ok {
+		p.examineType(found)
+		p.examinePlace(found)
+		p.examineValue(found)
+	}
+}
+
+func (p *probe) examineConfig(got string) {
+	if p.value == nil {
+		return
+	}
+	want, bare := strings.Trim(*p.value, `"`), strings.Trim(got, `"`)
+	x, xOK := parseNumber(want)
+	y, yOK := parseNumber(bare)
+	if want != bare && (bare != got || !strings.EqualFold(want, bare)) && (!xOK || !yOK || x.Cmp(y) != 0) {
+		p.add(ruleRequireValue, Fail, "leave out kernels that are built so", "%s is %s, not %s", p.target.Name, got, *p.value)
+	}
+}
+
+// descend follows the path. Of a tracepoint it prefers the record to the raw arguments.
+func (p *probe) descend(d *corpus.Definition) (part, bool) {
+	at := part{name: p.target.Name, Member: btfscan.Member{Type: d.Type}}
+	steps := strings.FieldsFunc(p.target.Path, func(r rune) bool { return r == '.' })
+	lacksType := d.Type == nil
+	if p.target.Kind == corpus.Tracepoint && p.arg == nil && (len(steps) > 0 || p.typ == nil) {
+		switch {
+		case len(steps) > 0 && p.offset == nil && hasParameter(d.Type, steps[0]) && !hasField(d.Record, steps[0]):
+		case d.Record == nil && d.Flags&corpus.NoEvent != 0 && d.Type != nil:
+		default:
+			at.Type, lacksType = d.Record, d.Record == nil
+		}
+	}
+	if lacksType {
+		p.add(ruleRequireUnknown, Unknown, "require only that it exists", "the kernel has %s, but does not say what its type is", at.name)
+		return at, false
+	}
+	if p.target.Kind == corpus.Enumerator {
+		at.value = &d.Type.Values[0]
+	}
+	for _, step := range steps {
+		var ok bool
+		if at, ok = p.step(at, step); !ok {
+			return at, false
+		}
+	}
+	return at, true
+}
+
+func hasField(t *btfscan.Type, name string) bool {
+	return t != nil && slices.ContainsFunc(t.Fields(), func(m btfscan.Member) bool { return m.Name == name })
+}
+
+func hasParameter(t *btfscan.Type, name string) bool {
+	return t != nil && slices.ContainsFunc(t.Members, func(m btfscan.Member) bool { return m.Name == name })
+}
+
+// step goes to a field, an enumerator or a parameter. Past a pointer, offsets start anew.
+func (p *probe) step(from part, name string) (part, bool) {
+	t, base := from.Type.Underlying(), from.Offset
+	for ; t.Kind == btfscan.Pointer; t = t.Elem.Underlying() {
+		base = 0
+	}
+	if t.Opaque {
+		kind := map[btfscan.Kind]corpus.Kind{btfscan.Struct: corpus.Struct, btfscan.Union: corpus.Union, btfscan.Enum: corpus.Enum}[t.Kind]
+		whole := p.lookup(kind, t.Name)
+		if whole == nil {
+			p.add(ruleRequireUnknown, Unknown, nextWholeKernel, "%s leads to %s, whose members the kernel does not give", from.name, t)
+			return from, false
+		}
+		t = whole
+	}
+	to := part{name: from.name + "." + name}
+	members, what := t.Fields(), "field"
+	switch t.Kind {
+	case btfscan.Func:
+		members, what = t.Members, "parameter"
+	case btfscan.Enum:
+		what = "enumerator"
+		for _, v := range t.Values {
+			members = append(members, btfscan.Member{Name: v.Name, Type: t})
+		}
+	default:
+	}
+	i := slices.IndexFunc(members, func(m btfscan.Member) bool { return m.Name == name })
+	if i < 0 {
+		p.lacksMember(from.name, what, name, members)
+		return to, false
+	}
+	switch to.Member = members[i]; t.Kind {
+	case btfscan.Func:
+		to.arg = uint64(i + 1)
+	case btfscan.Enum:
+		to.value = &t.Values[i]
+	default:
+		to.isField, to.Offset = true, to.Offset+base
+	}
+	return to, true
+}
+
+func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member) {
+	var names []string
+	for _, m := range members {
+		if m.Name == "" {
+			p.add(ruleRequireUnknown, Unknown, "require its prototype instead", "the kernel does not name the parameters of %s", parent)
+			return
+		}
+		names = append(names, m.Name)
+	}
+	next := "see what became of it: depcheck show " + p.target.Symbol.String()
+	if near := corpus.Nearest(name, names); len(near) > 0 {
+		next = "it has " + near[0] + "; " + next
+	}
+	p.add(ruleRequireMissing, Fail, next, "%s has no %s %s", parent, what, name)
+}
+
+func (p *probe) examineType(found part) {
+	got := found.Type
+	if p.typ != nil {
+		scope := ctype.Scope{Word: p.kernel.PointerSize, Typedef: func(name string) *btfscan.Type { return p.lookup(corpus.Typedef, name) }}
+		if !scope.Satisfies(got, p.typ) {
+			verdict := Misread
+			if want := p.typ.Kind; want != got.Underlying().Kind && (want != btfscan.Typedef || got.Underlying().Kind != btfscan.Int) {
+				verdict = Fail // another kind of thing altogether
+			}
+			p.add(ruleRequireType, verdict, nextAdapt, "%s is %s, not %s", found.name, spellType(found, p.typeText), p.typeText)
+			return
+		}
+		if found.BitSize != 0 && !p.bitField {
+			p.add(ruleRequireType, Misread, fmt.Sprintf("if the code reads it as one, add bit_size=%d", found.BitSize),
+				"%s is a bit-field of %s, not a whole %s", found.name, spellWidth(found.BitSize), p.typeText)
+			return
+		}
+	}
+	if p.size != nil && *p.size != found.Width() {
+		p.add(ruleRequireSize, Misread, nextAdapt, "%s takes %s, not %s", found.name, spellWidth(found.Width()), spellWidth(*p.size))
+	}
+}
+
+// spellType looks behind the name of a typedef that is itself in question.
+func spellType(found part, wanted string) string {
+	t := found.Type
+	if t.Kind == btfscan.Typedef && (t.Name == found.name || t.Name == wanted) {
+		t = t.Elem
+	}
+	return t.String()
+}
+
+func (p *probe) examinePlace(found part) {
+	switch {
+	case p.offset == nil:
+	case !found.isField:
+		p.add(ruleRequireType, Fail, "use arg= for a parameter", "%s is no field, so it has no offset", found.name)
+	case *p.offset != found.Offset:
+		p.add(ruleRequireOffset, Misread, nextAdapt, "%s is at %s, not %s", found.name, spellOffset(found.Offset), spellOffset(*p.offset))
+	}
+	switch {
+	case p.arg == nil:
+	case found.arg == 0:
+		p.add(ruleRequireType, Fail, "use offset= for a field", "%s is no parameter, so it has no position", found.name)
+	case *p.arg != found.arg:
+		p.add(ruleRequireOffset, Misread, nextAdapt, "%s is argument %d, not %d", found.name, found.arg, *p.arg)
+	}
+}
+
+func (p *probe) examineValue(found part) {
+	if p.value == nil {
+		return
+	}
+	if found.value == nil {
+		p.add(ruleRequireType, Fail, "write size= or offset= after a space", "%s is no enumerator, so it has no value", found.name)
+		return
+	}
+	// Before Linux 6.0, BTF does not say whether an enum is signed, so either reading will do.
+	want, _ := parseNumber(*p.value)
+	width := uint(min(max(found.Type.Size, 4), 8).Bits())
+	gap := new(big.Int).Sub(want, big.NewInt(found.value.Value))
+	if gap.Sign() != 0 && gap.CmpAbs(new(big.Int).Lsh(big.NewInt(1), width)) != 0 || want.BitLen() > int(width) {
+		p.add(ruleRequireValue, Misread, nextAdapt, "%s is %s, not %s", found.name, spellValue(found.Type, *found.value), *p.value)
+	}
+}
+
+func spellValue(enum *btfscan.Type, v btfscan.Value) string {
+	if enum.Signed {
+		return fmt.Sprint(v.Value)
+	}
+	return fmt.Sprint(uint64(v.Value))
+}
+
+func spellWidth(width btfscan.Bits) string {
+	switch {
+	case width == 1:
+		return "1 bit"
+	case width == 8:
+		return "1 byte"
+	case width%8 != 0:
+		return fmt.Sprintf("%d bits", width)
+	}
+	return fmt.Sprintf("%d bytes", width.Bytes())
+}
+
+func spellOffset(offset btfscan.Bits) string {
+	if offset%8 != 0 {
+		return fmt.Sprintf("bit %d", offset)
+	}
+	return fmt.Sprintf("byte %d", offset.Bytes())
+}
