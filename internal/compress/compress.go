@@ -5,14 +5,15 @@ import (
 	"bufio"
 	"bytes"
 	"compress/bzip2"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"io/fs"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/mikelolasagasti/xz"
 	"github.com/pierrec/lz4/v4"
 )
 
@@ -40,8 +41,9 @@ const HeadSize = 10
 // kernel's own build does, at zstd -22 or with xz's 128 MiB dictionary.
 const maxWindow = 256 << 20
 
-// ErrTooLarge is wrapped by the error for data that expands past its limit.
-var ErrTooLarge = errors.New("expands past the limit")
+// ErrTooLarge is wrapped by the error for data that expands past its limit, or
+// asks for too much memory.
+var ErrTooLarge = errors.New("is past the limit")
 
 // Detect names the compression of data that starts with head.
 func Detect(head []byte) Format {
@@ -49,11 +51,11 @@ func Detect(head []byte) Format {
 	switch {
 	case has("\x1f\x8b\x08"):
 		return Gzip
-	case has("\xfd7zXZ\x00"):
+	case has(xzMagic):
 		return Xz
 	case has("\x28\xb5\x2f\xfd"):
 		return Zstd
-	case has("\x04\x22\x4d\x18"), has("\x02\x21\x4c\x18"):
+	case has("\x04\x22\x4d\x18"), has(legacyLZ4):
 		return Lz4
 	case has("BZh") && len(head) >= HeadSize && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17\x72\x45\x38\x50\x90"):
 		return Bzip2
@@ -70,104 +72,188 @@ func NewReader(r io.Reader) (io.ReadCloser, error) {
 		return nil, err
 	}
 	format := Detect(head)
-	var out io.Reader
-	done := func() {}
-	switch format {
-	case None:
+	if format == None {
 		return io.NopCloser(in), nil
-	case Gzip:
-		out, err = gzip.NewReader(in)
-	case Xz:
-		out, err = xz.NewReader(in, maxWindow)
-	case Zstd:
-		var z *zstd.Decoder
-		z, err = zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-		out, done = z, z.Close
-	case Lz4:
-		out, err = lz4.NewReader(in), nil
-	case Bzip2:
-		out, err = bzip2.NewReader(in), nil
 	}
+	decoder, err := open(format, in, false)
 	if err != nil {
 		return nil, explain(format, err)
 	}
-	return &reader{out, format, done}, nil
+	return &reader{decoder, format}, nil
+}
+
+func open(format Format, in io.Reader, firstOnly bool) (io.ReadCloser, error) {
+	switch format {
+	case Gzip:
+		z, err := gzip.NewReader(in)
+		if err == nil {
+			z.Multistream(!firstOnly)
+		}
+		return z, err
+	case Xz:
+		z := newXZ(in)
+		z.firstOnly = firstOnly
+		return z, nil
+	case Zstd:
+		return openZstd(in)
+	case Lz4:
+		return io.NopCloser(lz4.NewReader(in)), nil
+	default:
+		return io.NopCloser(bzip2.NewReader(in)), nil
+	}
+}
+
+var zstdPool sync.Pool
+
+// zstdReader gives its decoder, which is costly to make, back to the pool.
+type zstdReader struct{ decoder *zstd.Decoder }
+
+func openZstd(in io.Reader) (io.ReadCloser, error) {
+	if decoder, ok := zstdPool.Get().(*zstd.Decoder); ok {
+		return &zstdReader{decoder}, decoder.Reset(in)
+	}
+	decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	return &zstdReader{decoder}, err
+}
+
+func (z *zstdReader) Read(p []byte) (int, error) {
+	if z.decoder == nil {
+		return 0, errClosed
+	}
+	return z.decoder.Read(p)
+}
+
+func (z *zstdReader) Close() error {
+	if z.decoder != nil && z.decoder.Reset(nil) == nil {
+		zstdPool.Put(z.decoder)
+	}
+	z.decoder = nil
+	return nil
 }
 
 type reader struct {
-	io.Reader
+	io.ReadCloser
 	format Format
-	done   func()
 }
 
 func (r *reader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	n, err := r.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = explain(r.format, err)
 	}
 	return n, err
 }
 
-func (r *reader) Close() error {
-	r.done()
-	return nil
-}
+var errClosed = errors.New("the reader is closed")
 
 func explain(format Format, err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+	var unreadable *fs.PathError
+	switch {
+	case errors.As(err, &unreadable):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return fmt.Errorf("%s data is cut short: %w", format, io.ErrUnexpectedEOF)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fmt.Errorf("%s data: its window %w of %d MiB", format, ErrTooLarge, maxWindow>>20)
+	case errors.Is(err, ErrTooLarge):
+		return fmt.Errorf("%s data: %w", format, err)
 	}
 	return fmt.Errorf("%s data is damaged: %w", format, err)
 }
 
+func tooLarge(limit int64) error {
+	return fmt.Errorf("its unpacked size %w of %d bytes", ErrTooLarge, limit)
+}
+
 // Bytes decompresses data into at most limit bytes. Plain data is returned as it is.
-func Bytes(data []byte, limit int64) ([]byte, error) { return Into(nil, data, limit) }
+func Bytes(data []byte, limit int64) ([]byte, error) { return decode(nil, data, limit, false) }
 
 // Into is like [Bytes], but overwrites buf if it is large enough, so that a
 // worker can keep one buffer for many files. Plain data is not copied to buf.
-func Into(buf, data []byte, limit int64) ([]byte, error) {
+func Into(buf, data []byte, limit int64) ([]byte, error) { return decode(buf[:0], data, limit, false) }
+
+// First is like [Bytes] for the stream at the start of data. It ignores what
+// follows, such as the size, signature or code that boot images put there.
+func First(data []byte, limit int64) ([]byte, error) { return decode(nil, data, limit, true) }
+
+func decode(buf, data []byte, limit int64, firstOnly bool) ([]byte, error) {
 	format := Detect(data)
 	if format == None {
 		return data, nil
 	}
-	r, err := NewReader(bytes.NewReader(data))
+	decoder, err := open(format, bytes.NewReader(data), firstOnly)
 	if err != nil {
-		return nil, err
+		return nil, explain(format, err)
 	}
-	defer r.Close()
-	for buf = buf[:0]; ; {
-		if len(buf) == cap(buf) {
-			buf = slices.Grow(buf, max(len(buf), 4*len(data)))
+	defer decoder.Close()
+	if cap(buf) == 0 {
+		const usualRatio, largestGuess = 6, 128 << 20
+		buf = make([]byte, 0, max(min(usualRatio*int64(len(data)), largestGuess, limit), 0))
+	}
+	if xz, ok := decoder.(*xzDecoder); ok {
+		buf, err = xz.all(buf, limit)
+	} else if blocks, ok := bytes.CutPrefix(data, []byte(legacyLZ4)); ok && firstOnly {
+		buf, err = legacyBlocks(buf, blocks, limit)
+	} else {
+		buf, err = readAll(decoder, buf, limit)
+	}
+	if err != nil && (!firstOnly || !isTrailer(err)) {
+		return nil, explain(format, err)
+	}
+	return buf, nil
+}
+
+// isTrailer recognises a decoder's complaint that no further stream follows.
+func isTrailer(err error) bool {
+	return errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, lz4.ErrInvalidFrame) ||
+		errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
+}
+
+const legacyLZ4 = "\x02\x21\x4c\x18"
+
+// legacyBlocks reads a frame that has no end mark: it is over after a block
+// that is not full, or where a kernel's build has put the unpacked size.
+func legacyBlocks(buf, data []byte, limit int64) ([]byte, error) {
+	const fullBlock = 8 << 20
+	for n := fullBlock; n == fullBlock && len(data) >= 4; {
+		size := int64(binary.LittleEndian.Uint32(data))
+		if data = data[4:]; size == int64(len(buf)) {
+			break
 		}
+		if size > int64(len(data)) {
+			return nil, io.ErrUnexpectedEOF
+		}
+		buf = grow(buf, fullBlock, limit)
+		var err error
+		if n, err = lz4.UncompressBlock(data[:size], buf[len(buf):len(buf)+fullBlock]); err != nil {
+			return nil, err
+		}
+		if buf, data = buf[:len(buf)+n], data[size:]; int64(len(buf)) > limit {
+			return nil, tooLarge(limit)
+		}
+	}
+	return buf, nil
+}
+
+func readAll(r io.Reader, buf []byte, limit int64) ([]byte, error) {
+	for {
+		buf = grow(buf, 1, limit)
 		n, err := r.Read(buf[len(buf):cap(buf)])
-		buf = buf[:len(buf)+n]
-		switch {
+		switch buf = buf[:len(buf)+n]; {
 		case int64(len(buf)) > limit:
-			return nil, fmt.Errorf("%s data %w of %d bytes", format, ErrTooLarge, limit)
-		case err == io.EOF:
+			return nil, tooLarge(limit)
+		case errors.Is(err, io.EOF):
 			return buf, nil
 		case err != nil:
-			return nil, err
+			return buf, err
 		}
 	}
 }
 
-// First decompresses the stream at the start of data and ignores what follows
-// it, such as the size, signature or code that boot images put there.
-func First(data []byte, limit int64) ([]byte, error) {
-	r, err := NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
+// grow makes room for n more bytes by doubling, but not far past the limit.
+func grow(buf []byte, n int, limit int64) []byte {
+	if cap(buf)-len(buf) >= n {
+		return buf
 	}
-	defer r.Close()
-	if z, ok := r.(*reader); ok {
-		if m, ok := z.Reader.(interface{ Multistream(bool) }); ok {
-			m.Multistream(false)
-		}
-	}
-	out, err := io.ReadAll(io.LimitReader(r, limit))
-	if errors.Is(err, zstd.ErrMagicMismatch) {
-		err = nil
-	}
-	return out, err
+	return append(make([]byte, 0, n+max(len(buf), int(min(2*int64(cap(buf)), limit)))), buf...)
 }
