@@ -134,7 +134,7 @@ func (p *cPrinter) member(indent, prefix string, m btfscan.Member, base btfscan.
 	const mark = "\x00" // no name has one
 	var bodies []*btfscan.Type
 	t, note := m.Type, ""
-	if t.Kind == btfscan.Typedef && strings.Contains(t.Name, "_loc") && strings.HasSuffix(t.Name, "[]") {
+	if t.Kind == btfscan.Typedef && (strings.HasPrefix(t.Name, "__data_loc") || strings.HasPrefix(t.Name, "__rel_loc")) {
 		t, note = t.Elem, "/* "+t.Name+" */ " // how tracefs spells a dynamic array
 	}
 	text := prefix + note + t.DeclareWith(m.Name, func(unnamed *btfscan.Type) string {

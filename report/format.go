@@ -40,6 +40,8 @@ type Options struct {
 	Width int
 	// Color lets text use a terminal's colours.
 	Color bool
+	// Brief has text and Markdown leave out the layouts of a history, and the symbols of a whole comparison.
+	Brief bool
 }
 
 func (o Options) width() int { return max(o.Width, 80) }

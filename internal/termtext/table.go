@@ -19,6 +19,61 @@ type Table struct {
 	Right []int
 	// Indent goes before each line of text.
 	Indent string
+	// Width, if set, has the cells of the widest columns wrapped until the text
+	// fits.
+	Width int
+}
+
+// gutter is the space between two columns.
+const gutter = "  "
+
+// fitted returns the rows, wrapped to the table's width as far as their words allow.
+func (t Table) fitted() [][]string {
+	columns := len(t.alignments())
+	widths, longestWord := make([]int, columns), make([]int, columns)
+	for r, row := range append([][]string{t.Header}, t.Rows...) {
+		for i, cell := range row {
+			for line := range strings.SplitSeq(cell, "\n") {
+				widths[i] = max(widths[i], visibleWidth(line))
+			}
+			for word := range strings.FieldsSeq(cell) {
+				longestWord[i] = max(longestWord[i], visibleWidth(word))
+			}
+			if r == 0 {
+				longestWord[i] = widths[i]
+			}
+		}
+	}
+	excess := len(t.Indent) + len(gutter)*(columns-1) - t.Width
+	for _, width := range widths {
+		excess += width
+	}
+	if t.Width == 0 || excess <= 0 {
+		return t.Rows
+	}
+	for ; excess > 0; excess-- {
+		widest := -1
+		for i := range widths {
+			if widths[i] > longestWord[i] && (widest < 0 || widths[i] > widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	rows := make([][]string, len(t.Rows))
+	for r, row := range t.Rows {
+		for i, cell := range row {
+			var lines []string
+			for line := range strings.SplitSeq(cell, "\n") {
+				lines = append(lines, Wrap(line, widths[i])...)
+			}
+			rows[r] = append(rows[r], strings.Join(lines, "\n"))
+		}
+	}
+	return rows
 }
 
 func (t Table) alignments() []tw.Align {
@@ -41,7 +96,7 @@ func (t Table) WriteText(w io.Writer) error {
 	var out strings.Builder
 	cells := tw.CellConfig{
 		Formatting: tw.CellFormatting{AutoFormat: tw.Off, AutoWrap: tw.WrapNone},
-		Padding:    tw.CellPadding{Global: tw.Padding{Right: "  ", Overwrite: true}},
+		Padding:    tw.CellPadding{Global: tw.Padding{Right: gutter, Overwrite: true}},
 		Alignment:  tw.CellAlignment{PerColumn: t.alignments()},
 	}
 	table := tablewriter.NewTable(&out,
@@ -55,7 +110,7 @@ func (t Table) WriteText(w io.Writer) error {
 	if len(t.Header) > 0 {
 		table.Header(t.Header)
 	}
-	if err := table.Bulk(t.Rows); err != nil {
+	if err := table.Bulk(t.fitted()); err != nil {
 		return fmt.Errorf("lay out a table: %w", err)
 	}
 	if err := table.Render(); err != nil {

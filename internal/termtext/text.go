@@ -78,23 +78,26 @@ func Wrap(text string, width int) []string {
 		return []string{text}
 	}
 	var lines []string
-	start, end, used := 0, 0, 0 // the current line is text[start:end]
+	start, at, used := 0, 0, 0 // the line so far starts at start, and the next word at at
 	for word := range strings.SplitSeq(text, " ") {
-		length := utf8.RuneCountInString(word)
-		switch {
-		case used == 0 && end == start:
-			end, used = end+len(word), length
-			if word == "" {
-				start, end = start+1, end+1
-			}
-		case used+1+length <= width:
-			end, used = end+1+len(word), used+1+length
-		default:
-			lines = append(lines, text[start:end])
-			start, end, used = end+1, end+1+len(word), length
+		length := visibleWidth(word)
+		if at > start && used+length > width {
+			lines = append(lines, text[start:at-1])
+			start, used = at, 0
 		}
+		at, used = at+len(word)+1, used+length+1
 	}
-	return append(lines, text[min(start, len(text)):min(end, len(text))])
+	return append(lines, text[start:])
+}
+
+// visibleWidth counts the characters of text, less what [Color.Paint] added.
+func visibleWidth(text string) int {
+	before, code, painted := strings.Cut(text, "\x1b[")
+	if !painted {
+		return utf8.RuneCountInString(text)
+	}
+	_, after, _ := strings.Cut(code, "m")
+	return utf8.RuneCountInString(before) + visibleWidth(after)
 }
 
 // Count gives a number with its noun, such as "1 kernel" or "4,229 kernels".

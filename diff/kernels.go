@@ -1,0 +1,151 @@
+package diff
+
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// Comparison is what changed between two kernels.
+type Comparison struct {
+	Old, New *corpus.Kernel
+	// Whole says that every symbol was compared. Results then has only those
+	// that changed, by name, and each change stands once: what happened inside
+	// a named struct is given under that struct, not under all that hold it.
+	Whole   bool
+	Results []Result
+	// Unknown counts the symbols that one of the kernels cannot answer for.
+	Unknown []Gap
+}
+
+// Result is one target in two kernels.
+type Result struct {
+	Target   corpus.Target
+	Old, New State
+	Changes  []Change
+	// Hidden counts the changes that [Comparison.Keep] dropped.
+	Hidden int
+}
+
+// Gap counts the symbols of one kind that a kernel cannot answer for, for one reason.
+type Gap struct {
+	Kernel *corpus.Kernel
+	Kind   corpus.Kind
+	Why    string
+	Count  int
+}
+
+// Kernels compares all the symbols of two kernels of a set.
+func Kernels(set *corpus.Set, old, now *corpus.Kernel) (*Comparison, error) {
+	symbols, err := corpus.Differing(old, now, corpus.UserKinds)
+	if err != nil {
+		return nil, err
+	}
+	c := &Comparison{Old: old, New: now, Whole: true}
+	return c, c.run(set, len(symbols), func(i int) corpus.Target { return corpus.Target{Symbol: symbols[i]} })
+}
+
+// Symbols compares some targets in two kernels of a set. Each has a result, changed or not.
+func Symbols(set *corpus.Set, old, now *corpus.Kernel, targets []corpus.Target) (*Comparison, error) {
+	c := &Comparison{Old: old, New: now}
+	return c, c.run(set, len(targets), func(i int) corpus.Target { return targets[i] })
+}
+
+// run compares n targets on all cores, a batch at a time, and keeps their order.
+func (c *Comparison) run(set *corpus.Set, n int, target func(int) corpus.Target) error {
+	const batchSize = 512
+	batches := make([]Comparison, (n+batchSize-1)/batchSize)
+	var next atomic.Int64
+	var workers errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), len(batches)) {
+		workers.Go(func() error {
+			for b := int(next.Add(1)) - 1; b < len(batches); b = int(next.Add(1)) - 1 {
+				batches[b] = Comparison{Old: c.Old, New: c.New, Whole: c.Whole}
+				for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
+					if err := batches[b].compare(set, target(i)); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return err
+	}
+	results := make([][]Result, len(batches))
+	for i, b := range batches {
+		results[i] = b.Results
+		for _, gap := range b.Unknown {
+			c.count(gap)
+		}
+	}
+	c.Results = slices.Concat(results...)
+	slices.SortStableFunc(c.Unknown, func(a, b Gap) int { return int(a.Kind) - int(b.Kind) })
+	return nil
+}
+
+func (c *Comparison) compare(set *corpus.Set, target corpus.Target) (err error) {
+	t := tracker{set: set, target: target, whole: c.Whole}
+	r := Result{Target: target}
+	if r.Old, err = t.stateOf(c.Old); err != nil {
+		return err
+	}
+	if r.New, err = t.stateOf(c.New); err != nil {
+		return err
+	}
+	for _, s := range []*State{&r.Old, &r.New} {
+		if s.Status == corpus.Unknown && !t.saidByEnum(&r.Old, &r.New) {
+			c.count(Gap{s.Kernel, target.Kind, s.Why(), 1})
+			break
+		}
+	}
+	r.Changes, err = t.between(&r.Old, &r.New)
+	if len(r.Changes) > 0 || !c.Whole {
+		c.Results = append(c.Results, r)
+	}
+	return err
+}
+
+// saidByEnum reports whether the target is an enumerator that its named enum speaks for.
+func (t *tracker) saidByEnum(old, now *State) bool {
+	return t.whole && t.target.Kind == corpus.Enumerator &&
+		!slices.ContainsFunc(old.all, unnamed) && !slices.ContainsFunc(now.all, unnamed)
+}
+
+func (c *Comparison) count(gap Gap) {
+	if gap.Kind == corpus.Enumerator {
+		gap.Kind = corpus.Enum
+	}
+	for i, g := range c.Unknown {
+		if g.Kernel == gap.Kernel && g.Kind == gap.Kind && g.Why == gap.Why {
+			c.Unknown[i].Count += gap.Count
+			return
+		}
+	}
+	c.Unknown = append(c.Unknown, gap)
+}
+
+// Keep drops the changes that have none of these impacts and, from a whole
+// comparison, the results that are then left without any.
+func (c *Comparison) Keep(impacts ...Impact) {
+	for i := range c.Results {
+		r := &c.Results[i]
+		kept := slices.DeleteFunc(slices.Clone(r.Changes), func(change Change) bool {
+			return !slices.Contains(impacts, change.Impact)
+		})
+		r.Changes, r.Hidden = kept, r.Hidden+len(r.Changes)-len(kept)
+	}
+	if c.Whole {
+		c.Results = slices.DeleteFunc(c.Results, func(r Result) bool { return len(r.Changes) == 0 })
+	}
+}
+
+// Changed reports whether any result has a change.
+func (c *Comparison) Changed() bool {
+	return slices.ContainsFunc(c.Results, func(r Result) bool { return len(r.Changes) > 0 })
+}

@@ -1,0 +1,134 @@
+package diff
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+// variantPair is two definitions that stand for the same thing, or one alone.
+type variantPair struct{ old, now Variant }
+
+// pairNamesakes decides which of one kernel's definitions of a name became
+// which of another's. Definitions pair if a module holds both, or else if they
+// are alike; the closest go first. One that is left over may share a partner,
+// as when a module's copy of a struct comes to differ from the others.
+func pairNamesakes(old, now []Variant) []variantPair {
+	if len(old) == 1 && len(now) == 1 && shareModule(old[0], now[0]) {
+		return []variantPair{{old[0], now[0]}}
+	}
+	candidates := kinships(old, now)
+	oldTaken, newTaken := make([]bool, len(old)), make([]bool, len(now))
+	var chosen []kinship
+	for _, sharing := range []bool{false, true} {
+		for _, k := range candidates {
+			if !oldTaken[k.old] && !newTaken[k.now] || sharing && k.likeness >= alikeEnough && oldTaken[k.old] != newTaken[k.now] {
+				oldTaken[k.old], newTaken[k.now] = true, true
+				chosen = append(chosen, k)
+			}
+		}
+	}
+	slices.SortFunc(chosen, func(a, b kinship) int { return cmp.Or(a.old-b.old, a.now-b.now) })
+	var pairs []variantPair
+	for _, k := range chosen {
+		pairs = append(pairs, variantPair{old[k.old], now[k.now]})
+	}
+	for i, v := range old {
+		if !oldTaken[i] {
+			pairs = append(pairs, variantPair{old: v})
+		}
+	}
+	for j, v := range now {
+		if !newTaken[j] {
+			pairs = append(pairs, variantPair{now: v})
+		}
+	}
+	return pairs
+}
+
+// alikeEnough is the likeness, in percent, from which definitions in different modules pair.
+const alikeEnough = 50
+
+// kinship is the evidence that two definitions are the same thing.
+type kinship struct {
+	old, now   int
+	sameModule bool
+	likeness   int // in percent, and 101 for equal content
+}
+
+// kinships lists the pairs worth considering, best first.
+func kinships(old, now []Variant) []kinship {
+	newNames := make([][]string, len(now))
+	for j, v := range now {
+		newNames[j] = partNames(v.Type)
+	}
+	var found []kinship
+	for i, a := range old {
+		names := partNames(a.Type)
+		for j, b := range now {
+			k := kinship{i, j, shareModule(a, b), likeness(names, newNames[j])}
+			if contentOf(a.Definition) == contentOf(b.Definition) {
+				k.likeness = 101
+			}
+			if k.sameModule || k.likeness >= alikeEnough {
+				found = append(found, k)
+			}
+		}
+	}
+	score := func(k kinship) int {
+		if k.sameModule {
+			return k.likeness + 200
+		}
+		return k.likeness
+	}
+	slices.SortStableFunc(found, func(a, b kinship) int { return score(b) - score(a) })
+	return found
+}
+
+// partNames lists, sorted, the names that a type declares and the types that a function takes.
+func partNames(t *btfscan.Type) []string {
+	if t == nil {
+		return nil
+	}
+	t = t.Underlying()
+	var names []string
+	for _, f := range t.Fields() {
+		names = append(names, f.Name)
+	}
+	for _, v := range t.Values {
+		names = append(names, v.Name)
+	}
+	if t.Kind == btfscan.Func {
+		for _, p := range t.Members {
+			names = append(names, p.Type.String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// likeness is the percentage of the names in two sorted lists that both have.
+func likeness(a, b []string) int {
+	if len(a)+len(b) == 0 {
+		return 100
+	}
+	return 200 * countShared(a, b) / (len(a) + len(b))
+}
+
+func shareModule(a, b Variant) bool { return countShared(a.Modules, b.Modules) > 0 }
+
+func countShared(a, b []string) int {
+	n := 0
+	for len(a) > 0 && len(b) > 0 {
+		switch order := cmp.Compare(a[0], b[0]); {
+		case order < 0:
+			a = a[1:]
+		case order > 0:
+			b = b[1:]
+		default:
+			n, a, b = n+1, a[1:], b[1:]
+		}
+	}
+	return n
+}

@@ -1,0 +1,241 @@
+package diff
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+)
+
+// tracker compares what kernels have of one target. It does the work once for
+// each pair of definitions, however many kernels share them.
+type tracker struct {
+	set    *corpus.Set
+	target corpus.Target
+	// whole says that all other symbols are being compared too, so that what
+	// one of those will report can be left out here.
+	whole bool
+
+	compared map[comparison][]Change
+	selected map[content]Parts
+	bodies   map[btfscan.ID]uint64
+}
+
+// comparison is all that the changes between two definitions depend on.
+type comparison struct {
+	old, now         content
+	oldWord, newWord btfscan.Bytes
+	eventsKnown      bool
+}
+
+// between lists the changes from one state to another. An unknown state has none.
+func (t *tracker) between(old, now *State) ([]Change, error) {
+	had, has := old.Status == corpus.Present, now.Status == corpus.Present
+	switch {
+	case old.Status == corpus.Unknown || now.Status == corpus.Unknown || !had && !has:
+		return nil, nil
+	case !had && !old.LacksPart:
+		return t.wholly(Change{Kind: Added}, now), nil
+	case !has && !now.LacksPart:
+		return t.wholly(Change{Kind: Removed, Impact: Breaks}, old), nil
+	}
+	var changes []Change
+	if t.target.Kind == corpus.Func && t.target.Path == "" {
+		changes = attachChanges(old, now)
+	}
+	if len(old.all) == 0 || len(now.all) == 0 {
+		return changes, nil
+	}
+	for _, p := range pairNamesakes(old.all, now.all) {
+		found, err := t.namesakes(old, now, p)
+		if err != nil {
+			return nil, err
+		}
+		changes = join(changes, found)
+	}
+	return changes, nil
+}
+
+// join is append for lists that may be shared.
+func join(a, b []Change) []Change {
+	if len(a) == 0 {
+		return slices.Clip(b)
+	}
+	return append(a, b...)
+}
+
+// wholly reports that the symbol, which s has, came or went.
+func (t *tracker) wholly(change Change, s *State) []Change {
+	if t.whole && t.target.Kind == corpus.Enumerator && !slices.ContainsFunc(s.all, unnamed) {
+		return nil
+	}
+	if t.target.Kind == corpus.Config && len(s.all) > 0 {
+		if change.Kind == Added {
+			change.New = s.all[0].Text
+		} else {
+			change.Old = s.all[0].Text
+		}
+	}
+	return []Change{change}
+}
+
+func unnamed(v Variant) bool { return v.Definition != nil && v.Type.Name == "" }
+
+// namesakes compares one pair of the kernels' definitions, either of which may be missing.
+func (t *tracker) namesakes(old, now *State, p variantPair) ([]Change, error) {
+	if t.whole && t.target.Kind == corpus.Enumerator && !unnamed(p.old) && !unnamed(p.now) {
+		return nil, nil
+	}
+	switch {
+	case p.old.Definition == nil:
+		return t.unpaired(Change{Kind: Added}, p.now, old), nil
+	case p.now.Definition == nil:
+		return t.unpaired(Change{Kind: Removed, Impact: Breaks}, p.old, now), nil
+	}
+	changes := t.definitions(p.old.Definition, p.now.Definition, old.Kernel, now.Kernel)
+	if t.target.Kind == corpus.Enum {
+		var err error
+		if changes, err = t.withoutMovedValues(changes, p, old.Kernel, now.Kernel); err != nil {
+			return nil, err
+		}
+	}
+	if t.target.Path == "" && !shareModule(p.old, p.now) {
+		moved := Change{Kind: Module, Old: strings.Join(p.old.Modules, ","), New: strings.Join(p.now.Modules, ",")}
+		changes = append([]Change{moved}, changes...)
+	}
+	if len(old.all) > 1 || len(now.all) > 1 {
+		changes = slices.Clone(changes)
+		name := namesake(p.old)
+		for i := range changes {
+			changes[i].Namesake = name
+		}
+	}
+	return changes, nil
+}
+
+// unpaired reports a namesake that the other kernel lacks, if that is certain.
+func (t *tracker) unpaired(change Change, v Variant, other *State) []Change {
+	if !v.InVmlinux() && other.Kernel.Modules().Types != corpus.Complete ||
+		t.target.Kind == corpus.Func && !other.provesNoFunction(v) ||
+		t.target.Path != "" && t.parts(v.Definition).Empty() {
+		return nil
+	}
+	change.Namesake = namesake(v)
+	return []Change{change}
+}
+
+// provesNoFunction reports whether the kernel's symbols show no function of this name where v is held.
+func (s *State) provesNoFunction(v Variant) bool {
+	return s.Kernel.Has(corpus.KnowsSymbols) && !slices.ContainsFunc(s.Symbols, func(sym *corpus.Definition) bool {
+		return shareModule(v, Variant{Definition: sym})
+	})
+}
+
+func namesake(v Variant) string {
+	const most = 3
+	if len(v.Modules) <= most {
+		return strings.Join(v.Modules, ",")
+	}
+	return strings.Join(v.Modules[:most-1], ",") + " and " + strconv.Itoa(len(v.Modules)-most+1) + " more"
+}
+
+// definitions compares two definitions of the target, or recalls how that came out.
+func (t *tracker) definitions(old, now *corpus.Definition, from, to *corpus.Kernel) []Change {
+	key := comparison{
+		contentOf(old), contentOf(now), from.PointerSize, to.PointerSize,
+		from.Has(corpus.KnowsEvents) && to.Has(corpus.KnowsEvents),
+	}
+	if key.old == key.now {
+		return nil
+	}
+	changes, ok := t.compared[key]
+	if !ok {
+		changes = t.compare(old, now, key)
+		if !t.whole {
+			put(&t.compared, key, changes)
+		}
+	}
+	return changes
+}
+
+func (t *tracker) compare(old, now *corpus.Definition, key comparison) []Change {
+	c := comparer{oldWord: key.oldWord, newWord: key.newWord, shallow: t.whole}
+	only := splitPath(t.target.Path)
+	switch t.target.Kind {
+	case corpus.Config:
+		return []Change{configChange(old.Text, now.Text)}
+	case corpus.Enumerator:
+		c.values(place{only: only}, old.Type, now.Type)
+		return c.changes
+	case corpus.Tracepoint:
+		if len(only) == 0 {
+			c.changes = tracepointChanges(old, now, key.eventsKnown)
+		}
+	default:
+	}
+	if old.Type != nil && now.Type != nil {
+		c.compare(old.Type, now.Type, only)
+	}
+	if old.Record != nil && now.Record != nil {
+		c.fixed, c.shallow = true, false
+		c.compare(old.Record, now.Record, only)
+	}
+	if t.target.Kind == corpus.Kfunc { // a program calls it, and its loader checks the number of arguments
+		for i, change := range c.changes {
+			if (change.Kind == ParamAdded || change.Kind == ParamRemoved) && len(old.Type.Members) != len(now.Type.Members) {
+				c.changes[i].Impact = Breaks
+			}
+		}
+	}
+	return c.changes
+}
+
+// configChange takes a number for something that code may have built in, such as CONFIG_HZ.
+func configChange(old, now string) Change {
+	change := Change{Kind: ValueChanged, Old: old, New: now}
+	if _, err := strconv.ParseInt(old, 0, 64); err == nil {
+		change.Impact = Layout
+	}
+	return change
+}
+
+// withoutMovedValues drops the removal of each enumerator that went to an
+// unnamed enum, and the addition of each that came from one.
+func (t *tracker) withoutMovedValues(changes []Change, p variantPair, from, to *corpus.Kernel) ([]Change, error) {
+	var kept []Change
+	for _, change := range changes {
+		if change.Kind != ValueAdded && change.Kind != ValueRemoved {
+			kept = append(kept, change)
+			continue
+		}
+		other, here := to, p.now
+		if change.Kind == ValueAdded {
+			other, here = from, p.old
+		}
+		defs, err := other.Lookup(corpus.Symbol{Kind: corpus.Enumerator, Name: change.Path})
+		if err != nil {
+			return nil, err
+		}
+		i := slices.IndexFunc(defs, func(def *corpus.Definition) bool {
+			return def.Type.Name == "" && (def.InVmlinux() || shareModule(here, Variant{Definition: def}))
+		})
+		switch {
+		case i < 0:
+			kept = append(kept, change)
+		case t.whole: // the enumerator is compared as a symbol of its own
+		case change.Kind == ValueAdded:
+			kept = append(kept, valueChanges(defs[i].Type, p.now.Type, change.Path)...)
+		default:
+			kept = append(kept, valueChanges(p.old.Type, defs[i].Type, change.Path)...)
+		}
+	}
+	return kept, nil
+}
+
+func valueChanges(old, now *btfscan.Type, name string) []Change {
+	var c comparer
+	c.values(place{only: levels{name}}, old, now)
+	return c.changes
+}

@@ -1,0 +1,302 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+// Diff writes a comparison of two kernels as text, JSON or Markdown.
+func Diff(w io.Writer, c *diff.Comparison, opts Options) error {
+	switch opts.Format {
+	case JSON:
+		return writeDiffJSON(w, c)
+	case Text, Markdown:
+	default:
+		return fmt.Errorf("cannot write a comparison as %q", opts.Format)
+	}
+	v := comparisonPage{newPage(w, opts), c}
+	v.title(c.Old.ID + " → " + c.New.ID)
+	if c.Whole {
+		v.counts()
+		v.gaps()
+		if !opts.Brief {
+			v.all()
+		}
+	} else {
+		v.chosen()
+	}
+	return v.err
+}
+
+// comparisonPage writes a comparison for people.
+type comparisonPage struct {
+	*page
+	*diff.Comparison
+}
+
+// byImpact counts things, worst impact first.
+type byImpact [diff.Breaks + 1]int
+
+func (n byImpact) row(name string) []string {
+	row := []string{name}
+	for _, count := range slices.Backward(n[:]) {
+		if count == 0 {
+			row = append(row, "-")
+		} else {
+			row = append(row, termtext.Number(count))
+		}
+	}
+	return row
+}
+
+// tally counts symbols by kind and worst impact, and changes by kind and impact.
+type tally struct {
+	symbols [corpus.Var]byImpact
+	changes [diff.ReturnType + 1]byImpact
+}
+
+func newTally(results []diff.Result) *tally {
+	var t tally
+	for i := range results {
+		r := &results[i]
+		if len(r.Changes) == 0 {
+			continue
+		}
+		t.symbols[listedKind(r.Target.Kind)][diff.Worst(r.Changes)]++
+		for j := range r.Changes {
+			t.changes[r.Changes[j].Kind][r.Changes[j].Impact]++
+		}
+	}
+	return &t
+}
+
+// listedKind counts enumerators with enums, as users name them.
+func listedKind(kind corpus.Kind) corpus.Kind {
+	if kind == corpus.Enumerator {
+		return corpus.Enum
+	}
+	return kind
+}
+
+func (v *comparisonPage) counts() {
+	if len(v.Results) == 0 {
+		v.paragraph("No change.")
+		return
+	}
+	t := newTally(v.Results)
+	v.paragraph(termtext.Count(len(v.Results), "symbol") + " changed. Each counts once, under its worst impact:")
+	v.countTable("symbol", t.symbols[:], func(i int) string { return corpus.Kind(i).String() })
+	v.paragraph("All their changes:")
+	v.countTable("change", t.changes[:], func(i int) string { return diff.Kind(i).String() })
+}
+
+func (v *comparisonPage) countTable(what string, counts []byImpact, name func(int) string) {
+	var rows [][]string
+	for i, n := range counts {
+		if n != (byImpact{}) {
+			rows = append(rows, n.row(name(i)))
+		}
+	}
+	v.table([]string{what, "breaks", "misreads", "layout", "benign"}, rows, 1, 2, 3, 4)
+}
+
+// gaps says what could not be compared, a note for each kernel and reason.
+func (v *comparisonPage) gaps() {
+	var texts []string
+	for rest := slices.Clone(v.Unknown); len(rest) > 0; {
+		first := rest[0]
+		var counts []string
+		rest = slices.DeleteFunc(rest, func(gap diff.Gap) bool {
+			alike := gap.Kernel == first.Kernel && gap.Why == first.Why
+			if alike {
+				counts = append(counts, termtext.Count(gap.Count, gap.Kind.String()))
+			}
+			return alike
+		})
+		texts = append(texts, strings.Join(counts, ", ")+" in "+first.Kernel.ID+": "+first.Why)
+	}
+	if len(texts) > 0 {
+		v.paragraph("Unknown, and so not compared:")
+		v.notes(slices.Repeat([]string{"-"}, len(texts)), texts)
+	}
+}
+
+// all lists the changed symbols, worst first. Those that merely came or went are only named.
+func (v *comparisonPage) all() {
+	var changed [diff.Breaks + 1][]*diff.Result
+	var added, removed [corpus.Var][]string
+	for i := range v.Results {
+		switch r, kind := &v.Results[i], listedKind(v.Results[i].Target.Kind); {
+		case r.Old.Status == corpus.Absent:
+			added[kind] = append(added[kind], r.Target.Name)
+		case r.New.Status == corpus.Absent:
+			removed[kind] = append(removed[kind], r.Target.Name)
+		default:
+			worst := diff.Worst(r.Changes)
+			changed[worst] = append(changed[worst], r)
+		}
+	}
+	for impact, results := range slices.Backward(changed[:]) {
+		if len(results) > 0 {
+			v.heading("Changed, at worst " + diff.Impact(impact).String())
+		}
+		for _, r := range results {
+			v.caption(targetTitle(r.Target))
+			v.changes(r.Changes)
+		}
+	}
+	v.names("Removed (breaks)", removed[:])
+	v.names("Added (benign)", added[:])
+}
+
+func (v *comparisonPage) names(heading string, byKind [][]string) {
+	for kind, names := range byKind {
+		if len(names) == 0 {
+			continue
+		}
+		if heading != "" {
+			v.heading(heading)
+			heading = ""
+		}
+		v.caption(termtext.Count(len(names), corpus.Kind(kind).String()))
+		v.list(names)
+	}
+}
+
+// chosen answers for each symbol that was asked about. Of many, those without a change are only named.
+func (v *comparisonPage) chosen() {
+	const most = 5
+	var quiet []*diff.Result
+	for i := range v.Results {
+		if r := &v.Results[i]; len(r.Changes) > 0 {
+			v.caption(targetTitle(r.Target))
+			v.changes(r.Changes)
+			v.limits(r)
+		} else {
+			quiet = append(quiet, r)
+		}
+	}
+	for _, alike := range groupResults(quiet) {
+		word, text := quietText(alike[0])
+		if len(alike) > most {
+			v.caption(termtext.Count(len(alike), "symbol"))
+			v.item(word, text)
+			v.list(resultNames(alike))
+			continue
+		}
+		v.caption(resultNames(alike)...)
+		v.item(word, text)
+	}
+}
+
+// limits says where an addition or a removal rests on a search of less than the whole kernel.
+func (v *comparisonPage) limits(r *diff.Result) {
+	for _, s := range []*diff.State{&r.Old, &r.New} {
+		if why := s.Why(); why != "" {
+			v.tight = true
+			v.item("note", "in "+s.Kernel.ID+", "+why)
+		}
+	}
+}
+
+// groupResults gathers the unchanged results of which the same is to be said.
+func groupResults(results []*diff.Result) [][]*diff.Result {
+	var groups [][]*diff.Result
+	at := map[[2]string]int{}
+	for _, r := range results {
+		word, text := quietText(r)
+		key := [2]string{word, text}
+		if _, ok := at[key]; !ok {
+			at[key], groups = len(groups), append(groups, nil)
+		}
+		groups[at[key]] = append(groups[at[key]], r)
+	}
+	return groups
+}
+
+func resultNames(results []*diff.Result) []string {
+	names := make([]string, len(results))
+	for i, r := range results {
+		names[i] = targetTitle(r.Target)
+	}
+	return names
+}
+
+// quietText says why a result has no changes.
+func quietText(r *diff.Result) (word, text string) {
+	for _, s := range []*diff.State{&r.Old, &r.New} {
+		if s.Status == corpus.Unknown {
+			return "unknown", "in " + s.Kernel.ID + ": " + s.Why()
+		}
+	}
+	switch {
+	case r.Hidden > 0:
+		return "hidden", "changed, but with other impacts than those asked for"
+	case r.Old.Status == corpus.Absent:
+		return "absent", "from both kernels"
+	case !r.Old.Typed() || !r.New.Typed():
+		return "unknown", "in both kernels, but not with a type to compare"
+	}
+	return "same", "no change"
+}
+
+type gapJSON struct {
+	Kernel string `json:"kernel"`
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
+	Count  int    `json:"count"`
+}
+
+type countJSON struct {
+	Kind   string `json:"kind"`
+	Impact string `json:"impact"`
+	Count  int    `json:"count"`
+}
+
+// diffHeadJSON is what stands between "kernels" and "symbols".
+type diffHeadJSON struct {
+	From    string      `json:"from"`
+	To      string      `json:"to"`
+	Counts  []countJSON `json:"counts"`
+	Unknown []gapJSON   `json:"unknown"`
+}
+
+func newDiffHeadJSON(c *diff.Comparison) diffHeadJSON {
+	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, []gapJSON{}}
+	for kind, counts := range newTally(c.Results).changes {
+		for impact, n := range slices.Backward(counts[:]) {
+			if n > 0 {
+				head.Counts = append(head.Counts, countJSON{diff.Kind(kind).String(), diff.Impact(impact).String(), n})
+			}
+		}
+	}
+	for _, gap := range c.Unknown {
+		head.Unknown = append(head.Unknown, gapJSON{gap.Kernel.ID, gap.Kind.String(), gap.Why, gap.Count})
+	}
+	return head
+}
+
+func writeDiffJSON(w io.Writer, c *diff.Comparison) error {
+	s := newJSONStream(w, slices.Compact([]*corpus.Kernel{c.Old, c.New}))
+	s.write(",", s.members(newDiffHeadJSON(c)), `,"symbols":[`)
+	step := s.members(stepJSON{From: c.Old.ID, To: c.New.ID})
+	for i := range c.Results {
+		r := &c.Results[i]
+		s.openSymbol(i, r.Target)
+		s.write(`,"changes":[`)
+		s.writeChanges(0, step, s.encodeChanges(r.Changes))
+		s.write("]")
+		if !c.Whole {
+			s.write(`,"kernels":[{`, s.members(newStateJSON(r.Target, &r.Old)), "},{", s.members(newStateJSON(r.Target, &r.New)), "}]")
+		}
+		s.write("}")
+	}
+	s.write("\n]}\n")
+	return s.err
+}

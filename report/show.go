@@ -1,0 +1,354 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+// Show writes the histories of some symbols in these kernels, as text, JSON or
+// Markdown. It holds one history at a time, and stops at the first error.
+func Show(w io.Writer, kernels []*corpus.Kernel, histories iter.Seq2[*diff.History, error], opts Options) error {
+	switch opts.Format {
+	case JSON:
+		return writeShowJSON(w, kernels, histories)
+	case Text, Markdown:
+	default:
+		return fmt.Errorf("cannot write a history as %q", opts.Format)
+	}
+	p, labels := newPage(w, opts), termtext.NewLabels(kernels)
+	for h, err := range histories {
+		if err != nil {
+			return err
+		}
+		v := historyPage{page: p, History: h, labels: labels}
+		p.title(targetTitle(h.Target))
+		p.paragraph(v.headline())
+		v.status()
+		if !opts.Brief {
+			v.shapes()
+		}
+		v.steps()
+		if p.err != nil {
+			break
+		}
+	}
+	return p.err
+}
+
+func targetTitle(t corpus.Target) string {
+	kind := t.Kind.String()
+	if t.Kind == corpus.Enumerator {
+		kind = "enumerator"
+	}
+	return kind + " " + strings.TrimSuffix(t.Name+"."+t.Path, ".")
+}
+
+// historyPage writes one history for people.
+type historyPage struct {
+	*page
+	*diff.History
+	labels    *termtext.Labels
+	footnotes []string
+	briefs    map[int]string // by shape
+}
+
+// headline is the answer in a sentence or two.
+func (v *historyPage) headline() string {
+	present, total := v.Count(corpus.Present), len(v.States)
+	text := "Present in " + termtext.Number(present) + " of " + termtext.Count(total, "kernel")
+	switch {
+	case total == 1:
+		return [...]string{corpus.Unknown: "Unknown in ", corpus.Absent: "Absent from ", corpus.Present: "Present in "}[v.States[0].Status] +
+			v.States[0].Kernel.ID + "."
+	case present == total:
+		text = "Present in all " + termtext.Count(total, "kernel")
+	case present == 0:
+		text = "Found in none of " + termtext.Count(total, "kernel")
+	}
+	if n := v.Count(corpus.Absent); n > 0 && n < total {
+		text += ", absent from " + termtext.Number(n)
+	}
+	if n := v.Count(corpus.Unknown); n > 0 {
+		text += ", unknown in " + termtext.Number(n)
+	}
+	if len(v.Shapes) > 1 && !v.inline() {
+		text += "; " + termtext.Count(len(v.Shapes), v.shapeNoun())
+	}
+	if len(v.Steps) == 0 {
+		if present > 1 {
+			text += ". No change"
+		}
+		return text + "."
+	}
+	worst := diff.Benign
+	for _, step := range v.Steps {
+		worst = max(worst, diff.Worst(step.Changes))
+	}
+	return text + ". Worst impact of a change: " + worst.String() + "."
+}
+
+func (v *historyPage) shapeNoun() string {
+	switch v.Target.Kind {
+	case corpus.Func, corpus.Kfunc, corpus.LSM, corpus.Syscall:
+		return "prototype"
+	default:
+		return "layout"
+	}
+}
+
+// inline reports whether each shape is short enough to stand in the status table.
+func (v *historyPage) inline() bool {
+	if v.Target.Path == "" {
+		return v.Target.Kind == corpus.Config || v.Target.Kind == corpus.Enumerator
+	}
+	return !strings.ContainsAny(v.Target.Path, "*?[")
+}
+
+// status gives each kernel's answer, a row for each run of equal ones.
+func (v *historyPage) status() {
+	var rows [][]string
+	for _, line := range v.Lines {
+		build := line.Arch + " " + line.Flavour
+		cells := make([][][]string, len(line.Kernels))
+		for i, at := range line.Kernels {
+			cells[i] = v.cells(&v.States[at])
+		}
+		for start, end := 0, 0; start < len(cells); start = end {
+			for end < len(cells) && slices.EqualFunc(cells[start], cells[end], slices.Equal) {
+				end++
+			}
+			run := v.labels.Run(v.States[line.Kernels[start]].Kernel, v.States[line.Kernels[end-1]].Kernel)
+			if end-start > 1 {
+				run += " (" + termtext.Number(end-start) + ")"
+			}
+			for _, row := range cells[start] {
+				rows = append(rows, append([]string{build, run}, row...))
+				build, run = "", ""
+			}
+		}
+	}
+	v.table([]string{"build", "version", "status", v.shapeNoun(), "detail"}, rows)
+	marks := make([]string, len(v.footnotes))
+	for i := range marks {
+		marks[i] = footnoteMark(i)
+	}
+	v.notes(marks, v.footnotes)
+}
+
+func footnoteMark(i int) string { return "[" + strconv.Itoa(i+1) + "]" }
+
+func (v *historyPage) footnote(text string) string {
+	if text == "" {
+		return ""
+	}
+	if !slices.Contains(v.footnotes, text) {
+		v.footnotes = append(v.footnotes, text)
+	}
+	return " " + footnoteMark(slices.Index(v.footnotes, text))
+}
+
+// cells gives a state's status, shape and detail: a row for each definition.
+func (v *historyPage) cells(s *diff.State) [][]string {
+	status := s.Status.String() + v.footnote(s.Why())
+	switch {
+	case s.LacksPart:
+		return [][]string{{status, "", v.Target.Name + " has no " + v.Target.Path}}
+	case s.Status != corpus.Present:
+		return [][]string{{status, "", ""}}
+	}
+	attachment := ""
+	if v.Target.Kind == corpus.Func && v.Target.Path == "" {
+		if s.Attachability() == diff.SymbolsUnknown {
+			status += v.footnote("whether it can be attached to is unknown; that takes the kernel's image or package")
+		} else {
+			attachment = attachmentText(s)
+		}
+	}
+	if len(s.Variants) == 0 {
+		return [][]string{{status, "none", joinSet(", ", attachment, modulesText(s.Symbols[0].Modules))}}
+	}
+	rows := make([][]string, len(s.Variants))
+	for i, variant := range s.Variants {
+		label, where := "", modulesText(variant.Modules)
+		if !v.inline() {
+			label = v.Shapes[variant.Shape].Label
+		}
+		if where == "" && len(s.Variants) > 1 {
+			where = "in " + corpus.Vmlinux
+		}
+		rows[i] = []string{status, label, joinSet(", ", attachment, v.brief(variant.Shape), where)}
+		status, attachment = "", ""
+	}
+	return rows
+}
+
+// attachmentText says all that is known of attaching to a function.
+func attachmentText(s *diff.State) string {
+	text, copies := s.Attachment(), 0
+	if s.Attachability() == diff.NoSymbol {
+		text += " (inlined)"
+	}
+	for _, sym := range s.Symbols {
+		if !strings.Contains(sym.Text, ".") {
+			copies += sym.Copies * len(sym.Modules)
+		}
+	}
+	if s.RefusesKprobes() {
+		text += ", refuses kprobes"
+	}
+	if copies > 1 {
+		text += ", " + termtext.Count(copies, "function") + " of this name"
+	}
+	return text
+}
+
+// joinSet joins the parts that are not empty.
+func joinSet(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// modulesText names the first few modules, and nothing for vmlinux.
+func modulesText(modules []string) string {
+	const most = 6
+	switch {
+	case len(modules) == 0 || modules[0] == corpus.Vmlinux:
+		return ""
+	case len(modules) == 1:
+		return "in module " + modules[0]
+	case len(modules) > most:
+		return "in modules " + strings.Join(modules[:most-2], ", ") + " and " + termtext.Number(len(modules)-most+2) + " more"
+	}
+	return "in modules " + strings.Join(modules, ", ")
+}
+
+// brief is what the status table says of a shape.
+func (v *historyPage) brief(shape int) string {
+	if v.briefs == nil {
+		v.briefs = map[int]string{}
+	}
+	if _, ok := v.briefs[shape]; !ok {
+		v.briefs[shape] = briefOf(v.Target, v.Shapes[shape].Definition)
+	}
+	return v.briefs[shape]
+}
+
+// briefOf gives a definition's size or value, or the few parts that a path selects.
+func briefOf(target corpus.Target, def *corpus.Definition) string {
+	switch {
+	case target.Path != "":
+		parts := partTexts(def, target.Path)
+		if strings.ContainsAny(target.Path, "*?[") {
+			return termtext.Count(len(parts), "part")
+		}
+		return strings.Join(parts, "; ")
+	case target.Kind == corpus.Config:
+		return "=" + def.Text
+	case target.Kind == corpus.Enumerator:
+		return "= " + valueText(def.Type.Values[0], def.Type) + ", of " + def.Type.String()
+	case target.Kind == corpus.Tracepoint:
+		return tracepointText(def)
+	case target.Kind == corpus.Syscall:
+		return def.Text
+	case def.Type == nil || def.Type.Size == 0 && !def.Type.Kind.Tagged():
+		return ""
+	}
+	return termtext.Count(int(def.Type.Size), "byte")
+}
+
+func tracepointText(def *corpus.Definition) string {
+	text := "category " + def.Text
+	switch {
+	case def.Flags&corpus.NoEvent != 0:
+		return "raw only, with no tracefs event"
+	case def.Text == "":
+		text = "category unknown"
+	}
+	if def.Record == nil {
+		text += ", record unknown"
+	}
+	if def.Flags&corpus.NoRaw != 0 {
+		text += ", not raw"
+	}
+	return text
+}
+
+// partTexts words each part that a path selects, with where it is.
+func partTexts(def *corpus.Definition, path string) []string {
+	parts := diff.PartsOf(def, path)
+	var texts []string
+	for _, p := range parts.Params {
+		texts = append(texts, p.Type.Declare(p.Name)+", argument "+strconv.Itoa(p.Position))
+	}
+	for _, f := range parts.Fields {
+		texts = append(texts, fieldText(f))
+	}
+	for _, value := range parts.Values {
+		texts = append(texts, value.Name+" = "+valueText(value, def.Type.Underlying()))
+	}
+	return texts
+}
+
+func fieldText(f btfscan.Member) string {
+	return f.Type.Declare(f.Name) + " at byte " + diff.Offset(f.Offset) + ", " + gap(f.Width())
+}
+
+// shapes gives each distinct layout once.
+func (v *historyPage) shapes() {
+	if v.inline() {
+		return
+	}
+	noun := strings.ToUpper(v.shapeNoun()[:1]) + v.shapeNoun()[1:]
+	for _, shape := range v.Shapes {
+		v.heading(noun + " " + shape.Label + ": " + v.labels.Of(shape.Kernels...))
+		if v.Target.Path != "" {
+			texts := partTexts(shape.Definition, v.Target.Path)
+			v.notes(slices.Repeat([]string{""}, len(texts)), texts)
+		} else if lines := declareC(v.Target.Symbol, shape.Definition, v.codeWidth()); len(lines) > 0 {
+			v.code(lines)
+		} else {
+			v.paragraph("The source of these kernels does not give the type.")
+		}
+	}
+}
+
+// steps gives the changes along each axis, and equal ones once.
+func (v *historyPage) steps() {
+	headings := [...]string{diff.Version: "Changes between versions", diff.Arch: "Differences between architectures", diff.Flavour: "Differences between flavours"}
+	transitions := v.Transitions()
+	for i, steps := range transitions {
+		if i == 0 || steps[0].Axis != transitions[i-1][0].Axis {
+			v.heading(headings[steps[0].Axis])
+		}
+		v.caption(v.stepCaptions(steps)...)
+		v.changes(steps[0].Changes)
+	}
+}
+
+func (v *historyPage) stepCaptions(steps []diff.Step) []string {
+	const most = 4
+	var lines []string
+	for i, step := range steps {
+		if i == most-1 && len(steps) > most {
+			rest := make([]*corpus.Kernel, 0, len(steps)-i)
+			for _, step := range steps[i:] {
+				rest = append(rest, step.To)
+			}
+			return append(lines, "and in "+termtext.Number(len(rest))+" more: "+v.labels.Of(rest...))
+		}
+		line := step.From.ID + " → " + step.To.ID
+		if step.Axis != diff.Version && step.From.Version.Series() != step.To.Version.Series() {
+			line += " (no baseline of this version; " + step.From.Version.String() + " is the nearest)"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
