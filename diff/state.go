@@ -24,7 +24,7 @@ type State struct {
 	Symbols []*corpus.Definition
 
 	kind corpus.Kind
-	all []Variant // with those that lack the path
+	all  []Variant // with those that lack the path
 }
 
 // Variant is one of a kernel's definitions of a symbol.

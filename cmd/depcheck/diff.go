@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/report"
+)
+
+func init() { commands = append(commands, diffCommand) }
+
+// diffFlags are the flags that only diff has.
+type diffFlags struct {
+	styleFlags
+	impacts  []string
+	exitCode bool
+}
+
+func diffCommand(a *app) *cobra.Command {
+	var flags diffFlags
+	cmd := &cobra.Command{
+		Use:   "diff OLD NEW [SYMBOL...]",
+		Short: "List what changed between two kernels, and whom that hurts",
+		Long: `Diff compares two kernels: the symbols that you name, as for show, or else all.
+
+OLD and NEW are each a path, running, or a selector such as 6.12, which chooses
+from the kernels of -k or else from the corpus. Each change has an impact:
+
+  breaks    code that names it no longer compiles, relocates or attaches
+  misreads  such code still loads, and can get wrong data
+  layout    only code with fixed offsets is hurt
+  benign    nobody is hurt
+
+Exit status: 0 answered; 1 --exit-code saw a change; 2 bad usage or input.`,
+		Example: `  depcheck diff 5.10 6.1 task_struct func:vfs_unlink
+  depcheck diff 6.1 6.12 --impact breaks,misreads
+  depcheck diff 6.12 6.12,flavour=rt rdma_vt
+  depcheck diff running linux-image-next.deb 'tcp_*' --exit-code`,
+		Args: needArguments(2, "name two kernels, as in 'depcheck diff 6.1 6.12'"),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) < 2 {
+				return a.completeKernels(cmd, args, typed)
+			}
+			return a.completeSymbols(cmd, args, typed)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.diff(cmd.Context(), args[:2], args[2:], flags) },
+	}
+	a.addKernelFlags(cmd)
+	a.addStyleFlags(cmd, &flags.styleFlags, "give only the counts of a comparison of all symbols")
+	cmd.Flags().StringSliceVar(&flags.impacts, "impact", nil, "keep only changes with one of these `IMPACTS`: breaks, misreads, layout, benign")
+	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with status 1 if a change is left")
+	impacts := cobra.FixedCompletions([]string{"breaks", "misreads", "layout", "benign"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("impact", impacts) // fails only for an unknown flag
+	return cmd
+}
+
+func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) error {
+	opts, err := a.reportOptions(flags.styleFlags)
+	if err != nil {
+		return err
+	}
+	impacts := make([]diff.Impact, len(flags.impacts))
+	for i, text := range flags.impacts {
+		if impacts[i], err = diff.ParseImpact(text); err != nil {
+			return err
+		}
+	}
+	set, old, now, err := a.openPair(ctx, specs)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	c, unmatched, err := a.compare(set, old, now, texts)
+	if err != nil {
+		return err
+	}
+	if len(impacts) > 0 {
+		c.Keep(impacts...)
+	}
+	if err := a.write(a.output, func(w io.Writer) error { return report.Diff(w, c, opts) }); err != nil {
+		return err
+	}
+	a.suggest(set, unmatched, inNeither(c))
+	if !flags.exitCode {
+		return nil
+	}
+	return a.diffStatus(c, unmatched)
+}
+
+// openPair opens OLD and NEW, and says which kernel it took where several matched.
+func (a *app) openPair(ctx context.Context, specs []string) (set *corpus.Set, old, now *corpus.Kernel, err error) {
+	among := a.kernels // those of depcheck.yaml are for the gate, and would hide the corpus
+	if err := a.applySettings(); err != nil {
+		return nil, nil, nil, err
+	}
+	set, choices, err := corpus.OpenEach(ctx, specs, among, a.corpusOptions())
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	for i, choice := range choices {
+		if choice.Matched > 1 {
+			a.notef("depcheck: %s matches %d kernels; using %s", specs[i], choice.Matched, choice.Kernel.ID)
+		}
+	}
+	return set, choices[0].Kernel, choices[1].Kernel, nil
+}
+
+func (a *app) compare(set *corpus.Set, old, now *corpus.Kernel, texts []string) (c *diff.Comparison, unmatched []string, err error) {
+	if len(texts) == 0 {
+		c, err = diff.Kernels(set, old, now)
+		return c, nil, err
+	}
+	targets, unmatched, err := expand(set, texts, a.sets)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err = diff.Symbols(set, old, now, targets)
+	return c, unmatched, err
+}
+
+func inNeither(c *diff.Comparison) []corpus.Target {
+	var missing []corpus.Target
+	for i := range c.Results {
+		if r := &c.Results[i]; r.Old.Status != corpus.Present && r.New.Status != corpus.Present {
+			missing = append(missing, r.Target)
+		}
+	}
+	return missing
+}
+
+// diffStatus is the verdict of --exit-code. A misspelt name must not pass for "no change".
+func (a *app) diffStatus(c *diff.Comparison, unmatched []string) error {
+	switch {
+	case c.Changed():
+		return errFound
+	case len(unmatched) > 0:
+		return errors.New("--exit-code cannot vouch for a name that matches nothing")
+	case len(c.Unknown) > 0:
+		a.warn(errors.New("saw no change, but some symbols are unknown and were not compared"))
+	}
+	return nil
+}

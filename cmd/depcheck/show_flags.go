@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/report"
+)
+
+// styleFlags are how show and diff are told to write their result.
+type styleFlags struct {
+	format string
+	brief  bool
+}
+
+var historyFormats = []report.Format{report.Text, report.JSON, report.Markdown}
+
+func (a *app) addStyleFlags(cmd *cobra.Command, style *styleFlags, briefUsage string) {
+	a.addOutputFlag(cmd)
+	cmd.Flags().StringVar(&style.format, "format", "text", "`FORMAT` of the result: text, json or markdown")
+	cmd.Flags().BoolVar(&style.brief, "brief", false, "in text and Markdown, "+briefUsage)
+	var names []string
+	for _, format := range historyFormats {
+		names = append(names, string(format))
+	}
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+}
+
+func (a *app) reportOptions(style styleFlags) (opts report.Options, err error) {
+	opts.Width, opts.Color = a.screen(a.output)
+	opts.Brief = style.brief
+	opts.Format, err = report.ParseFormat(style.format, historyFormats...)
+	return opts, err
+}
+
+// needArguments asks for at least n arguments, with advice in place of cobra's count.
+func needArguments(n int, advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < n {
+			return errors.New(advice)
+		}
+		return nil
+	}
+}
