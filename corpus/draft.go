@@ -90,6 +90,7 @@ func (r reader) finish(d *draft) (*Kernel, error) {
 			r.warn(fmt.Errorf("%s: %w", d.path, w))
 		}
 	}
+	d.image, facts.image = nil, nil
 	store.openModules = sync.OnceValues(func() (moduleUnits, error) { return r.openModules(d, facts) })
 	k.store = store
 	return k, nil

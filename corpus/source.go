@@ -119,7 +119,7 @@ func (d *draft) setImage(data []byte) error {
 		d.release = img.Release
 	}
 	if img.BTF != nil {
-		return d.setBTF(img.BTF)
+		return d.setBTF(bytes.Clone(img.BTF)) // so that the rest of the image can be freed
 	}
 	if img.ELF != nil {
 		if err := d.setELFTypes(img.ELF); !errors.Is(err, btfscan.ErrNoTypes) {

@@ -1,0 +1,84 @@
+package corpus
+
+import "testing"
+
+func TestSelectors(t *testing.T) {
+	kernels := fakeKernels("4.8.0-58", "5.1.0-1", "5.10.0-32", "6.1.0-50", "6.12.9", "6.12.30-rt", "6.12.30-arm64")
+	for selector, want := range map[string]string{
+		"5.10":                    "5.10.0-32",
+		"5.1":                     "5.1.0-1",
+		"6.1":                     "6.1.0-50",
+		"5":                       "5.1.0-1 5.10.0-32",
+		"6.12.30":                 "6.12.30-rt 6.12.30-arm64",
+		"5.*":                     "5.1.0-1 5.10.0-32",
+		"*-RT":                    "6.12.30-rt",
+		">=5.10,<6.12":            "5.10.0-32 6.1.0-50",
+		" >= 5.10 , < 6.12 ":      "5.10.0-32 6.1.0-50",
+		"<=6.12,>6.1,arch=amd64":  "6.12.9 6.12.30-rt",
+		">6.12.9":                 "6.12.30-rt 6.12.30-arm64",
+		"4.8,6.1":                 "4.8.0-58 6.1.0-50",
+		"Arch=AArch64":            "6.12.30-arm64",
+		"arm64":                   "6.12.30-arm64",
+		"flavor=rt":               "6.12.30-rt",
+		"6.12,rt":                 "6.12.30-rt",
+		"6.12,flavour!=rt,x86_64": "6.12.9",
+		"6.1.0-50":                "6.1.0-50",
+	} {
+		if chosen, err := choose(selector, kernels); err != nil || ids(chosen) != want {
+			t.Errorf("%q: got %q, %v; want %q", selector, ids(chosen), err, want)
+		}
+	}
+	for selector, want := range map[string]string{
+		"9.9":       "versions: 4.8, 5.1, 5.10, 6.1, 6.12",
+		"arch=mips": "architectures: x86_64, arm64",
+		"colour=x":  `no key "colour"`,
+		">=five":    "no version",
+		"=>5.10":    "no operator",
+		"arch>arm":  "takes = or !=",
+		"6.1,":      "empty",
+		"6.[":       "no valid glob",
+	} {
+		_, err := choose(selector, kernels)
+		wantError(t, err, want)
+	}
+}
+
+func FuzzSelector(f *testing.F) {
+	f.Add(">=5.10,<6.12,arch=arm64,flavour!=rt,6.*")
+	kernels := fakeKernels("5.10.0-32", "6.12.30-rt", "other")
+	f.Fuzz(func(t *testing.T, text string) {
+		if chosen, err := choose(text, kernels); (err == nil) == (len(chosen) == 0) {
+			t.Errorf("%q chose %d kernels, with error %v", text, len(chosen), err)
+		}
+	})
+}
+
+func TestParseQuery(t *testing.T) {
+	for text, want := range map[string]Query{
+		"rdma_counter":                  {UserKinds, "rdma_counter", ""},
+		" struct  rdma_counter ":        {KindsOf(Struct), "rdma_counter", ""},
+		"rdma_counter -> port":          {UserKinds, "rdma_counter", "port"},
+		"Struct:sock.__sk_common.skc_*": {KindsOf(Struct), "sock", "__sk_common.skc_*"},
+		"enum:TASK_COMM_LEN":            {KindsOf(Enum, Enumerator), "TASK_COMM_LEN", ""},
+		"tracepoint:sched/sched_switch": {KindsOf(Tracepoint), "sched_switch", ""},
+		"tracepoint:sched:sched_switch": {KindsOf(Tracepoint), "sched_switch", ""},
+		"config:bpf_lsm":                {KindsOf(Config), "CONFIG_BPF_LSM", ""},
+	} {
+		if got, err := ParseQuery(text); err != nil || got != want {
+			t.Errorf("%q: got %+v, %v; want %+v", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "class:x", "struct:", "a..b", "a b", "x["} {
+		_, err := ParseQuery(text)
+		wantError(t, err, "symbol")
+	}
+}
+
+func FuzzParseQuery(f *testing.F) {
+	f.Add("struct sock->__sk_common.skc_*")
+	f.Fuzz(func(t *testing.T, text string) {
+		if q, err := ParseQuery(text); err == nil && (q.Name == "" || q.Kinds == 0) {
+			t.Errorf("%q parses as %+v", text, q)
+		}
+	})
+}
