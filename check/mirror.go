@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,6 +19,8 @@ type Mirror struct {
 	// is empty. It runs in Dir, or else in the working directory.
 	Compiler []string
 	Dir      string
+
+	text string
 }
 
 // ParseMirror reads "FILE:OURS=THEIRS", or "FILE:NAME" where the two names are the same.
@@ -29,6 +32,7 @@ func ParseMirror(text string) (Mirror, error) {
 			theirs = ours
 		}
 		m = Mirror{File: strings.TrimSpace(text[:colon]), Ours: strings.TrimSpace(ours), Theirs: strings.TrimSpace(theirs)}
+		m.text = strings.TrimSpace(text)
 	}
 	if m.File == "" || m.Ours == "" || m.Theirs == "" {
 		return m, fmt.Errorf("mirror %q: write FILE:OURS=THEIRS, such as wire.h:port_counters_t=ib_pma_portcounters", text)
@@ -61,8 +65,8 @@ func mirrorKind(word string) (btfscan.Kind, bool) {
 	return btfscan.Void, false
 }
 
-// String is the mirror as [ParseMirror] reads it.
-func (m Mirror) String() string { return m.File + ":" + m.Ours + "=" + m.Theirs }
+// String is the text that the mirror was parsed from, or one that it could have been.
+func (m Mirror) String() string { return cmp.Or(m.text, m.File+":"+m.Ours+"="+m.Theirs) }
 
 // Layout sets a mirror beside the kernel's struct, where the two differ.
 type Layout struct {
