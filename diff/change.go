@@ -98,18 +98,26 @@ type Change struct {
 	// Note is a phrase that adds to the rest; it is often empty.
 	Note string
 
-	delta  int64   // by how much it grew or moved: bits, positions, or in value
-	held   string  // the type of a field that changed size
-	inside *holder // the field that the path's last level is in
+	delta   int64         // by how much it grew or moved: bits, positions, or in value
+	subject *btfscan.Type // of a field or parameter that came, went or changed size
+	bitSize btfscan.Bits  // likewise
+	from    btfscan.Bits  // where a field that moved was within its holder
+	inside  *holder       // the field that the path's last level is in
 }
+
+// Nested reports whether the change lies within another named type, which the symbol holds by value.
+func (c Change) Nested() bool { return c.inside != nil && c.inside.foreign }
 
 // holder is a field that holds a struct, a union or an unnamed enum by value.
 type holder struct {
 	outer    *holder
 	path     string
-	typeName string
-	types    pair
+	old, now *btfscan.Type
+	// foreign says that this type, or one around it, is a symbol of its own.
+	foreign bool
 }
+
+func (h *holder) types() pair { return pair{h.old.Underlying().ID(), h.now.Underlying().ID()} }
 
 // pair identifies two types that are compared.
 type pair struct{ old, now btfscan.ID }

@@ -52,11 +52,11 @@ func (w *fieldWalk) leave(from, to int) {
 		if w.newOf[i] != none || !w.at.only.reaches(f) {
 			continue
 		}
-		change := Change{Kind: FieldRemoved, Impact: Breaks, Path: w.at.path(f.Name), Old: spell(f), delta: -int64(f.Width())}
+		change := Change{Kind: FieldRemoved, Impact: Breaks, Path: w.at.path(f.Name), Old: spell(f), subject: f.Type, bitSize: f.BitSize}
 		if w.filler(f) {
 			change.Impact, change.Note = Benign, "padding"
-		} else if home := w.newHome(f); home != "" {
-			change.Note = "now " + w.at.path(home)
+		} else if home := w.newHome(i); home != "" {
+			change.Note = nowAt + w.at.path(home)
 		}
 		w.add(w.at, change)
 	}
@@ -65,7 +65,7 @@ func (w *fieldWalk) leave(from, to int) {
 func (w *fieldWalk) added(f btfscan.Member) {
 	w.suspect = f.Name
 	if w.at.only.reaches(f) {
-		w.add(w.at, Change{Kind: FieldAdded, Path: w.at.path(f.Name), New: spell(f), delta: int64(f.Width())})
+		w.add(w.at, Change{Kind: FieldAdded, Path: w.at.path(f.Name), New: spell(f), subject: f.Type, bitSize: f.BitSize})
 	}
 }
 
@@ -105,7 +105,10 @@ func (w *fieldWalk) moved(old, now btfscan.Member, cause string) {
 	}
 	change := Change{
 		Kind: FieldOffset, Impact: Layout, Path: w.at.path(old.Name),
-		Old: Offset(from), New: Offset(to), delta: int64(to - from),
+		Old: Offset(from), New: Offset(to), from: from, delta: int64(to - from),
+	}
+	if w.at.inside != nil {
+		change.from, change.delta = old.Offset, int64(now.Offset-old.Offset)
 	}
 	if cause != "" {
 		change.Cause = w.at.path(cause)
@@ -120,7 +123,8 @@ func (w *fieldWalk) moved(old, now btfscan.Member, cause string) {
 func (w *fieldWalk) enter(old, now btfscan.Member) place {
 	a, b := element(old.Type), element(now.Type)
 	return place{
-		inside: &holder{w.at.inside, w.at.path(old.Name), b.String(), pair{a.Underlying().ID(), b.Underlying().ID()}},
+		inside: &holder{w.at.inside, w.at.path(old.Name), a, b, w.at.foreign() || unqualified(a).Name != "" && unqualified(b).Name != ""},
+		prefix: w.at.path(old.Name) + ".",
 		oldAt:  w.at.oldAt + old.Offset, newAt: w.at.newAt + now.Offset,
 		only: w.at.only.rest(),
 	}
@@ -128,19 +132,19 @@ func (w *fieldWalk) enter(old, now btfscan.Member) place {
 
 // follow goes down the path that was asked for, whatever the types on it are called.
 func (w *fieldWalk) follow(old, now btfscan.Member) {
-	w.fields(w.enter(old, now), element(old.Type), element(now.Type))
+	at := w.enter(old, now)
+	at.inside = nil // what was asked for is the subject, not a detail of its holder
+	w.fields(at, element(old.Type), element(now.Type))
 }
 
 // content compares the types of a field, and what they hold by value.
 func (w *fieldWalk) content(old, now btfscan.Member) {
-	path := w.at.path(old.Name)
 	shape, oldElem, newElem := w.shapes(old.Type, now.Type)
 	a, b := oldElem.Underlying(), newElem.Underlying()
-	named := sameName(oldElem, newElem)
 	unnamed := unqualified(oldElem).Name == "" || unqualified(newElem).Name == ""
-	if a.Kind.Composite() && b.Kind.Composite() && (named || unnamed) {
-		w.retype(w.at, path, old, now, shape)
-		if a.ID() != b.ID() && (!named || !w.shallow) {
+	if a.Kind.Composite() && b.Kind.Composite() {
+		w.composite(old, now, shape, unnamed || sameName(oldElem, newElem))
+		if a.ID() != b.ID() && (unnamed || !w.shallow) {
 			w.reach(old, now, a, b)
 		}
 		return
@@ -149,9 +153,25 @@ func (w *fieldWalk) content(old, now btfscan.Member) {
 	if w.filler(old) && w.filler(now) {
 		d = min(d, harmless)
 	}
-	w.retype(w.at, path, old, now, d)
+	w.retype(w.at, w.at.path(old.Name), old, now, d)
 	if a.Kind == btfscan.Enum && b.Kind == btfscan.Enum && unnamed && !w.shallow {
 		w.values(w.enter(old, now), a, b)
+	}
+}
+
+// composite reports on a field that holds structs or unions on both sides,
+// whose array dimensions are shape apart. Where one struct took the place of
+// another, the field still relocates, so the impact is that on its members.
+// Within another type that is all that counts, and the names are left to that type.
+func (w *fieldWalk) composite(old, now btfscan.Member, shape degree, sameType bool) {
+	path := w.at.path(old.Name)
+	switch {
+	case sameType:
+		w.retype(w.at, path, old, now, shape)
+	case !w.at.foreign() || len(w.at.only) > 0 || shape != equal:
+		w.retype(w.at, path, old, now, w.judge(old.Type, now.Type))
+	case old.Width() != now.Width():
+		w.add(w.at, sizeChange(path, old.Type, now.Type))
 	}
 }
 

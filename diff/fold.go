@@ -4,20 +4,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/depcheck/depcheck/btfscan"
 )
 
 // Summary is one cause with what follows from it.
 type Summary struct {
-	// Impact is the worst of Changes.
+	// Impact is the worst of Changes or, where there are none, of what is inside.
 	Impact Impact
 	// Text is a plain sentence, such as "lock shrank by 8 bytes: 2 fields moved".
 	Text string
 	// Changes are the cause and the moves that follow from it.
 	Changes []Change
-	// Inside is what changed within the field that Text is about. Each type's
-	// inside is given once; for its other holders Text refers to the first.
+	// Inside is what changed within the field that Text is about, by names that
+	// start there. Each type's inside is given once; for its other holders
+	// Text refers to the first.
 	Inside []Summary
 }
 
@@ -77,9 +76,34 @@ func (f *folder) level(changes []Change, in *holder) []Summary {
 		}
 		strays.heads = append(strays.heads, c)
 	}
-	summaries := make([]Summary, len(g.topics))
-	for i, t := range g.topics {
-		summaries[i] = f.summarise(t)
+	// A type's own changes come before those that are only inside its fields.
+	slices.SortStableFunc(g.topics, func(a, b *topic) int { return min(len(b.heads), 1) - min(len(a.heads), 1) })
+	return f.summariseAll(g.topics, in)
+}
+
+// summariseAll gives one line to all the fields that only repeat the inside of an earlier one.
+func (f *folder) summariseAll(topics []*topic, in *holder) []Summary {
+	summaries := make([]Summary, 0, len(topics))
+	var repeats map[pair][]string
+	var order []*topic
+	for _, t := range topics {
+		if len(t.heads) == 0 {
+			t.descend()
+		}
+		if len(t.heads)+len(t.moved) > 0 || f.shown[t.holder.types()] == "" {
+			summaries = append(summaries, f.summarise(t, in))
+			continue
+		}
+		key := t.holder.types()
+		if repeats[key] == nil {
+			order = append(order, t)
+		}
+		put(&repeats, key, append(repeats[key], wording{in}.name(t.holder.path)))
+	}
+	for _, t := range order {
+		key := t.holder.types()
+		text := "inside " + strings.Join(repeats[key], ", ") + ": as in " + f.shown[key]
+		summaries = append(summaries, Summary{Impact: Worst(t.inside), Text: text})
 	}
 	return summaries
 }
@@ -116,10 +140,7 @@ func (g *grouping) addHead(c Change) {
 }
 
 func (g *grouping) addInside(c Change, in *holder) {
-	h := c.inside
-	for h.outer != in {
-		h = h.outer
-	}
+	h := c.inside.within(in)
 	t := g.byPath[h.path]
 	if t == nil || t.holder == nil && (len(t.heads) > 1 || t.heads[0].Kind == FieldOffset) {
 		t = g.start()
@@ -146,160 +167,54 @@ func continues(a, b Change) bool {
 	}
 }
 
-func (f *folder) summarise(t *topic) Summary {
+// within is the holder around h, or h itself, that lies directly in another.
+func (h *holder) within(in *holder) *holder {
+	for h.outer != in {
+		h = h.outer
+	}
+	return h
+}
+
+func (f *folder) summarise(t *topic, in *holder) Summary {
+	say := wording{in}
 	s := Summary{Changes: slices.Concat(t.heads, t.moved)}
 	s.Impact = Worst(s.Changes)
 	switch len(t.heads) {
 	case 0:
-		s.Text, s.Impact = t.holder.path+" ("+t.holder.typeName+") changed inside", max(s.Impact, Worst(t.inside))
+		s.Text, s.Impact = "inside "+say.holder(t.holder), max(s.Impact, Worst(t.inside))
 	case 1:
-		s.Text = t.heads[0].String()
+		s.Text = say.change(t.heads[0])
 	default:
-		s.Text = runText(t.heads)
+		s.Text = say.run(t.heads)
 	}
 	if len(t.moved) == 1 {
-		s.Text += ": " + t.moved[0].String()
+		s.Text += ": " + say.change(t.moved[0])
 	} else if len(t.moved) > 1 {
 		s.Text += ": " + strconv.Itoa(len(t.moved)) + " fields moved"
 	}
 	if t.holder == nil {
 		return s
 	}
-	if first, ok := f.shown[t.holder.types]; ok {
-		s.Text += "; inside as " + first
-	} else {
-		put(&f.shown, t.holder.types, t.holder.path)
-		s.Inside = f.level(t.inside, t.holder)
+	if first, ok := f.shown[t.holder.types()]; ok {
+		s.Text += "; inside, as in " + first
+		return s
+	}
+	put(&f.shown, t.holder.types(), t.holder.path)
+	s.Inside = f.level(t.inside, t.holder)
+	if only := s.Inside[0]; len(s.Changes) == 0 && len(s.Inside) == 1 && len(only.Inside) == 0 {
+		only.Text = s.Text + ": " + only.Text
+		return only
 	}
 	return s
 }
 
-// String words the change, such as "port: u8 became u32".
-func (c Change) String() string {
-	text := c.sentence()
-	if c.Note != "" {
-		text += " (" + c.Note + ")"
-	}
-	return text
-}
-
-func (c Change) sentence() string {
-	switch c.Kind {
-	case Added, Removed:
-		if value := c.Old + c.New; value != "" {
-			return c.Kind.String() + " (" + value + ")"
+// descend moves a topic down through the holders that do nothing but lead to its changes.
+func (t *topic) descend() {
+	for t.inside[0].inside != t.holder {
+		next := t.inside[0].inside.within(t.holder)
+		if slices.ContainsFunc(t.inside, func(c Change) bool { return c.inside == t.holder || c.inside.within(t.holder) != next }) {
+			return
 		}
-		return c.Kind.String()
-	case Size:
-		if c.Path == "" {
-			return "size went from " + c.Old + " to " + c.New + " bytes"
-		}
-		return c.Path + " (" + c.held + ") " + signedAmount(c.delta, "grew by ", "shrank by ")
-	case Module:
-		return "moved from " + c.Old + " to " + c.New
-	case Attach:
-		return "was: " + c.Old + "; now: " + c.New
-	case FieldAdded, ParamAdded:
-		return "added " + declare(c.Path, c.New)
-	case FieldRemoved, ParamRemoved:
-		return "removed " + declare(c.Path, c.Old)
-	case ValueAdded:
-		return "added " + c.Path + " = " + c.New
-	case ValueRemoved:
-		return "removed " + c.Path + " = " + c.Old
-	case FieldRenamed, ParamRenamed:
-		return c.Path + " was renamed " + c.New
-	case FieldOffset:
-		return c.Path + " moved from byte " + c.Old + " to " + c.New
-	case ParamMoved:
-		return c.Path + " moved from argument " + c.Old + " to " + c.New
-	case ReturnType:
-		return "result: " + c.Old + " became " + c.New
-	default:
-		return strings.TrimPrefix(c.Path+": ", ": ") + c.Old + " became " + c.New
+		t.holder = next
 	}
-}
-
-// declare puts a name to a type that is already spelt.
-func declare(name, typeName string) string {
-	if name == typeName {
-		return name
-	}
-	return name + ": " + typeName
-}
-
-// runText words several like changes.
-func runText(run []Change) string {
-	first, n := run[0], strconv.Itoa(len(run))
-	var text string
-	switch first.Kind {
-	case Size:
-		return n + " pointers and longs follow the word size"
-	case FieldAdded, ValueAdded:
-		text = "added " + paths(run)
-	case FieldRemoved, ValueRemoved:
-		text = "removed " + paths(run)
-	case FieldType:
-		text = paths(run) + ": " + first.Old + " became " + first.New
-	case ValueChanged:
-		text = span(run, "values") + " went " + direction(first.delta, "up by ", "down by ")
-	case ParamMoved:
-		text = paths(run) + " moved " + direction(first.delta, "right by ", "left by ")
-	default:
-		text = span(run, "fields") + " moved"
-		if !slices.ContainsFunc(run, func(c Change) bool { return c.delta != first.delta }) {
-			text += " " + signedAmount(first.delta, "up by ", "down by ")
-		}
-	}
-	if first.Note != "" {
-		text += " (" + first.Note + ")"
-	}
-	return text
-}
-
-// paths names every change of a run, but only the first few of many harmless ones.
-func paths(run []Change) string {
-	const most = 8
-	names := make([]string, len(run))
-	for i, c := range run {
-		names[i] = c.Path
-	}
-	if len(names) > most && run[0].Impact == Benign {
-		return strings.Join(names[:most-2], ", ") + " and " + strconv.Itoa(len(names)-most+2) + " more"
-	}
-	return strings.Join(names, ", ")
-}
-
-// span names a short run in full, and a long one by its ends.
-func span(run []Change, plural string) string {
-	if len(run) <= 3 {
-		return paths(run)
-	}
-	return strconv.Itoa(len(run)) + " " + plural + ", " + run[0].Path + " to " + run[len(run)-1].Path + ","
-}
-
-func direction(delta int64, up, down string) string {
-	if delta < 0 {
-		return down + strconv.FormatUint(uint64(-delta), 10)
-	}
-	return up + strconv.FormatInt(delta, 10)
-}
-
-func signedAmount(bits int64, up, down string) string {
-	if bits < 0 {
-		return down + amount(btfscan.Bits(-bits))
-	}
-	return up + amount(btfscan.Bits(bits))
-}
-
-// amount words a number of bits, as bytes if they are whole.
-func amount(n btfscan.Bits) string {
-	count, unit := uint64(n), " bit"
-	if n%8 == 0 {
-		count, unit = uint64(n.Bytes()), " byte"
-	}
-	if count != 1 {
-		unit += "s"
-	}
-	return strconv.FormatUint(count, 10) + unit
 }

@@ -16,8 +16,8 @@ const none = -1
 type matching struct {
 	old, now     []btfscan.Member
 	newOf, oldOf []int
-	ordered      []bool            // by new position; nil if all kept their order
-	homes        map[string]string // see newHome
+	ordered      []bool         // by new position; nil if all kept their order
+	homes        map[int]string // see newHome
 }
 
 // matchNames pairs members of the same name.
@@ -208,23 +208,35 @@ func (m *matching) inOrder(j int) bool {
 	return j != none && m.oldOf[j] != none && (m.ordered == nil || m.ordered[j])
 }
 
-// newHome finds a removed field inside an added struct or union, and returns its path there.
-func (m *matching) newHome(f btfscan.Member) string {
-	if m.homes == nil {
-		m.homes = map[string]string{}
-		seen := map[btfscan.ID]bool{}
-		for j, added := range m.now {
-			if m.oldOf[j] != none || seen[added.Type.ID()] {
-				continue
+// newHome names the added struct or union that has taken in the removed field i, if one has.
+func (m *matching) newHome(i int) string {
+	if m.homes != nil {
+		return m.homes[i]
+	}
+	m.homes = map[int]string{}
+	gone := map[string]int{}
+	for i, f := range m.old {
+		if m.newOf[i] == none {
+			gone[f.Name] = i
+		}
+	}
+	seen := map[btfscan.ID]bool{}
+	for j, added := range m.now {
+		if m.oldOf[j] != none || seen[added.Type.ID()] {
+			continue
+		}
+		seen[added.Type.ID()] = true
+		var taken []int
+		for _, inner := range added.Type.Fields() {
+			if i, ok := gone[inner.Name]; ok && Equivalent(m.old[i].Type, inner.Type) {
+				taken = append(taken, i)
 			}
-			seen[added.Type.ID()] = true
-			for _, inner := range added.Type.Fields() {
-				m.homes[inner.Type.Declare(inner.Name)] = added.Name + "." + inner.Name
+		}
+		for _, i := range taken {
+			if len(taken) > 1 || m.old[i].Type.Underlying().Kind != btfscan.Int { // one "int cpu" proves nothing
+				m.homes[i] = added.Name
 			}
 		}
 	}
-	if len(m.homes) == 0 {
-		return ""
-	}
-	return m.homes[f.Type.Declare(f.Name)]
+	return m.homes[i]
 }

@@ -11,7 +11,7 @@ func (c *comparer) prototypes(at place, old, now *btfscan.Type) {
 	m := c.matchParams(old.Members, now.Members)
 	for j, p := range m.now {
 		if name := paramName(p, j); m.oldOf[j] == none && at.only.admits(name) {
-			c.add(at, Change{Kind: ParamAdded, Path: name, New: spell(p), Note: "argument " + strconv.Itoa(j+1)})
+			c.add(at, Change{Kind: ParamAdded, Path: name, New: spell(p), subject: p.Type, Note: "argument " + strconv.Itoa(j+1)})
 		}
 	}
 	for i, p := range m.old {
@@ -20,7 +20,7 @@ func (c *comparer) prototypes(at place, old, now *btfscan.Type) {
 		case j != none && (at.only.admits(name) || at.only.admits(m.now[j].Name)):
 			c.param(at, p, m.now[j], i, j)
 		case j == none && at.only.admits(name):
-			c.add(at, Change{Kind: ParamRemoved, Impact: Misreads, Path: name, Old: spell(p), Note: "argument " + strconv.Itoa(i+1)})
+			c.add(at, Change{Kind: ParamRemoved, Impact: Misreads, Path: name, Old: spell(p), subject: p.Type, Note: "argument " + strconv.Itoa(i+1)})
 		}
 	}
 	if len(at.only) > 0 {

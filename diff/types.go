@@ -35,18 +35,16 @@ type comparer struct {
 
 // place is where in the symbol a comparison has got to.
 type place struct {
+	prefix       string // the path so far, with a dot
 	inside       *holder
 	oldAt, newAt btfscan.Bits
 	// only is what remains of the path that was asked for.
 	only levels
 }
 
-func (p place) path(name string) string {
-	if p.inside == nil {
-		return name
-	}
-	return p.inside.path + "." + name
-}
+func (p place) path(name string) string { return p.prefix + name }
+
+func (p place) foreign() bool { return p.inside != nil && p.inside.foreign }
 
 func (c *comparer) add(at place, change Change) {
 	change.inside = at.inside
@@ -104,7 +102,7 @@ func sizeChange(path string, old, now *btfscan.Type) Change {
 	return Change{
 		Kind: Size, Impact: Layout, Path: path,
 		Old: strconv.FormatUint(uint64(old.Size), 10), New: strconv.FormatUint(uint64(now.Size), 10),
-		delta: int64(now.Size.Bits() - old.Size.Bits()),
+		delta: int64(now.Size.Bits() - old.Size.Bits()), subject: now,
 	}
 }
 
@@ -122,7 +120,6 @@ func (c *comparer) retype(at place, path string, old, now btfscan.Member, d degr
 		c.add(at, change)
 	} else if old.Width() != now.Width() {
 		change := sizeChange(path, old.Type, now.Type)
-		change.held = now.Type.String()
 		if !element(now.Type).Underlying().Kind.Composite() {
 			change.Note = followsWord
 		}
@@ -130,7 +127,11 @@ func (c *comparer) retype(at place, path string, old, now btfscan.Member, d degr
 	}
 }
 
-const followsWord = "follows the word size"
+// Notes that the wording of changes looks for.
+const (
+	followsWord = "follows the word size"
+	nowAt       = "now in "
+)
 
 // element strips arrays, and keeps any typedef of what they hold.
 func element(t *btfscan.Type) *btfscan.Type {

@@ -89,11 +89,28 @@ func (v *historyPage) headline() string {
 		}
 		return text + "."
 	}
-	worst := diff.Benign
-	for _, step := range v.Steps {
-		worst = max(worst, diff.Worst(step.Changes))
+	return text + ". " + worstText(v.Steps)
+}
+
+// worstText tells the symbol's own changes from those within the types that it holds.
+func worstText(steps []diff.Step) string {
+	own, nested := -1, -1
+	for _, step := range steps {
+		for i := range step.Changes {
+			if c := &step.Changes[i]; c.Nested() {
+				nested = max(nested, int(c.Impact))
+			} else {
+				own = max(own, int(c.Impact))
+			}
+		}
 	}
-	return text + ". Worst impact of a change: " + worst.String() + "."
+	switch {
+	case own < 0:
+		return "Changed only inside the types it holds, at worst: " + diff.Impact(nested).String() + "."
+	case nested > own:
+		return "Worst change: " + diff.Impact(own).String() + "; inside the types it holds: " + diff.Impact(nested).String() + "."
+	}
+	return "Worst change: " + diff.Impact(own).String() + "."
 }
 
 func (v *historyPage) shapeNoun() string {
@@ -127,16 +144,19 @@ func (v *historyPage) status() {
 				end++
 			}
 			run := v.labels.Run(v.States[line.Kernels[start]].Kernel, v.States[line.Kernels[end-1]].Kernel)
-			if end-start > 1 {
-				run += " (" + termtext.Number(end-start) + ")"
-			}
+			count := termtext.Number(end - start)
 			for _, row := range cells[start] {
-				rows = append(rows, append([]string{build, run}, row...))
-				build, run = "", ""
+				rows = append(rows, append([]string{build, run, count}, row...))
+				build, run, count = "", "", ""
 			}
 		}
 	}
-	v.table([]string{"build", "version", "status", v.shapeNoun(), "detail"}, rows)
+	if !slices.ContainsFunc(rows, func(row []string) bool { return row[2] != "" && row[2] != "1" }) {
+		for _, row := range rows {
+			row[2] = ""
+		}
+	}
+	v.table([]string{"build", "version", "kernels", "status", v.shapeNoun(), "detail"}, rows, 2)
 	marks := make([]string, len(v.footnotes))
 	for i := range marks {
 		marks[i] = footnoteMark(i)
