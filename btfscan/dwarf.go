@@ -17,7 +17,7 @@ import (
 // A file without types gives an error that wraps [ErrNoTypes].
 func ReadDWARF(f *elf.File) (*Table, error) {
 	table := NewTable(f.ByteOrder, pointerSizeOf(f), nil)
-	pool := table.pool()
+	pool := &table.shared
 	types, err := readDWARF(f, pool)
 	if err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func (t *Table) ReadModuleDWARF(f *elf.File) (*Table, error) {
 	if f.ByteOrder != t.order || pointerSizeOf(f) != t.pointer {
 		return nil, fmt.Errorf("%w: the byte order or word size differs", ErrForeignBase)
 	}
-	pool := t.pool()
+	pool := &t.shared
 	types, err := readDWARF(f, pool)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ type dwarfFile struct {
 	values   []Value
 	listed   map[ID]bool
 	declared []*Type
-	// certain has the functions that were not at another address than their symbol.
+	// certain has the functions with code that is not at another address than their symbol.
 	certain map[ID]bool
 }
 
@@ -66,15 +66,8 @@ func readDWARF(f *elf.File, pool *typePool) (types []*Type, err error) {
 			types, err = nil, fmt.Errorf("DWARF is damaged: %v", cause)
 		}
 	}()
-	data, infoSize, err := openDWARF(f)
+	file, err := openDWARF(f, pool)
 	if err != nil {
-		return nil, err
-	}
-	file := &dwarfFile{
-		entryReader: newEntryReader(data, infoSize, f.ByteOrder),
-		pointer:     pointerSizeOf(f), pool: pool, seen: map[ID]*Type{}, listed: map[ID]bool{}, certain: map[ID]bool{},
-	}
-	if file.linked, err = readLinked(f); err != nil {
 		return nil, err
 	}
 	err = file.readUnits()
@@ -88,6 +81,30 @@ func readDWARF(f *elf.File, pool *typePool) (types []*Type, err error) {
 		return nil, fmt.Errorf("%w: its DWARF describes no types of C or Go", ErrNoTypes)
 	}
 	return file.withoutOverridden(), nil
+}
+
+func openDWARF(f *elf.File, pool *typePool) (*dwarfFile, error) {
+	wanted, err := findDebugSections(f)
+	if err != nil {
+		return nil, err
+	}
+	symbols, err := f.Symbols()
+	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
+		return nil, fmt.Errorf("the symbol table is damaged: %w", err)
+	}
+	sections, err := readDebugSections(f, wanted, symbols)
+	if err != nil {
+		return nil, err
+	}
+	data, err := sections.open()
+	if err != nil {
+		return nil, fmt.Errorf("DWARF is damaged: %w", err)
+	}
+	return &dwarfFile{
+		entryReader: newEntryReader(data, len(sections["info"]), f.ByteOrder),
+		linked:      newLinked(f, symbols), pointer: pointerSizeOf(f), pool: pool,
+		seen: map[ID]*Type{}, listed: map[ID]bool{}, certain: map[ID]bool{},
+	}, nil
 }
 
 // withoutOverridden drops each weak function that lost to a namesake. The
@@ -160,7 +177,7 @@ func (f *dwarfFile) function(tree subtree) (*Type, error) {
 		return nil, err
 	}
 	b, err := f.build(tree, byValue, 0)
-	if _, atSymbol := slices.BinarySearch(addresses, uint64(e.value)&^1); err == nil && (atSymbol || !e.hasValue) {
+	if _, atSymbol := slices.BinarySearch(addresses, uint64(e.value)&^1); err == nil && e.placed && (atSymbol || !e.hasValue) {
 		f.certain[b.typ.id] = true
 	}
 	return b.typ, err

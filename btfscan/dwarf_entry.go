@@ -98,7 +98,7 @@ type entryReader struct {
 	budget int64
 }
 
-func newEntryReader(data *dwarf.Data, size uint64, order binary.ByteOrder) *entryReader {
+func newEntryReader(data *dwarf.Data, size int, order binary.ByteOrder) *entryReader {
 	return &entryReader{
 		order: order, units: data.Reader(), aside: data.Reader(),
 		foreign: map[dwarf.Offset]subtree{}, budget: 2 * int64(size),

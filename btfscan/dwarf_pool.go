@@ -1,10 +1,8 @@
 package btfscan
 
 import (
-	"runtime"
 	"slices"
 	"sync"
-	"weak"
 )
 
 // typePool keeps one copy of each type that a kernel and its modules have in
@@ -14,18 +12,6 @@ type typePool struct {
 	types map[ID]*Type
 	// inBase remembers whether the kernel's own table declares a type.
 	inBase map[ID]bool
-}
-
-// pools has a *typePool for each table that needs one, for as long as the table lives.
-var pools sync.Map
-
-func (t *Table) pool() *typePool {
-	key := weak.Make(t)
-	pool, known := pools.LoadOrStore(key, &typePool{})
-	if !known {
-		runtime.AddCleanup(t, func(key weak.Pointer[Table]) { pools.Delete(key) }, key)
-	}
-	return pool.(*typePool)
 }
 
 func (p *typePool) get(id ID) *Type {

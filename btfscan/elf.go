@@ -1,7 +1,6 @@
 package btfscan
 
 import (
-	"debug/dwarf"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -27,9 +26,9 @@ func ReadELF(f *elf.File) (*Table, error) {
 	if section.Size > MaxBTFSize {
 		return nil, fmt.Errorf("BTF of %d bytes is over the limit of %d MiB", section.Size, MaxBTFSize>>20)
 	}
-	data, err := section.Data()
+	data, err := sectionData(section)
 	if err != nil {
-		return nil, fmt.Errorf("section .BTF is damaged or cut short: %w", err)
+		return nil, err
 	}
 	b, err := parseBTF(data, nil)
 	if errors.Is(err, ErrSplit) {
@@ -55,48 +54,6 @@ func pointerSizeOf(f *elf.File) Bytes {
 	return 8
 }
 
-// openDWARF loads the sections that entries are decoded from, and returns the
-// size of .debug_info. debug/elf would load and relocate every debug section,
-// so it is shown a copy of the file's headers in which the rest have no name.
-func openDWARF(f *elf.File) (data *dwarf.Data, infoSize uint64, err error) {
-	view := *f
-	view.Sections = make([]*elf.Section, len(f.Sections))
-	var total uint64
-	for i, s := range f.Sections {
-		view.Sections[i] = s
-		name := strings.Replace(s.Name, ".zdebug_", ".debug_", 1)
-		switch name {
-		case ".debug_types":
-			return nil, 0, errTypeUnits
-		case ".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_line_str", ".debug_addr", ".debug_rnglists":
-			if !hasContent(s) {
-				view.Sections[i] = &elf.Section{}
-				continue
-			}
-			s.Open() // learns the size of a .zdebug section
-			if total += min(s.Size, MaxDWARFSize+1); total > MaxDWARFSize {
-				return nil, 0, fmt.Errorf("DWARF is over the limit of %d GiB", MaxDWARFSize>>30)
-			}
-			if name == ".debug_info" {
-				infoSize = s.Size
-			}
-		default:
-			// A linker that keeps relocations has applied them already.
-			applied := f.Type != elf.ET_REL && (s.Type == elf.SHT_REL || s.Type == elf.SHT_RELA)
-			if applied || strings.HasPrefix(name, ".debug_") {
-				view.Sections[i] = &elf.Section{}
-			}
-		}
-	}
-	if infoSize == 0 {
-		return nil, 0, fmt.Errorf("%w: neither BTF nor DWARF", ErrNoTypes)
-	}
-	if data, err = view.DWARF(); err != nil {
-		return nil, 0, fmt.Errorf("cannot read the DWARF of this %s file: %w", f.Machine, err)
-	}
-	return data, infoSize, nil
-}
-
 // linked is what the symbol table says ended up in a file.
 type linked struct {
 	// functions has the addresses by name, without compiler suffixes. It is nil
@@ -105,12 +62,9 @@ type linked struct {
 	perCPU    map[string]uint64 // addresses of per-CPU variables
 }
 
-func readLinked(f *elf.File) (linked, error) {
-	symbols, err := f.Symbols()
-	if errors.Is(err, elf.ErrNoSymbols) {
-		return linked{}, nil
-	} else if err != nil {
-		return linked{}, fmt.Errorf("the symbol table is damaged: %w", err)
+func newLinked(f *elf.File, symbols []elf.Symbol) linked {
+	if len(symbols) == 0 {
+		return linked{}
 	}
 	l := linked{map[string][]uint64{}, map[string]uint64{}}
 	for _, s := range symbols {
@@ -132,5 +86,5 @@ func readLinked(f *elf.File) (linked, error) {
 	for _, addresses := range l.functions {
 		slices.Sort(addresses)
 	}
-	return l, nil
+	return l
 }
