@@ -43,15 +43,6 @@ type Repository struct {
 	AllowExpired bool
 }
 
-// FileURL is the address of a file on a mirror.
-func FileURL(mirror *url.URL, name string) *url.URL {
-	u := *mirror
-	u.Path, u.RawPath = path.Join("/", u.Path, name), ""
-	// As apt does, since S3 reads a plus sign as a space.
-	u.RawPath = strings.ReplaceAll(u.EscapedPath(), "+", "%2B")
-	return &u
-}
-
 // Release is a suite's list of indexes, with its signature checked.
 type Release struct {
 	client  *download.Client
@@ -68,7 +59,7 @@ type index struct {
 // Open fetches the suite's Release file. It refuses one that none of the keys
 // signed, that is for another suite, or that has expired.
 func (r Repository) Open(ctx context.Context, client *download.Client) (*Release, error) {
-	dir := FileURL(r.Mirror, "dists/"+r.Suite)
+	dir := download.Join(r.Mirror, "dists/"+r.Suite)
 	text, err := fetchSigned(ctx, client, dir, r.Keys)
 	if err != nil {
 		return nil, err
@@ -143,7 +134,7 @@ func (r *Release) Packages(ctx context.Context, component, arch string) ([]Packa
 		}
 		for _, name := range names {
 			var packages []Package
-			if packages, err = r.fetchIndex(ctx, FileURL(r.dir, dir+"/"+name), listed); !errors.Is(err, download.ErrNotFound) {
+			if packages, err = r.fetchIndex(ctx, download.Join(r.dir, dir+"/"+name), listed); !errors.Is(err, download.ErrNotFound) {
 				return packages, err
 			}
 		}

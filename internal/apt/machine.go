@@ -136,7 +136,7 @@ func (m *Machine) Keys(mirror *url.URL) openpgp.EntityList {
 	paths := m.glob("etc/apt/trusted.gpg", "etc/apt/trusted.gpg.d/*.gpg", "etc/apt/trusted.gpg.d/*.asc",
 		"usr/share/keyrings/debian-archive-keyring.gpg", "usr/share/keyrings/ubuntu-archive-keyring.gpg")
 	for _, e := range m.entries {
-		if e.signedBy == "" || FileURL(e.mirror, "").String() != FileURL(mirror, "").String() {
+		if e.signedBy == "" || download.Join(e.mirror, "").String() != download.Join(mirror, "").String() {
 			continue
 		}
 		if strings.Contains(e.signedBy, armorStart) {

@@ -57,7 +57,7 @@ func parseKeys(data []byte) (openpgp.EntityList, error) {
 func fetchSigned(ctx context.Context, client *download.Client, dir *url.URL, keys openpgp.EntityList) ([]byte, error) {
 	var text []byte
 	var signatures io.Reader = &bytes.Buffer{}
-	data, err := client.Bytes(ctx, FileURL(dir, "InRelease"), maxReleaseSize)
+	data, err := client.Bytes(ctx, download.Join(dir, "InRelease"), maxReleaseSize)
 	switch {
 	case err == nil:
 		// Only the text inside the signed block is used, whatever surrounds it.
@@ -65,10 +65,10 @@ func fetchSigned(ctx context.Context, client *download.Client, dir *url.URL, key
 			text, signatures = block.Bytes, block.ArmoredSignature.Body
 		}
 	case errors.Is(err, download.ErrNotFound):
-		if text, err = client.Bytes(ctx, FileURL(dir, "Release"), maxReleaseSize); err != nil {
+		if text, err = client.Bytes(ctx, download.Join(dir, "Release"), maxReleaseSize); err != nil {
 			return nil, err
 		}
-		if data, err = client.Bytes(ctx, FileURL(dir, "Release.gpg"), maxReleaseSize); err == nil {
+		if data, err = client.Bytes(ctx, download.Join(dir, "Release.gpg"), maxReleaseSize); err == nil {
 			signatures = bytes.NewReader(data)
 		} else if !errors.Is(err, download.ErrNotFound) {
 			return nil, err

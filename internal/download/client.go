@@ -10,7 +10,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -78,6 +80,15 @@ func ParseURL(address string) (*url.URL, error) {
 		return nil, fmt.Errorf("%q is not an http:// or https:// URL", Public(u))
 	}
 	return u, nil
+}
+
+// Join gives the address of a file under a mirror. The name cannot climb out of it.
+func Join(mirror *url.URL, name string) *url.URL {
+	u := *mirror
+	u.Path, u.RawPath = path.Join("/", u.Path, path.Clean("/"+name)), ""
+	// As apt does, since S3 reads a plus sign as a space.
+	u.RawPath = strings.ReplaceAll(u.EscapedPath(), "+", "%2B")
+	return &u
 }
 
 // Public spells a URL without its user name and password.
