@@ -1,0 +1,127 @@
+package corpus
+
+import (
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/depcheck/depcheck/internal/testenv"
+)
+
+func manifestKeys(file string) ([]string, error) {
+	m, err := readManifest(file)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := expandManifest(m)
+	var keys []string
+	for _, g := range groups {
+		keys = append(keys, g.key)
+	}
+	return keys, err
+}
+
+func keysOfManifestText(t *testing.T, text string) ([]string, error) {
+	file := filepath.Join(t.TempDir(), "m.yaml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return manifestKeys(file)
+}
+
+const cleanManifest = `version: 1
+sources:
+  - url: https://user:secret@example.org/a.deb
+  - btfhub:
+      distro: ubuntu
+      version: "18.10"
+      arch: [x86_64]
+      releases: [4.18.0-25-generic]
+  - apt:
+      suite: trixie
+      arch: [amd64, ppc64el]
+      packages: [linux-image-*]
+`
+
+func TestManifestAsTyped(t *testing.T) {
+	want := []string{
+		"url https://example.org/a.deb", "btfhub ubuntu/18.10/x86_64/4.18.0-25-generic.btf.tar.xz",
+		"apt trixie/main amd64 linux-image-*", "apt trixie/main ppc64el linux-image-*",
+	}
+	for name, text := range map[string]string{
+		"clean":     cleanManifest,
+		"Windows":   "\ufeff" + strings.ReplaceAll(cleanManifest, "\n", "\r\n"),
+		"marks":     "---\n" + strings.ReplaceAll(cleanManifest, "\n", "  \n\n") + "---\n",
+		"bare":      strings.NewReplacer("[", "", "]", "", `"`, "").Replace(cleanManifest),
+		"synonyms":  strings.NewReplacer("x86_64", "AMD64", "amd64", "x86_64", "ppc64el", "ppc64le", "ubuntu", "Ubuntu").Replace(cleanManifest),
+		"repeating": cleanManifest + "  - url: https://example.org/a.deb\n",
+	} {
+		if got, err := keysOfManifestText(t, text); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q and %v", name, got, err)
+		}
+	}
+}
+
+func TestManifestErrors(t *testing.T) {
+	const head = "version: 1\nsources:\n"
+	for text, want := range map[string]string{
+		"":                                    `needs the line "version: 1"`,
+		"version: 2\nnew: 1":                  "format version 2",
+		"- url: a":                            `expected lines of "key: value"`,
+		head:                                  "no sources",
+		head + "  url: a":                     "expected a list",
+		head + "- a.deb":                      `line 3: a source starts with "path:"`,
+		head + "- URL: a":                     `line 3: unknown key "URL"`,
+		head + "- apt:\n  suite: a":           "indented further",
+		head + "- {path: a, url: b}":          "exactly one",
+		head + "- url: ftp://a.example/b":     "not an http",
+		head + "- path: http://a.example/b":   `after "url:"`,
+		head + "- {url: a, sha256: 12}":       "64 hexadecimal digits",
+		head + "- apt: {suite: a}":            "needs suite, arch and packages",
+		head + "- apt: {package: a}":          `unknown key "package"; apt has`,
+		head + "- path: a\n---\nsources: [b]": "second YAML document",
+		head + "- btfhub: {distro: a, version: b, arch: c, releases: 5.*}":  "no index to search",
+		head + "- btfhub: {distro: a, version: ../b, arch: c, releases: d}": "not a plain name",
+		head + "#" + strings.Repeat(" ", maxManifestSize):                   "over the limit",
+	} {
+		if _, err := keysOfManifestText(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "m.yaml") {
+			t.Errorf("%.80q: got %v, want %q and the file's name", text, err, want)
+		}
+	}
+}
+
+func TestBuiltinManifestIsLocked(t *testing.T) {
+	keys, err := manifestKeys("builtin.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	lock, err := readSumsLock("builtin.lock")
+	if slices.Sort(keys); err != nil || !slices.Equal(keys, slices.Sorted(maps.Keys(lock))) {
+		t.Errorf("builtin.lock does not match builtin.yaml: %v", err)
+	}
+}
+
+func TestDepSurfKernelsLandOnTheirAxes(t *testing.T) {
+	keys, err := manifestKeys(testenv.Root("examples", "manifests", "depsurf.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	counts, versions := map[string]int{}, map[Version]bool{}
+	for _, key := range keys {
+		release, _, _ := strings.Cut(releaseIn(path.Base(key)), "-dbgsym")
+		version, _, _ := parseVersion(release)
+		versions[version] = true
+		counts[archInName(path.Base(key))+" "+flavourOf(release)]++
+	}
+	want := map[string]int{
+		"x86_64 generic": 17, "arm64 generic": 1, "arm generic": 1, "ppc64le generic": 1, "riscv64 generic": 1,
+		"x86_64 aws": 1, "x86_64 azure": 1, "x86_64 gcp": 1, "x86_64 lowlatency": 1,
+	}
+	if !maps.Equal(counts, want) || len(versions) != 17 {
+		t.Errorf("got %v, in %d versions", counts, len(versions))
+	}
+}

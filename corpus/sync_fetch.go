@@ -1,0 +1,93 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/depcheck/depcheck/internal/download"
+)
+
+// fetcher brings files into the cache.
+type fetcher struct {
+	client *download.Client
+	cache  download.Cache
+	jobs   int
+}
+
+func newFetcher(n Network) (*fetcher, error) {
+	if n.Timeout < 0 || n.Retries < 0 || n.Jobs < 0 {
+		return nil, errors.New("the time-out, the retries and the jobs cannot be negative")
+	}
+	cache, err := cacheDirectory(n.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	client, err := download.NewClient(download.Settings{
+		Offline: n.Offline, Proxy: n.Proxy, Timeout: cmp.Or(n.Timeout, time.Minute), Retries: n.Retries,
+	})
+	return &fetcher{client, cache, cmp.Or(n.Jobs, 4)}, err
+}
+
+// fetch gives each item that needs one a path, or else an error.
+func (f *fetcher) fetch(ctx context.Context, items []*syncItem, opts Options) {
+	items = slices.DeleteFunc(slices.Clone(items), func(item *syncItem) bool { return item.held || item.path != "" || item.err != nil })
+	if len(items) == 0 {
+		return
+	}
+	// The meter counts bytes if all sizes are known, and else gives each file an equal share.
+	sized := !slices.ContainsFunc(items, func(item *syncItem) bool { return item.Size <= 0 })
+	share := func(item *syncItem) int64 {
+		if sized {
+			return min(item.Size, download.MaxFileSize)
+		}
+		return 1000
+	}
+	var total int64
+	for _, item := range items {
+		total += share(item)
+	}
+	meter := opts.meter("downloading", total)
+	defer meter.Done()
+	var group errgroup.Group
+	group.SetLimit(f.jobs)
+	for _, item := range items {
+		group.Go(func() error {
+			shown, steps := int64(0), share(item)
+			item.Progress = func(done, total int64) {
+				if now := int64(float64(steps) * float64(done) / float64(max(total, done))); total > 0 && now > shown {
+					meter.Add(now - shown)
+					shown = now
+				}
+			}
+			item.err = f.fetchOne(ctx, item)
+			meter.Add(steps - shown)
+			return nil
+		})
+	}
+	_ = group.Wait() // the errors are in the items
+}
+
+func (f *fetcher) fetchOne(ctx context.Context, item *syncItem) (err error) {
+	file, cached := f.cache.Find(ctx, item.Request)
+	if !cached && item.unreachable != nil {
+		return fmt.Errorf("%s: %w", item.Name, item.unreachable)
+	} else if !cached {
+		file, err = f.client.Fetch(ctx, f.cache, item.Request)
+	}
+	switch {
+	case item.locked && errors.Is(err, download.ErrWrongSum):
+		return fmt.Errorf("%w; %s", err, updateAdvice)
+	case item.locked && item.file != "" && errors.Is(err, download.ErrNotFound):
+		return fmt.Errorf("%w; if a newer package has replaced it, sync with --update", err)
+	case err != nil:
+		return err
+	}
+	item.path, item.Sum, item.Size, item.downloaded = file.Path, file.Sum, file.Size, !cached
+	return nil
+}

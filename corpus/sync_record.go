@@ -1,0 +1,119 @@
+package corpus
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/natefinch/atomic"
+
+	"github.com/depcheck/depcheck/internal/download"
+)
+
+// syncRecord is the cache's note of which files went into a corpus. It is filed
+// under the sum of the corpus, so any other change to the corpus voids it.
+// Without a note, files are merely read again; its faults are therefore not errors.
+type syncRecord struct {
+	cache  download.Cache
+	corpus string
+	path   string // of the note; empty if there is no corpus yet
+	holds  map[string]bool
+}
+
+func openSyncRecord(ctx context.Context, cache download.Cache, corpus string) *syncRecord {
+	r := &syncRecord{cache: cache, corpus: corpus, holds: map[string]bool{}}
+	r.path = r.locate(ctx)
+	note, _ := os.ReadFile(r.path)
+	for key := range strings.FieldsSeq(string(note)) {
+		r.holds[key] = true
+	}
+	return r
+}
+
+// locate takes in the program's version too, since a later one may read more from the same files.
+func (r *syncRecord) locate(ctx context.Context) string {
+	file, err := download.Stat(ctx, r.corpus)
+	info, ok := debug.ReadBuildInfo()
+	if err != nil || !ok {
+		return ""
+	}
+	return filepath.Join(string(r.cache), "synced", string(download.SumOf([]byte(string(file.Sum)+info.Main.Version))))
+}
+
+// recordKey is empty for an item that may give other kernels with the same sum,
+// as a boot image does with the modules installed beside it.
+func (item *syncItem) recordKey() string {
+	inPlace := item.URL == nil && item.unreachable == nil
+	if item.Sum == "" || inPlace && !isPackageName(item.Name) && !namesBTF(item.Name) {
+		return ""
+	}
+	return string(download.SumOf([]byte(string(item.Sum) + item.Name)))
+}
+
+// markHeld finds the items that need not be read again.
+func (r *syncRecord) markHeld(items []*syncItem) {
+	var fresh kernelParts
+	for _, item := range items {
+		if item.held = r.holds[item.recordKey()] && item.Size > 0; !item.held {
+			fresh.add(item.Name)
+			fresh.anything = fresh.anything || item.URL == nil && item.Sum == ""
+		}
+	}
+	for _, item := range items {
+		item.held = item.held && !fresh.mayJoin(item.Name)
+	}
+}
+
+// recheck forgets the note if the corpus has changed since it was read.
+func (r *syncRecord) recheck(ctx context.Context) {
+	if r.locate(ctx) != r.path {
+		clear(r.holds)
+	}
+}
+
+// save notes that the corpus now holds the items that were just added, too.
+func (r *syncRecord) save(ctx context.Context, items []*syncItem) {
+	for _, item := range items {
+		if key := item.recordKey(); key != "" && item.err == nil && !item.held {
+			r.holds[key] = true
+		}
+	}
+	path := r.locate(ctx)
+	if path == "" || os.MkdirAll(filepath.Dir(path), 0o777) != nil {
+		return
+	}
+	note := strings.Join(slices.Sorted(maps.Keys(r.holds)), "\n")
+	if atomic.WriteFile(path, strings.NewReader(note)) == nil && path != r.path {
+		os.Remove(r.path)
+	}
+}
+
+func isPackageName(name string) bool {
+	return slices.Contains([]string{".deb", ".ddeb", ".rpm"}, strings.ToLower(path.Ext(name)))
+}
+
+// kernelParts is a set of files that tells, by names alone, whether [Add] might
+// join another with one of them.
+type kernelParts struct {
+	keys map[string]bool
+	// anything says that a directory or a pattern is among them.
+	anything bool
+}
+
+func (p *kernelParts) add(name string) {
+	if p.keys == nil {
+		p.keys = map[string]bool{}
+	}
+	if !namesBTF(name) {
+		p.keys[byFileName(job{path: name})] = true
+	}
+}
+
+func (p *kernelParts) mayJoin(name string) bool {
+	return !namesBTF(name) && (p.anything || p.keys[byFileName(job{path: name})])
+}

@@ -1,0 +1,218 @@
+package corpus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/download"
+)
+
+const (
+	btfhubArchive = "https://github.com/aquasecurity/btfhub-archive/raw/main"
+	btfhubSuffix  = ".btf.tar.xz"
+)
+
+// syncGroup is the least that a manifest can ask for: one path, one URL, one
+// release from BTFHub, or one pattern of packages for one architecture.
+type syncGroup struct {
+	// key names the group in the lock file and in errors.
+	key    string
+	source *manifestSource
+	// arch and name are the words taken from the source's lists.
+	arch, name string
+
+	items []*syncItem
+	err   error
+}
+
+// syncItem is one file, or a local directory.
+type syncItem struct {
+	download.Request // URL is nil for a path
+	// file is as in [lockedFile].
+	file string
+	// path is where it is on this machine, once it is.
+	path string
+	// unreachable says why a package has no URL. It matters only if the cache lacks it.
+	unreachable error
+	// locked says that Sum came from the lock file.
+	locked           bool
+	held, downloaded bool
+	err              error
+}
+
+// expandManifest returns the distinct groups, in the manifest's order.
+func expandManifest(m *manifest) ([]*syncGroup, error) {
+	var groups []*syncGroup
+	seen := map[string]*syncGroup{}
+	for i := range m.Sources {
+		source := &m.Sources[i]
+		arches, names := wordList{""}, wordList{""}
+		if source.Apt != nil {
+			arches, names = source.Apt.Arch, source.Apt.Packages
+		} else if source.BTFHub != nil {
+			arches, names = source.BTFHub.Arch, source.BTFHub.Releases
+		}
+		if len(groups)+len(arches)*len(names) > maxManifestFiles {
+			return nil, fmt.Errorf("it names more than the limit of %d files", maxManifestFiles)
+		}
+		for _, arch := range arches {
+			for _, name := range names {
+				g := &syncGroup{source: source, arch: arch, name: name}
+				g.key = g.describe()
+				if first := seen[g.key]; first == nil {
+					seen[g.key], groups = g, append(groups, g)
+				} else if first.source.origin() != source.origin() {
+					return nil, fmt.Errorf("it has %s twice, with different sums, mirrors or keyrings", g.key)
+				}
+			}
+		}
+	}
+	return groups, nil
+}
+
+// origin is what a source says that its keys do not.
+func (s *manifestSource) origin() string {
+	switch {
+	case s.Apt != nil:
+		return s.Apt.Mirror + " " + s.Apt.Keyring
+	case s.BTFHub != nil:
+		return s.BTFHub.Mirror
+	}
+	return s.SHA256
+}
+
+func (g *syncGroup) describe() string {
+	switch s := g.source; {
+	case s.Apt != nil:
+		key := fmt.Sprintf("apt %s/%s %s %s", s.Apt.Suite, s.Apt.Component, g.arch, g.name)
+		if s.Apt.Newest > 0 {
+			key += fmt.Sprintf(" newest %d", s.Apt.Newest)
+		}
+		return key
+	case s.BTFHub != nil:
+		return "btfhub " + g.nameHint()
+	case s.URL != "":
+		u, _ := download.ParseURL(s.URL) // checked with the manifest
+		return "url " + download.Public(u)
+	default:
+		return "path " + s.Path
+	}
+}
+
+// nameHint is what is known of the names of the group's files before it is resolved.
+func (g *syncGroup) nameHint() string {
+	switch s := g.source; {
+	case s.Apt != nil:
+		return g.name + "_" + g.arch + ".deb"
+	case s.BTFHub != nil:
+		return strings.Join([]string{s.BTFHub.Distro, s.BTFHub.Version, g.arch, g.name + btfhubSuffix}, "/")
+	default:
+		return s.Path
+	}
+}
+
+// nameOfURL keeps as much of an address as may tell a kernel's distribution,
+// architecture and release.
+func nameOfURL(u *url.URL) string {
+	parts := slices.DeleteFunc(strings.Split(u.Hostname()+"/"+u.Path, "/"), func(part string) bool { return part == "" })
+	return strings.Join(parts[max(0, len(parts)-4):], "/")
+}
+
+// resolve finds the files of each group: in the lock file or, failing that, at the source.
+func (s *syncer) resolve(ctx context.Context) {
+	for _, g := range s.groups {
+		locked := s.lock[g.key]
+		if s.Update {
+			locked = nil
+		}
+		var err error
+		switch source := g.source; {
+		case source.Apt != nil:
+			g.items, err = s.resolveApt(ctx, g, locked)
+		case source.BTFHub != nil:
+			mirror, _ := download.ParseURL(cmp.Or(source.BTFHub.Mirror, s.BTFHubMirror, btfhubArchive))
+			g.items = oneDownload(download.Request{URL: download.Join(mirror, g.nameHint()), Name: g.nameHint()}, locked)
+		case source.URL != "":
+			u, _ := download.ParseURL(source.URL)
+			g.items = oneDownload(download.Request{URL: u, Name: nameOfURL(u), Sum: download.Sum(source.SHA256)}, locked)
+		default:
+			g.items, err = s.resolvePath(ctx, source.Path, locked)
+		}
+		if err != nil {
+			g.items, g.err = nil, fmt.Errorf("%s: %w", g.key, err)
+		}
+	}
+}
+
+// oneDownload lets a sum in the manifest overrule the lock file's.
+func oneDownload(r download.Request, locked []lockedFile) []*syncItem {
+	item := &syncItem{Request: r}
+	if len(locked) > 0 && (r.Sum == "" || r.Sum == locked[0].SHA256) {
+		item.Sum, item.Size, item.locked = locked[0].SHA256, locked[0].Size, r.Sum == ""
+	}
+	return []*syncItem{item}
+}
+
+// local places a path of the manifest on this machine.
+func (s *syncer) local(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.dir, path)
+}
+
+// resolvePath sums each file that a path or a glob names. A directory has no sum.
+func (s *syncer) resolvePath(ctx context.Context, pattern string, locked []lockedFile) ([]*syncItem, error) {
+	paths := []string{s.local(pattern)}
+	if _, missing := os.Stat(paths[0]); missing != nil {
+		// Brackets in the manifest's own directory are no pattern.
+		quoted := syncer{dir: strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(s.dir)}
+		if paths, _ = filepath.Glob(quoted.local(pattern)); len(paths) == 0 {
+			return nil, missing
+		}
+	}
+	sums := map[string]download.Sum{}
+	for _, f := range locked {
+		sums[f.File] = f.SHA256
+	}
+	var items []*syncItem
+	for _, path := range paths {
+		item := &syncItem{path: path, file: filepath.ToSlash(path)}
+		// The lock file holds for a checkout, or a home, in any place.
+		base := s.dir
+		if strings.HasPrefix(pattern, "~/") {
+			base = s.local("~/")
+		}
+		if relative, err := filepath.Rel(base, path); err == nil && !filepath.IsAbs(pattern) {
+			item.file = filepath.ToSlash(relative)
+		}
+		item.Name = item.file
+		if info, err := os.Stat(path); err != nil {
+			return nil, err
+		} else if info.Mode().IsRegular() {
+			file, err := download.Stat(ctx, path)
+			if err != nil {
+				return nil, err
+			}
+			if err := file.Sum.Check(sums[item.file]); err != nil {
+				return nil, fmt.Errorf("%s: %w; %s", item.file, err, updateAdvice)
+			}
+			item.Sum, item.Size = file.Sum, file.Size
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+const updateAdvice = "if it was meant to change, sync with --update"

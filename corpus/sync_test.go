@@ -1,0 +1,303 @@
+package corpus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/testenv"
+)
+
+// The packages of the signed test repository.
+const (
+	toyOld     = "pool/linux-image-6.1.9+toy-amd64_6.1.9-1_amd64.deb"
+	toyNew     = "pool/linux-image-6.1.10+toy-amd64_6.1.10-1_amd64.deb"
+	toyModules = "pool/linux-modules-6.1.10+toy-amd64_6.1.10-1_amd64.deb"
+)
+
+func toyRepo(parts ...string) string {
+	return testenv.Root(append([]string{"internal", "apt", "testdata", "repo"}, parts...)...)
+}
+
+// syncRig is a project directory, a cache and a server on loopback.
+type syncRig struct {
+	*testing.T
+	dir, url string
+	opts     SyncOptions
+
+	mu       sync.Mutex
+	requests int
+	instead  map[string]http.HandlerFunc
+}
+
+func newSyncRig(t *testing.T, root string) *syncRig {
+	g := &syncRig{T: t, dir: filepath.Join(t.TempDir(), "a [project]"), instead: map[string]http.HandlerFunc{}}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		g.mu.Lock()
+		g.requests++
+		handle := g.instead[r.URL.Path[1:]]
+		g.mu.Unlock()
+		if handle == nil {
+			handle = http.FileServer(http.Dir(root)).ServeHTTP
+		}
+		handle(w, r)
+	}))
+	t.Cleanup(server.Close)
+	g.url = server.URL
+	g.opts = SyncOptions{Network: Network{CacheDir: t.TempDir()}, AptMirror: g.url, BTFHubMirror: g.url, AptKeyring: toyRepo("..", "trusted.gpg")}
+	return g
+}
+
+func (g *syncRig) serve(name string, handle http.HandlerFunc) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.instead[name] = handle
+}
+
+func serveToy(name string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, toyRepo(name)) }
+}
+
+func (g *syncRig) path(name string) string { return filepath.Join(g.dir, name) }
+
+func (g *syncRig) write(name, text string) {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(g.path(name)), 0o700), os.WriteFile(g.path(name), []byte(text), 0o600)); err != nil {
+		g.Fatal(err)
+	}
+}
+
+func (g *syncRig) read(path string) string {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		g.Fatal(err)
+	}
+	return string(data)
+}
+
+func (g *syncRig) sources(sources ...string) {
+	g.write("m.yaml", "version: 1\nsources:\n  - "+strings.ReplaceAll(strings.Join(sources, "\n  - "), "$URL", g.url)+"\n")
+}
+
+func (g *syncRig) try(ctx context.Context) (SyncResult, error) {
+	g.mu.Lock()
+	g.requests = 0
+	g.mu.Unlock()
+	return Sync(ctx, g.path("k.corpus"), g.path("m.yaml"), g.opts)
+}
+
+// want syncs, and wants a summary and a piece of each failure.
+func (g *syncRig) want(summary string, failures ...string) {
+	g.Helper()
+	r, err := g.try(g.Context())
+	if err != nil {
+		g.Fatal(err)
+	}
+	slices.Sort(r.Added)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	got := fmt.Sprintf("%v held %d downloaded %d online %t", r.Added, r.Held, r.Downloaded, g.requests > 0)
+	if got != summary || !slices.EqualFunc(r.Failed, failures, func(err error, part string) bool { return strings.Contains(err.Error(), part) }) {
+		g.Fatalf("got %s and %q,\nwant %s and %q", got, r.Failed, summary, failures)
+	}
+}
+
+func (g *syncRig) remove(paths ...string) {
+	for _, path := range paths {
+		if err := os.RemoveAll(path); err != nil {
+			g.Fatal(err)
+		}
+	}
+}
+
+func (g *syncRig) kernels() []*Kernel {
+	set, err := Open(g.Context(), nil, Options{Corpus: g.path("k.corpus")})
+	if err != nil {
+		g.Fatal(err)
+	}
+	g.Cleanup(func() { set.Close() })
+	return set.Kernels
+}
+
+const allToys = "apt: {suite: stable, arch: x86_64, packages: linux-*}"
+
+func TestSyncFromApt(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	g.sources(allToys)
+	const both = "[6.1.10+toy-amd64 6.1.9+toy-amd64]"
+	g.want(both + " held 0 downloaded 3 online true")
+	lock, corpus := g.read(g.path("m.lock")), g.read(g.path("k.corpus"))
+	if sum := download.SumOf([]byte(g.read(toyRepo(toyOld)))); !strings.Contains(lock, string(sum)) || strings.Contains(lock, g.url) {
+		t.Errorf("the lock file should have each sum and no mirror:\n%s", lock)
+	}
+	g.want("[] held 3 downloaded 0 online false")
+
+	g.remove(g.path("k.corpus"))
+	g.opts.Offline, g.opts.Locked = true, true
+	g.want(both + " held 0 downloaded 0 online false")
+
+	g.opts.CacheDir = t.TempDir()
+	g.want("[] held 0 downloaded 0 online false", "turned off", "turned off", "turned off")
+
+	g.remove(g.path("k.corpus"))
+	g.opts.Offline = false
+	g.serve("dists/stable/InRelease", http.NotFound) // the lock file makes it needless
+	g.want(both + " held 0 downloaded 3 online true")
+	if g.read(g.path("m.lock")) != lock || g.read(g.path("k.corpus")) != corpus {
+		t.Error("another cache gave another lock file or corpus")
+	}
+}
+
+func TestSyncReadsAgainWhatItMust(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	images := "apt: {suite: stable, arch: amd64, packages: linux-image-*}"
+	g.sources(images)
+	g.want("[6.1.10+toy-amd64 6.1.9+toy-amd64] held 0 downloaded 2 online true")
+	g.sources(images, "url: $URL/"+toyModules)
+	g.want("[6.1.10+toy-amd64] held 1 downloaded 1 online true")
+	if _, err := Remove(t.Context(), g.path("k.corpus"), []string{"6.1.9+toy-amd64"}, Options{}); err != nil {
+		t.Fatal(err)
+	}
+	g.want("[6.1.9+toy-amd64] held 0 downloaded 0 online false")
+	if found, err := g.kernels()[1].Lookup(Symbol{Kind: Struct, Name: "toy_device"}); err != nil || len(found) != 1 {
+		t.Errorf("the module's type: %v, %v", found, err)
+	}
+}
+
+func TestSyncRefusesAWrongSum(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	g.serve("a.deb", serveToy(toyOld))
+	g.sources("url: $URL/a.deb")
+	g.want("[6.1.9+toy-amd64] held 0 downloaded 1 online true")
+	lock := g.read(g.path("m.lock"))
+
+	g.serve("a.deb", serveToy(toyNew))
+	g.opts.CacheDir = t.TempDir()
+	g.want("[] held 0 downloaded 0 online true", "wrong SHA-256")
+	if g.read(g.path("m.lock")) != lock {
+		t.Error("the lock file changed")
+	}
+	g.opts.Update = true
+	g.want("[6.1.10+toy-amd64] held 0 downloaded 1 online true")
+
+	g.sources("{url: $URL/a.deb, sha256: " + strings.Repeat("A", 64) + "}")
+	g.want("[] held 0 downloaded 0 online true", "wrong SHA-256")
+
+	g.serve(toyOld, serveToy(toyModules))
+	g.sources("apt: {suite: stable, arch: amd64, packages: linux-image-6.1.9*}")
+	g.want("[] held 0 downloaded 0 online true", "wrong SHA-256")
+}
+
+func TestSyncKeepsTheRest(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	g.serve(toyModules, http.NotFound)
+	g.sources("path: missing", "url: $URL/missing", allToys,
+		"apt: {suite: foreign, arch: amd64, packages: a}", "apt: {suite: expired, arch: amd64, packages: a}",
+		"apt: {suite: stable, arch: arm64, packages: a}", "apt: {suite: stable, arch: amd64, packages: a}")
+	g.want("[6.1.9+toy-amd64] held 0 downloaded 2 online true",
+		"path missing", "--apt-keyring", "allow-expired", "no main/binary-arm64", "no package",
+		"/missing: the server has no such file", "may hold its modules", "linux-modules")
+
+	g.serve(toyModules, nil)
+	g.sources(allToys)
+	g.want("[6.1.10+toy-amd64] held 1 downloaded 1 online true")
+}
+
+func TestSyncPaths(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	g.write("debs/a.deb", g.read(toyRepo(toyOld)))
+	g.sources("path: debs/*.deb")
+	g.want("[6.1.9+toy-amd64] held 0 downloaded 0 online false")
+	g.want("[] held 1 downloaded 0 online false")
+	if lock := g.read(g.path("m.lock")); !strings.Contains(lock, "file: debs/a.deb\n") {
+		t.Errorf("the lock file should have a relative path:\n%s", lock)
+	}
+	g.write("debs/a.deb", g.read(toyRepo(toyNew)))
+	g.want("[] held 0 downloaded 0 online false", "--update")
+	g.sources("path: debs")
+	g.want("[6.1.10+toy-amd64] held 0 downloaded 0 online false")
+}
+
+func TestSyncLocked(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	old, recent := "url: $URL/"+toyOld, "url: $URL/"+toyNew
+	g.sources(old)
+	g.want("[6.1.9+toy-amd64] held 0 downloaded 1 online true")
+	g.opts.Locked = true
+	g.write("a.deb", "")
+	for _, sources := range [][]string{{old, recent}, {"path: ."}, {old, "path: a.deb"}} {
+		g.sources(sources...)
+		if _, err := g.try(t.Context()); err == nil || !strings.Contains(err.Error(), "without --locked") || g.requests != 0 {
+			t.Errorf("%q: %v, after %d requests", sources, err, g.requests)
+		}
+	}
+	g.write("m.lock", "version: 2\nnew: 1\n")
+	if _, err := g.try(t.Context()); err == nil || !strings.Contains(err.Error(), "format version 2") {
+		t.Errorf("a newer lock file: %v", err)
+	}
+}
+
+func TestSyncInParallelAndInterrupted(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	ctx, cancel := context.WithCancel(t.Context())
+	var started sync.WaitGroup
+	started.Add(3)
+	for _, name := range []string{toyOld, toyNew, toyModules} {
+		g.serve(name, func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, "!<arch>")
+			w.(http.Flusher).Flush()
+			started.Done()
+			started.Wait() // for all three at once
+			cancel()
+			<-r.Context().Done()
+		})
+	}
+	g.sources(allToys)
+	if _, err := g.try(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	for _, dir := range []string{g.opts.CacheDir, g.dir} {
+		_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+			if err != nil || !d.IsDir() && d.Name() != "m.yaml" && d.Name() != "m.lock" {
+				t.Errorf("%s is left: %v", path, err)
+			}
+			return nil
+		})
+	}
+}
+
+func TestAddURLs(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	sources := []string{g.url + "/" + toyNew, toyRepo(toyModules), g.url + "/missing"}
+	outcome, err := AddURLs(t.Context(), g.path("k.corpus"), sources, g.opts.Network, Options{})
+	if err != nil || !slices.Equal(outcome.Added, []string{"6.1.10+toy-amd64"}) || len(outcome.Failed) != 1 {
+		t.Errorf("got %v and %v", outcome, err)
+	}
+}
+
+func TestSyncBTFHubLayout(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	g.sources("btfhub: {distro: Ubuntu, version: 18.10, arch: [amd64, aarch64], releases: 4.18.0-25-generic}")
+	g.want("[] held 0 downloaded 0 online true",
+		"/ubuntu/18.10/x86_64/4.18.0-25-generic.btf.tar.xz", "/ubuntu/18.10/arm64/4.18.0-25-generic.btf.tar.xz")
+}
+
+func TestSyncBTFHubExample(t *testing.T) {
+	g := newSyncRig(t, testenv.Reference(t, "data"))
+	g.write("m.yaml", g.read(testenv.Root("examples", "manifests", "ubuntu-btfhub.yaml")))
+	g.want("[4.15.0-213-generic 4.4.0-210-generic 5.4.0-91-generic 5.8.0-63-generic] held 0 downloaded 4 online true")
+	for _, k := range g.kernels() {
+		if k.Arch != "x86_64" || k.Flavour != "generic" || k.Origin != ExternalBTF {
+			t.Errorf("%s is %s, %s, from %s", k.ID, k.Arch, k.Flavour, k.Origin)
+		}
+	}
+}
