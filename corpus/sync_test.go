@@ -249,6 +249,7 @@ func TestSyncLocked(t *testing.T) {
 func TestSyncInParallelAndInterrupted(t *testing.T) {
 	g := newSyncRig(t, toyRepo())
 	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	var started sync.WaitGroup
 	started.Add(3)
 	for _, name := range []string{toyOld, toyNew, toyModules} {
