@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -231,14 +232,16 @@ func (w *fieldWalk) filler(f btfscan.Member) bool {
 		return false
 	}
 	name := strings.ToLower(f.Name)
-	if strings.HasPrefix(name, "reserved_at_") {
+	word := strings.TrimRight(strings.TrimLeft(name, "_"), "_0123456789")
+	if strings.HasPrefix(name, "reserved_at_") || slices.Contains(paddingWords, word) {
 		return true
 	}
-	switch word := strings.TrimRight(strings.TrimLeft(name, "_"), "_0123456789"); word {
-	case "pad", "padding", "filler", "rsvd", "resv", "resvd":
-		return true
-	case "reserved", "unused", "spare", "rsv":
-		return word != name || f.BitSize != 0 || f.Type.Underlying().Kind == btfscan.Array || w.sameSize
-	}
-	return false
+	return slices.Contains(reserveWords, word) &&
+		(word != name || f.BitSize != 0 || f.Type.Underlying().Kind == btfscan.Array || w.sameSize)
 }
+
+// The names that only padding has, and those that a real field may have too.
+var (
+	paddingWords = []string{"pad", "padding", "filler", "rsvd", "resv", "resvd"}
+	reserveWords = []string{"reserved", "unused", "spare", "rsv"}
+)

@@ -163,13 +163,10 @@ func distinctive(t *btfscan.Type) bool {
 
 // fillerName reports whether a name may be that of padding, which is never renamed: it is put to use.
 func fillerName(name string) bool {
-	for _, word := range words(name) {
-		switch strings.TrimRight(word, "0123456789") {
-		case "pad", "padding", "filler", "rsvd", "resv", "resvd", "reserved", "unused", "spare", "rsv":
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(words(name), func(word string) bool {
+		word = strings.TrimRight(word, "0123456789")
+		return slices.Contains(paddingWords, word) || slices.Contains(reserveWords, word)
+	})
 }
 
 // findOrder picks a longest run of fields that kept their order. The others were moved about.

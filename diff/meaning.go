@@ -292,6 +292,12 @@ func spellBoth(old, now btfscan.Member) (string, string) {
 
 // resolve replaces typedefs with what they stand for, down to the first prototype.
 func resolve(t *btfscan.Type) *btfscan.Type {
+	if u := t.Underlying(); u.Kind.Tagged() && u.Name == "" { // the typedef is all the name it has
+		for t.Elem != nil && unqualified(t.Elem) != u {
+			t = t.Elem
+		}
+		return t
+	}
 	t = t.Underlying()
 	if t.Kind != btfscan.Pointer && t.Kind != btfscan.Array {
 		return t

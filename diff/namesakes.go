@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
 )
 
 // variantPair is two definitions that stand for the same thing, or one alone.
@@ -14,16 +15,17 @@ type variantPair struct{ old, now Variant }
 // which of another's. Definitions pair if a module holds both, or else if they
 // are alike; the closest go first. One that is left over may share a partner,
 // as when a module's copy of a struct comes to differ from the others.
-func pairNamesakes(old, now []Variant) []variantPair {
+func pairNamesakes(kind corpus.Kind, old, now []Variant) []variantPair {
 	if len(old) == 1 && len(now) == 1 && shareModule(old[0], now[0]) {
 		return []variantPair{{old[0], now[0]}}
 	}
-	candidates := kinships(old, now)
+	candidates := kinships(kind, old, now)
+	mayShare := kind == corpus.Struct || kind == corpus.Union || kind == corpus.Enum
 	oldTaken, newTaken := make([]bool, len(old)), make([]bool, len(now))
 	var chosen []kinship
 	for _, sharing := range []bool{false, true} {
 		for _, k := range candidates {
-			if !oldTaken[k.old] && !newTaken[k.now] || sharing && k.likeness >= alikeEnough && oldTaken[k.old] != newTaken[k.now] {
+			if !oldTaken[k.old] && !newTaken[k.now] || sharing && mayShare && k.likeness >= alikeEnough && oldTaken[k.old] != newTaken[k.now] {
 				oldTaken[k.old], newTaken[k.now] = true, true
 				chosen = append(chosen, k)
 			}
@@ -58,7 +60,7 @@ type kinship struct {
 }
 
 // kinships lists the pairs worth considering, best first.
-func kinships(old, now []Variant) []kinship {
+func kinships(kind corpus.Kind, old, now []Variant) []kinship {
 	newNames := make([][]string, len(now))
 	for j, v := range now {
 		newNames[j] = partNames(v.Type)
@@ -70,6 +72,8 @@ func kinships(old, now []Variant) []kinship {
 			k := kinship{i, j, shareModule(a, b), likeness(names, newNames[j])}
 			if contentOf(a.Definition) == contentOf(b.Definition) {
 				k.likeness = 101
+			} else if kind == corpus.Enumerator {
+				k.likeness = enumeratorLikeness(a.Type, b.Type)
 			}
 			if k.sameModule || k.likeness >= alikeEnough {
 				found = append(found, k)
@@ -84,6 +88,19 @@ func kinships(old, now []Variant) []kinship {
 	}
 	slices.SortStableFunc(found, func(a, b kinship) int { return score(b) - score(a) })
 	return found
+}
+
+// enumeratorLikeness goes by the enum's name and then by the value, as there is nothing else to go by.
+func enumeratorLikeness(a, b *btfscan.Type) int {
+	switch {
+	case a.Name == b.Name && a.Name != "":
+		return 100
+	case sameValue(a.Values[0].Value, b.Values[0].Value, a, b):
+		return 75
+	case a.Name == "" || b.Name == "":
+		return alikeEnough
+	}
+	return 0
 }
 
 // partNames lists, sorted, the names that a type declares and the types that a function takes.

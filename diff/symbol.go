@@ -48,7 +48,7 @@ func (t *tracker) between(old, now *State) ([]Change, error) {
 	if len(old.all) == 0 || len(now.all) == 0 {
 		return changes, nil
 	}
-	for _, p := range pairNamesakes(old.all, now.all) {
+	for _, p := range pairNamesakes(t.target.Kind, old.all, now.all) {
 		found, err := t.namesakes(old, now, p)
 		if err != nil {
 			return nil, err

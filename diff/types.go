@@ -80,7 +80,7 @@ func (c *comparer) typedefs(at place, old, now *btfscan.Type) {
 	a, b := old.Underlying(), now.Underlying()
 	switch {
 	case a.Opaque || b.Opaque || !a.Kind.Tagged() || a.Kind.Composite() != b.Kind.Composite() || !b.Kind.Tagged():
-	case c.shallow && sameName(old, now):
+	case c.shallow && (sameName(old, now) || a.Kind == btfscan.Enum && (a.Name == "" || b.Name == "")):
 		c.size(at, a, b)
 		return
 	case len(at.only) > 0 || a.Name == b.Name || a.Name == "" || b.Name == "":

@@ -146,9 +146,21 @@ func (v *comparisonPage) all() {
 		if len(results) > 0 {
 			v.heading("Changed, at worst " + diff.Impact(impact).String())
 		}
+		var enumerators []diff.Change
 		for _, r := range results {
+			if r.Target.Kind == corpus.Enumerator && !slices.ContainsFunc(r.Changes, func(c diff.Change) bool { return c.Path == "" }) {
+				enumerators = append(enumerators, r.Changes...)
+				continue
+			}
 			v.caption(targetTitle(r.Target))
 			v.changes(r.Changes)
+		}
+		if len(enumerators) > 0 {
+			v.caption("enumerators of unnamed enums")
+			v.block()
+		}
+		for i := range enumerators {
+			v.summaries(diff.Fold(enumerators[i:i+1]), 0)
 		}
 	}
 	v.names("Removed (breaks)", removed[:])
