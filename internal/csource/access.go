@@ -13,7 +13,7 @@ func (p *parser) access(i int) Access {
 		return Read
 	case p.tokens[i].role == Accessed:
 		return Read
-	case p.tokens[i].role != 0:
+	case p.tokens[i].role&(Member|Declared) != 0:
 		return Declaration
 	}
 	return Identifier

@@ -22,7 +22,7 @@ type token struct {
 	// partner is the position of a bracket's other half, or its own if it has none.
 	partner int32
 	kind    kind
-	// role is set by the parser: Member, Declared, Accessed or none.
+	// role is set by the parser: Member, Declared, Tag, Accessed or none.
 	role Roles
 }
 

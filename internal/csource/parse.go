@@ -50,10 +50,11 @@ type frame struct {
 // parser marks declarations and pairs brackets in one pass. It follows the
 // shape of C's declarations without knowing which words are types, and accepts any input.
 type parser struct {
-	source []byte
-	tokens []token
-	stack  []frame
-	floor  int // the frames from here up belong to the current directive
+	source  []byte
+	tokens  []token
+	stack   []frame
+	lastTag int // the latest "struct", "union" or "enum", or an attribute right after it
+	floor   int // the frames from here up belong to the current directive
 }
 
 func (p *parser) kind(i int) kind {
@@ -72,7 +73,7 @@ func (p *parser) spelling(i int) []byte {
 }
 
 func (p *parser) parse(source []byte, tokens []token) {
-	*p = parser{source: source, tokens: tokens, stack: append(p.stack[:0], frame{})}
+	*p = parser{source: source, tokens: tokens, lastTag: -2, stack: append(p.stack[:0], frame{})}
 	for i := range tokens {
 		f := &p.stack[len(p.stack)-1]
 		switch k := tokens[i].kind; k {
@@ -135,6 +136,11 @@ func (p *parser) word(f *frame, i int) {
 		f.phase = specifying
 	case f.phase <= specifying:
 		p.specifier(f, i, class)
+	}
+	if p.lastTag == i-1 && class == name {
+		t.role |= Tag
+	} else if class == tag || class == attribute && p.lastTag == i-1 {
+		p.lastTag = i
 	}
 }
 

@@ -29,9 +29,6 @@ func (a Access) String() string {
 	return [...]string{"identifier", "read", "write", "declaration"}[min(a, Declaration)]
 }
 
-// MarshalText gives the access's name.
-func (a Access) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
-
 // Roles is the set of ways in which a name occurs.
 type Roles uint8
 
@@ -45,6 +42,8 @@ const (
 	Member
 	// Declared is any other declaration.
 	Declared
+	// Tag follows "struct", "union" or "enum".
+	Tag
 	// Unbound is Plain in a file that does not declare the name, so that it
 	// stands for something from elsewhere.
 	Unbound
@@ -130,6 +129,7 @@ func (s *scanner) each(src []byte, lang Language, visit func(name []byte, at int
 		switch {
 		case access == Read || access == Write:
 			roles = Accessed
+		case roles&Tag != 0:
 		case access == Identifier && declared[string(name)]:
 			roles = Plain
 		case access == Identifier:

@@ -95,7 +95,7 @@ func TestSeveralSources(t *testing.T) {
 func TestVocabulary(t *testing.T) {
 	words, err := Source{Paths: []string{writeTree(t)}}.Vocabulary(t.Context(), Query{Match: func([]byte) bool { return true }})
 	must(t, err)
-	for name, want := range map[string]Roles{"x": Accessed | Member, "s": Declared, "p": Plain | Unbound} {
+	for name, want := range map[string]Roles{"x": Accessed | Member, "s": Declared | Tag, "p": Plain | Unbound} {
 		if words[name] != want {
 			t.Errorf("%s has roles %b, want %b", name, words[name], want)
 		}
