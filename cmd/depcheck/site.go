@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/report"
+)
+
+func init() { commands = append(commands, (*app).siteCommand) }
+
+func (a *app) siteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "site -o DIR [SYMBOL...]",
+		Short: "Write a static website with a page for each symbol",
+		Long: `site writes a page for each symbol, a search, and an overview of what changed at
+each version. With no symbols it takes every struct and union of vmlinux.
+
+The site works from file:// and under any path of a web server. In DIR, only
+files that site wrote and that nobody changed since are replaced or deleted.`,
+		Example: `  depcheck site -o public
+  depcheck site -o public rdma_vt ib_pma 'struct:rdma_*'
+  depcheck site -o public 'struct:*' 'tracepoint:*' -k '>=6.1'`,
+		ValidArgsFunction: a.completeSymbols,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.site(cmd.Context(), args) },
+	}
+	a.addKernelFlags(cmd)
+	cmd.Flags().StringVarP(&a.output, "output", "o", "", "write the site into `DIR`")
+	_ = cmd.MarkFlagDirname("output") // fails only for an unknown flag
+	return cmd
+}
+
+func (a *app) site(ctx context.Context, texts []string) error {
+	if a.output == "" || a.output == "-" {
+		return errors.New("site needs a directory to write into; add -o DIR")
+	}
+	set, err := a.openKernels(ctx)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	site := report.Site{Set: set, Progress: a.progress()}
+	if len(texts) == 0 {
+		site.Symbols, err = vmlinuxComposites(set)
+	} else {
+		site.Symbols, err = a.siteSymbols(set, texts)
+	}
+	if err != nil {
+		return err
+	}
+	if len(site.Symbols) == 0 {
+		a.notef("depcheck: no symbol to write a page for")
+		return errFound
+	}
+	if err := site.Write(ctx, a.output); err != nil {
+		return err
+	}
+	a.notef("Wrote %s; open %s", termtext.Count(len(site.Symbols), "symbol"), filepath.Join(a.output, "index.html"))
+	return nil
+}
+
+// siteSymbols expands what was typed. A field stands for its whole symbol.
+func (a *app) siteSymbols(set *corpus.Set, texts []string) ([]corpus.Symbol, error) {
+	targets, unmatched, err := set.Expand(texts, a.sets)
+	for _, text := range unmatched {
+		a.notef("depcheck: warning: no kernel has %s", text)
+	}
+	symbols := make([]corpus.Symbol, len(targets))
+	for i, t := range targets {
+		symbols[i] = t.Symbol
+	}
+	slices.SortFunc(symbols, corpus.Symbol.Compare)
+	return slices.Compact(symbols), err
+}
+
+// vmlinuxComposites lists the structs and unions that some kernel has outside its modules.
+func vmlinuxComposites(set *corpus.Set) ([]corpus.Symbol, error) {
+	all, err := set.Symbols("*", corpus.KindsOf(corpus.Struct, corpus.Union))
+	var kept []corpus.Symbol
+	for _, sym := range all {
+		for _, k := range set.Kernels {
+			defs, err := k.LookupVmlinux(sym)
+			if err != nil {
+				return nil, err
+			}
+			if len(defs) > 0 {
+				kept = append(kept, sym)
+				break
+			}
+		}
+	}
+	return kept, err
+}

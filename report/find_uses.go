@@ -1,0 +1,30 @@
+package report
+
+import (
+	"strconv"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+// uses lists, after a target's changes, the lines of source that they bear on. The usage may be nil.
+func (p *page) uses(usage *diff.Usage, target corpus.Target) {
+	const most = 10 // for each name
+	if usage == nil {
+		return
+	}
+	for _, uses := range usage.Of(target) {
+		for _, u := range uses[:min(len(uses), most)] {
+			place := u.Path + ":" + strconv.Itoa(u.Line) + ":"
+			if p.markdown {
+				p.line("- ", termtext.Code(place), " ", termtext.Code(sourceText(u)))
+			} else {
+				p.line(itemIndent, termtext.Cyan.Paint(p.color, termtext.Safe(place)), " ", sourceText(u))
+			}
+		}
+		if len(uses) > most {
+			p.labelled(0, "more", termtext.Count(len(uses)-most, "other line")+" with "+uses[0].Name+"; JSON lists all")
+		}
+	}
+}

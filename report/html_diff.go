@@ -1,0 +1,172 @@
+package report
+
+import (
+	"cmp"
+	"html/template"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+// mostOpenItems is the longest list that starts unfolded.
+const mostOpenItems = 40
+
+type diffPage struct {
+	htmlPage
+	*diff.Comparison
+	Changed int
+	// Sourced says that only the changes which some source uses are kept.
+	Sourced bool
+	Filter  htmlFilter
+	Impacts []diff.Impact
+	Counts  []diffCountRow
+	Groups  []*diffGroup
+	// Quiet are the symbols that were asked for and have no change.
+	Quiet []diffQuiet
+}
+
+// diffCountRow counts the symbols of one kind, by the impacts of [diffPage].
+type diffCountRow struct {
+	Kind  string
+	Cells []diffCount
+}
+
+type diffCount struct {
+	Impact diff.Impact
+	Count  int
+	Group  string // the first that it counts
+}
+
+// diffGroup is the symbols of one kind that were added, removed or changed with one impact.
+type diffGroup struct {
+	diffGroupKey
+	ID    string
+	Count int
+	Open  bool
+	// Names are of those about which there is no more to say.
+	Names []string
+	Cards []diffCard
+}
+
+type diffGroupKey struct {
+	Impact diff.Impact
+	Kind   corpus.Kind
+	Event  string
+}
+
+type diffCard struct {
+	Kind, Name string
+	Changes    []diff.Summary
+	Uses       []htmlUses
+	Map        *htmlByteMap
+	Code       []diffCode
+}
+
+type diffCode struct {
+	Kernel string
+	Code   template.HTML
+}
+
+type diffQuiet struct{ Status, Title, Text string }
+
+// writeDiffHTML writes a comparison as a page. The usage may be nil.
+func writeDiffHTML(w io.Writer, c *diff.Comparison, usage *diff.Usage) error {
+	page := diffPage{
+		htmlPage:   htmlPage{Title: c.Old.ID + " → " + c.New.ID, Kernels: slices.Compact([]*corpus.Kernel{c.Old, c.New})},
+		Comparison: c, Sourced: usage != nil, Impacts: []diff.Impact{diff.Breaks, diff.Misreads, diff.Layout, diff.Benign},
+	}
+	groups := map[diffGroupKey]*diffGroup{}
+	for i := range c.Results {
+		r := &c.Results[i]
+		if len(r.Changes) == 0 {
+			word, text := quietText(r)
+			page.Quiet = append(page.Quiet, diffQuiet{word, targetTitle(r.Target), text})
+			continue
+		}
+		key := groupKeyOf(r)
+		if groups[key] == nil {
+			groups[key] = &diffGroup{diffGroupKey: key}
+			page.Groups = append(page.Groups, groups[key])
+		}
+		groups[key].add(r, c, usage)
+		page.Changed++
+	}
+	page.arrange()
+	return writeHTML(w, "diff", page)
+}
+
+func groupKeyOf(r *diff.Result) diffGroupKey {
+	key := diffGroupKey{diff.Worst(r.Changes), listedKind(r.Target.Kind), "changed"}
+	if c := r.Changes[0]; len(r.Changes) == 1 && c.Namesake == "" && (c.Kind == diff.Added || c.Kind == diff.Removed) {
+		key.Event = c.Kind.String()
+	}
+	return key
+}
+
+func (g *diffGroup) add(r *diff.Result, c *diff.Comparison, usage *diff.Usage) {
+	const mostLines = 50
+	g.Count++
+	if g.Event != "changed" && c.Whole && usage == nil {
+		g.Names = append(g.Names, r.Target.Name)
+		return
+	}
+	card := diffCard{Kind: r.Target.Kind.String(), Name: dottedName(r.Target), Changes: diff.Fold(r.Changes)}
+	if usage != nil {
+		for _, uses := range usage.Of(r.Target) {
+			card.Uses = append(card.Uses, newHTMLUses(uses[:min(len(uses), mostLines)], len(uses)))
+		}
+	}
+	if !c.Whole {
+		card.addDefinitions(r, len(c.Results) <= 3)
+	}
+	g.Cards = append(g.Cards, card)
+}
+
+func (card *diffCard) addDefinitions(r *diff.Result, open bool) {
+	for _, s := range []*diff.State{&r.Old, &r.New} {
+		for _, v := range s.Variants {
+			code := htmlLinks(nil).code(strings.Join(definitionLines(r.Target, v.Definition), "\n"))
+			card.Code = append(card.Code, diffCode{s.Kernel.ID + ", in " + someOf(v.Modules, 5), code})
+		}
+	}
+	if len(r.Old.Variants) != 1 || len(r.New.Variants) != 1 || r.Target.Path != "" {
+		return
+	}
+	if m := newByteMap(laidOut(r.Old.Variants[0].Definition), laidOut(r.New.Variants[0].Definition), r.Changes); m != nil {
+		m.Old, m.New, m.Open = r.Old.Kernel.ID+", "+m.Old, r.New.Kernel.ID+", "+m.New, open
+		card.Map = m
+	}
+}
+
+// arrange puts the gravest groups first, and counts them.
+func (p *diffPage) arrange() {
+	slices.SortFunc(p.Groups, func(a, b *diffGroup) int {
+		return cmp.Or(cmp.Compare(b.Impact, a.Impact), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Event, b.Event))
+	})
+	var kinds []corpus.Kind
+	var impacts []string
+	for i, g := range p.Groups {
+		g.ID, g.Open = "g"+strconv.Itoa(i), p.Changed <= mostOpenItems
+		kinds, impacts = append(kinds, g.Kind), append(impacts, g.Impact.String())
+	}
+	slices.Sort(kinds)
+	var kindNames []string
+	for _, kind := range slices.Compact(kinds) {
+		row := diffCountRow{kind.String(), make([]diffCount, len(p.Impacts))}
+		for _, g := range p.Groups {
+			if cell := &row.Cells[slices.Index(p.Impacts, g.Impact)]; g.Kind == kind {
+				cell.Impact, cell.Count, cell.Group = g.Impact, cell.Count+g.Count, cmp.Or(cell.Group, g.ID)
+			}
+		}
+		p.Counts, kindNames = append(p.Counts, row), append(kindNames, row.Kind)
+	}
+	p.Filter = htmlFilter{"symbol or field", []htmlChoice{{"impact", slices.Compact(impacts)}, {"kind", kindNames}}}
+}
+
+// Heading is such as "12 structs removed".
+func (g *diffGroup) Heading() string { return termtext.Count(g.Count, g.Kind.String()) + " " + g.Event }

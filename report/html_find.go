@@ -1,0 +1,80 @@
+package report
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+type findPage struct {
+	htmlPage
+	Name, Summary string
+	Filter        htmlFilter
+	Rows          []findRow
+	Files         []htmlUses
+	Notes         []string
+}
+
+// htmlUses is some lines of source.
+type htmlUses struct {
+	Lines []htmlUse
+	// More counts the lines left out.
+	More int
+}
+
+// htmlUse is a line, cut around the name.
+type htmlUse struct {
+	diff.Use
+	Before, Match, After string
+}
+
+func newHTMLUses(uses []diff.Use, total int) htmlUses {
+	list := htmlUses{More: total - len(uses)}
+	for _, u := range uses {
+		line := htmlUse{Use: u, Before: u.Text}
+		if at := indexWord(u.Text, u.Name); at >= 0 {
+			line.Before, line.Match, line.After = u.Text[:at], u.Name, u.Text[at+len(u.Name):]
+		}
+		list.Lines = append(list.Lines, line)
+	}
+	return list
+}
+
+// indexWord finds name in text as a whole identifier, or returns -1.
+func indexWord(text, name string) int {
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(text) && (text[i] == '_' || '0' <= text[i] && text[i] <= '9' || 'a' <= text[i]|0x20 && text[i]|0x20 <= 'z')
+	}
+	for i := range len(text) {
+		if strings.HasPrefix(text[i:], name) && !inWord(i-1) && !inWord(i+len(name)) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (f *Found) writeHTML(w io.Writer) error {
+	page := findPage{
+		htmlPage: htmlPage{Title: "find " + f.Name, Kernels: f.Kernels}, Name: f.Name, Summary: f.declared() + ".",
+		Filter: htmlFilter{Hint: "symbol, type, path or text"}, Rows: f.rows(termtext.NewLabels(f.Kernels)), Notes: f.notes(),
+	}
+	if f.Searched {
+		page.Summary += " " + f.used() + "."
+	}
+	var accesses []string
+	for _, uses := range f.byFile() {
+		page.Files = append(page.Files, newHTMLUses(uses, len(uses)))
+	}
+	for _, access := range findAccesses {
+		if slices.ContainsFunc(f.Uses, func(u diff.Use) bool { return u.Access == access }) {
+			accesses = append(accesses, string(access))
+		}
+	}
+	if len(accesses) > 1 {
+		page.Filter.Choices = []htmlChoice{{"access", accesses}}
+	}
+	return writeHTML(w, "find", page)
+}

@@ -1,0 +1,167 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/sitedir"
+)
+
+// Site is a static website about some symbols in a set of kernels.
+type Site struct {
+	Set     *corpus.Set
+	Symbols []corpus.Symbol
+	// Progress, if set, hears of each page.
+	Progress corpus.Progress
+}
+
+// siteBuild is one run of [Site.Write].
+type siteBuild struct {
+	Site
+	axes  *diff.Axes
+	views *symbolViews
+	dir   *sitedir.Dir
+	// entries are in the order of Symbols, which is by name.
+	entries []siteEntry
+	files   map[corpus.Symbol]string
+}
+
+// siteEntry is a symbol, and what became of it at each version.
+type siteEntry struct {
+	corpus.Symbol
+	// File is the name of its page, without the directory and the extension.
+	File   string
+	events []siteEvent
+}
+
+// Write writes the site into a directory, and deletes the pages that an earlier
+// run left there and that it no longer has. It touches no other file: if one has
+// a name that it needs, it fails before it writes any.
+func (s Site) Write(ctx context.Context, dir string) (err error) {
+	b := &siteBuild{Site: s, axes: diff.NewAxes(s.Set), files: map[corpus.Symbol]string{}}
+	b.Symbols = slices.Compact(slices.SortedFunc(slices.Values(s.Symbols), corpus.Symbol.Compare))
+	names := []string{"style.css", "page.js", "symbols.js"}
+	for _, sym := range b.Symbols {
+		entry := siteEntry{Symbol: sym, File: siteFile(sym)}
+		b.entries, b.files[sym] = append(b.entries, entry), entry.File+".html"
+		names = append(names, entry.Path())
+	}
+	b.views = newSymbolViews(s.Set.Kernels, b.axes.Lines, func(sym corpus.Symbol) string { return b.files[sym] })
+	overview := b.planOverview()
+	if b.dir, err = sitedir.Open(dir, append(names, overview.files()...)); err != nil {
+		return err
+	}
+	defer b.dir.Close()
+	if err := b.writeSymbols(ctx); err != nil {
+		return err
+	}
+	if err := b.writeAssets(); err != nil {
+		return err
+	}
+	if err := b.writeOverview(overview); err != nil {
+		return err
+	}
+	return b.dir.Prune()
+}
+
+// Path leads from the top of the site to the entry's page.
+func (e *siteEntry) Path() string { return "symbols/" + e.File + ".html" }
+
+func siteFile(sym corpus.Symbol) string {
+	if sym.Kind == corpus.Enumerator {
+		return "enumerator-" + siteSlug(sym.Name)
+	}
+	return sym.Kind.String() + "-" + siteSlug(sym.Name)
+}
+
+// siteSlug makes a name safe in a path and in a URL, and distinct from other
+// names on a file system that ignores case. One that it has to alter gains a hash.
+func siteSlug(name string) string {
+	const longest = 120
+	slug := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(name))
+	if slug == name && len(slug) <= longest {
+		return slug
+	}
+	return fmt.Sprintf("%s-%016x", slug[:min(len(slug), longest)], xxhash.Sum64String(name))
+}
+
+func (b *siteBuild) writePage(buf *bytes.Buffer, path, template string, page interface{ page() }) error {
+	buf.Reset()
+	if err := writeHTML(buf, template, page); err != nil {
+		return err
+	}
+	return b.dir.Write(path, buf)
+}
+
+func (b *siteBuild) writeSymbols(ctx context.Context) error {
+	var meter corpus.Meter
+	if b.Progress != nil {
+		if meter = b.Progress("writing pages", int64(len(b.entries))); meter != nil {
+			defer meter.Done()
+		}
+	}
+	var next atomic.Int64
+	workers, ctx := errgroup.WithContext(ctx)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() error {
+			var buf bytes.Buffer
+			for i := int(next.Add(1)) - 1; i < len(b.entries) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				if err := b.writeSymbol(&buf, &b.entries[i]); err != nil {
+					return err
+				}
+				if meter != nil {
+					meter.Add(1)
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return workers.Wait()
+}
+
+func (b *siteBuild) writeSymbol(buf *bytes.Buffer, e *siteEntry) error {
+	h, err := b.axes.History(corpus.Target{Symbol: e.Symbol})
+	if err != nil {
+		return err
+	}
+	e.events = siteEvents(h)
+	view := b.views.symbol(h, "s")
+	view.Alone = true
+	page := symbolsPage{htmlPage{Title: view.Kind + " " + view.Name, Site: true, Root: "../"}, []*htmlSymbol{view}}
+	return b.writePage(buf, e.Path(), "symbols", page)
+}
+
+func (b *siteBuild) writeAssets() error {
+	for _, name := range []string{"style.css", "page.js"} {
+		if err := b.dir.Write(name, bytes.NewBufferString(htmlAsset(name))); err != nil {
+			return err
+		}
+	}
+	index := make([][]string, len(b.entries))
+	for i, e := range b.entries {
+		if index[i] = []string{e.Kind.String(), e.Name}; e.File != e.Kind.String()+"-"+e.Name {
+			index[i] = append(index[i], e.File)
+		}
+	}
+	script := bytes.NewBufferString("window.depcheckSymbols = ")
+	if err := json.NewEncoder(script).Encode(index); err != nil {
+		return err
+	}
+	return b.dir.Write("symbols.js", script)
+}
