@@ -33,7 +33,7 @@ type lockedFile struct {
 }
 
 type sumsLockFile struct {
-	Version int          `yaml:"version"`
+	Version wholeNumber  `yaml:"version"`
 	Files   []lockedFile `yaml:"files"`
 }
 

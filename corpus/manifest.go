@@ -1,17 +1,12 @@
 package corpus
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
+	"maps"
 	"path"
-	"regexp"
+	"slices"
 	"strings"
-
-	"gopkg.in/yaml.v3"
 
 	"github.com/depcheck/depcheck/internal/download"
 )
@@ -26,7 +21,7 @@ const (
 
 // manifest says where the kernels of a corpus come from. docs/sync.md describes it.
 type manifest struct {
-	Version int              `yaml:"version"`
+	Version wholeNumber      `yaml:"version"`
 	Sources []manifestSource `yaml:"sources"`
 }
 
@@ -48,28 +43,14 @@ type btfhubSource struct {
 }
 
 type aptSource struct {
-	Suite        string   `yaml:"suite"`
-	Component    string   `yaml:"component"`
-	Arch         wordList `yaml:"arch"`
-	Packages     wordList `yaml:"packages"`
-	Newest       int      `yaml:"newest"`
-	Mirror       string   `yaml:"mirror"`
-	Keyring      string   `yaml:"keyring"`
-	AllowExpired bool     `yaml:"allow-expired"`
-}
-
-// wordList is a YAML list, or one text with commas or spaces between its words.
-type wordList []string
-
-func (w *wordList) UnmarshalYAML(node *yaml.Node) error {
-	items := []string{node.Value}
-	if node.Kind != yaml.ScalarNode {
-		if err := node.Decode(&items); err != nil {
-			return err
-		}
-	}
-	*w = strings.Fields(strings.ReplaceAll(strings.Join(items, " "), ",", " "))
-	return nil
+	Suite        string      `yaml:"suite"`
+	Component    string      `yaml:"component"`
+	Arch         wordList    `yaml:"arch"`
+	Packages     wordList    `yaml:"packages"`
+	Newest       wholeNumber `yaml:"newest"`
+	Mirror       string      `yaml:"mirror"`
+	Keyring      string      `yaml:"keyring"`
+	AllowExpired bool        `yaml:"allow-expired"`
 }
 
 func readManifest(file string) (*manifest, error) {
@@ -86,69 +67,6 @@ func readManifest(file string) (*manifest, error) {
 		}
 	}
 	return &m, nil
-}
-
-// readVersionedYAML decodes a file whose keys must all be known. It looks at the
-// version first, since a newer file may have any keys.
-func readVersionedYAML(file string, version int, into any) error {
-	f, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxManifestSize+1))
-	if err != nil {
-		return err
-	} else if len(data) > maxManifestSize {
-		return fmt.Errorf("%s is over the limit of %d MiB", file, maxManifestSize>>20)
-	}
-	var head struct {
-		Version int `yaml:"version"`
-	}
-	switch err := yaml.Unmarshal(data, &head); {
-	case err != nil:
-		return yamlFault(file, err)
-	case head.Version <= 0:
-		return fmt.Errorf("%s needs the line \"version: %d\"", file, version)
-	case head.Version > version:
-		return fmt.Errorf("%s has format version %d, and this depcheck reads %d; upgrade depcheck", file, head.Version, version)
-	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(into); err != nil {
-		return yamlFault(file, err)
-	}
-	for {
-		var more any
-		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil || more != nil {
-			return fmt.Errorf("%s has a second YAML document after \"---\"; join them into one", file)
-		}
-	}
-}
-
-// yamlFault rewords the first of the library's complaints, which name Go types.
-func yamlFault(file string, err error) error {
-	text := strings.TrimPrefix(err.Error(), "yaml: ")
-	if all := (*yaml.TypeError)(nil); errors.As(err, &all) {
-		text = all.Errors[0]
-	}
-	for _, r := range [][2]string{
-		{`field (.*) not found in type corpus.btfhubSource`, `unknown key "$1"; btfhub has distro, version, arch, releases and mirror`},
-		{`field (.*) not found in type corpus.aptSource`, `unknown key "$1"; apt has suite, component, arch, packages, newest, mirror, keyring and allow-expired`},
-		{`field (.*) not found in type corpus.manifestSource`, `unknown key "$1"; a source has path, url, sha256, btfhub or apt, and the keys of the last two are indented further`},
-		{`field (.*) not found in type .*`, `unknown key "$1"`},
-		{`cannot unmarshal .* into int`, `expected a whole number`},
-		{`cannot unmarshal .* into bool`, `expected true or false`},
-		{`cannot unmarshal .* into string`, `expected a single value`},
-		{`cannot unmarshal .* into \[\].*`, `expected a list, with "- " before each item`},
-		{`cannot unmarshal .* into corpus.manifestSource`, `a source starts with "path:", "url:", "btfhub:" or "apt:"`},
-		{`cannot unmarshal .* into .*`, `expected lines of "key: value"`},
-	} {
-		text = regexp.MustCompile("(?s)"+r[0]).ReplaceAllString(text, r[1])
-	}
-	return fmt.Errorf("%s: %s", file, text)
 }
 
 func (s *manifestSource) normalize() error {
@@ -189,8 +107,8 @@ func checkOptionalURL(address string) (err error) {
 
 func (s *btfhubSource) normalize() error {
 	s.Distro, s.Version = strings.ToLower(strings.TrimSpace(s.Distro)), strings.ToLower(strings.TrimSpace(s.Version))
-	if s.Distro == "" || s.Version == "" || len(s.Arch) == 0 || len(s.Releases) == 0 {
-		return errors.New("btfhub needs distro, version, arch and releases")
+	if err := needKeys("btfhub", map[string]int{"distro": len(s.Distro), "version": len(s.Version), "arch": len(s.Arch), "releases": len(s.Releases)}); err != nil {
+		return err
 	}
 	for i, arch := range s.Arch {
 		if s.Arch[i] = debianArch(arch); s.Arch[i] == "amd64" {
@@ -211,13 +129,11 @@ func (s *aptSource) normalize() error {
 	if s.Component == "" {
 		s.Component = "main"
 	}
-	switch {
-	case s.Suite == "" || len(s.Arch) == 0 || len(s.Packages) == 0:
-		return errors.New("apt needs suite, arch and packages")
-	case !fs.ValidPath(s.Suite) || !fs.ValidPath(s.Component) || strings.ContainsAny(s.Suite+s.Component, " ,"):
-		return errors.New("suite and component are one name each, such as trixie and main; flat repositories are not supported")
-	case s.Newest < 0:
-		return errors.New("newest must be 1 or more")
+	if err := needKeys("apt", map[string]int{"suite": len(s.Suite), "arch": len(s.Arch), "packages": len(s.Packages)}); err != nil {
+		return err
+	}
+	if err := checkNames(strings.Split(s.Suite+"/"+s.Component, "/")...); err != nil {
+		return fmt.Errorf("%w; give one suite and one component, such as trixie and main (a flat repository is not supported)", err)
 	}
 	for i, arch := range s.Arch {
 		s.Arch[i] = debianArch(arch)
@@ -231,11 +147,21 @@ func (s *aptSource) normalize() error {
 	return errors.Join(checkNames(s.Arch...), checkOptionalURL(s.Mirror))
 }
 
+// needKeys names the keys whose values have no length.
+func needKeys(source string, lengths map[string]int) error {
+	maps.DeleteFunc(lengths, func(_ string, length int) bool { return length > 0 })
+	if len(lengths) > 0 {
+		return fmt.Errorf("%s needs a value for %s", source, strings.Join(slices.Sorted(maps.Keys(lengths)), " and "))
+	}
+	return nil
+}
+
 // checkNames refuses what cannot be one part of a path on a server.
 func checkNames(names ...string) error {
 	for _, name := range names {
-		if strings.Trim(name, ".") == "" || strings.ContainsAny(name, `/\ `) {
-			return fmt.Errorf("%q is not a plain name", name)
+		odd := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`/\,`, r) }
+		if name == "" || strings.HasSuffix(name, ".") || strings.ContainsFunc(name, odd) {
+			return fmt.Errorf("%q is not a plain name in ASCII", name)
 		}
 	}
 	return nil

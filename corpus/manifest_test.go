@@ -58,6 +58,7 @@ func TestManifestAsTyped(t *testing.T) {
 		"marks":     "---\n" + strings.ReplaceAll(cleanManifest, "\n", "  \n\n") + "---\n",
 		"bare":      strings.NewReplacer("[", "", "]", "", `"`, "").Replace(cleanManifest),
 		"synonyms":  strings.NewReplacer("x86_64", "AMD64", "amd64", "x86_64", "ppc64el", "ppc64le", "ubuntu", "Ubuntu").Replace(cleanManifest),
+		"quoted":    strings.Replace(cleanManifest, "version: 1", `version: "1"`, 1),
 		"repeating": cleanManifest + "  - url: https://example.org/a.deb\n",
 	} {
 		if got, err := keysOfManifestText(t, text); err != nil || !slices.Equal(got, want) {
@@ -71,6 +72,8 @@ func TestManifestErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    `needs the line "version: 1"`,
 		"version: 2\nnew: 1":                  "format version 2",
+		head + "\t- path: a":                  "look for a tab",
+		head + "- apt: {newest: all}":         "line 3: expected a whole number",
 		"- url: a":                            `expected lines of "key: value"`,
 		head:                                  "no sources",
 		head + "  url: a":                     "expected a list",
@@ -81,7 +84,7 @@ func TestManifestErrors(t *testing.T) {
 		head + "- url: ftp://a.example/b":     "not an http",
 		head + "- path: http://a.example/b":   `after "url:"`,
 		head + "- {url: a, sha256: 12}":       "64 hexadecimal digits",
-		head + "- apt: {suite: a}":            "needs suite, arch and packages",
+		head + "- apt: {suite: a}":            "needs a value for arch and packages",
 		head + "- apt: {package: a}":          `unknown key "package"; apt has`,
 		head + "- path: a\n---\nsources: [b]": "second YAML document",
 		head + "- btfhub: {distro: a, version: b, arch: c, releases: 5.*}":  "no index to search",
