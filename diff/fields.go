@@ -9,7 +9,7 @@ import (
 
 // fields compares two structs or unions, in the order of their members.
 func (c *comparer) fields(at place, old, now *btfscan.Type) {
-	m := matchFields(old.Fields(), now.Fields())
+	m := matchFields(fieldsOf(old), fieldsOf(now))
 	w := fieldWalk{comparer: c, at: at, matching: m, sameSize: old.Size == now.Size}
 	next := 0 // the first old field that has not been passed
 	for j, i := range m.oldOf {
@@ -31,6 +31,14 @@ func (c *comparer) fields(at place, old, now *btfscan.Type) {
 		}
 	}
 	w.leave(next, len(m.old))
+}
+
+// fieldsOf is [btfscan.Type.Fields] without the copy, where there is nothing to flatten.
+func fieldsOf(t *btfscan.Type) []btfscan.Member {
+	if t.Kind.Composite() && !slices.ContainsFunc(t.Members, func(m btfscan.Member) bool { return m.Name == "" }) {
+		return t.Members
+	}
+	return t.Fields()
 }
 
 // fieldWalk goes through the fields of one struct, and tracks what shifts them.

@@ -8,12 +8,10 @@ import (
 
 // Summary is one cause with what follows from it.
 type Summary struct {
-	// Impact is the worst of Changes or, where there are none, of what is inside.
+	// Impact is the worst of what Text speaks of.
 	Impact Impact
 	// Text is a plain sentence, such as "lock shrank by 8 bytes: 2 fields moved".
 	Text string
-	// Changes are the cause and the moves that follow from it.
-	Changes []Change
 	// Inside is what changed within the field that Text is about, by names that
 	// start there. Each type's inside is given once; for its other holders
 	// Text refers to the first.
@@ -23,20 +21,32 @@ type Summary struct {
 // Fold condenses the changes of one step for people: it gives each cause once,
 // and counts the fields and values that merely moved because of it.
 func Fold(changes []Change) []Summary {
+	rest := make([]*Change, len(changes))
+	for i := range changes {
+		rest[i] = &changes[i]
+	}
 	var all []Summary
-	for len(changes) > 0 {
-		n := 1
-		for n < len(changes) && changes[n].Namesake == changes[0].Namesake {
+	for len(rest) > 0 {
+		n, namesake := 1, rest[0].Namesake
+		for n < len(rest) && rest[n].Namesake == namesake {
 			n++
 		}
 		var f folder
-		summaries := f.level(changes[:n], nil)
-		for i := 0; i < len(summaries) && changes[0].Namesake != ""; i++ {
-			summaries[i].Text = "in " + changes[0].Namesake + ": " + summaries[i].Text
+		summaries := f.level(rest[:n], nil)
+		for i := 0; i < len(summaries) && namesake != ""; i++ {
+			summaries[i].Text = "in " + namesake + ": " + summaries[i].Text
 		}
-		all, changes = append(all, summaries...), changes[n:]
+		all, rest = join(all, summaries), rest[n:]
 	}
 	return all
+}
+
+func worstOf(changes []*Change) Impact {
+	worst := Benign
+	for _, c := range changes {
+		worst = max(worst, c.Impact)
+	}
+	return worst
 }
 
 // folder remembers which field first showed the inside of each pair of types.
@@ -44,16 +54,19 @@ type folder struct{ shown map[pair]string }
 
 // topic gathers what is said in one sentence.
 type topic struct {
-	heads  []Change // one change, or a run of like ones
-	moved  []Change // what follows from them
+	heads  []*Change // one change, or a run of like ones
+	moved  []*Change // what follows from them
 	holder *holder
-	inside []Change
+	inside []*Change
 }
 
 // level folds the changes that lie within a holder, or within the symbol for nil.
-func (f *folder) level(changes []Change, in *holder) []Summary {
+func (f *folder) level(changes []*Change, in *holder) []Summary {
+	if c := changes[0]; len(changes) == 1 && c.inside == in {
+		return []Summary{{Impact: c.Impact, Text: wording{in}.change(c)}}
+	}
 	g := grouping{byPath: map[string]*topic{}}
-	var followers []Change
+	var followers []*Change
 	for _, c := range changes {
 		switch {
 		case c.inside != in:
@@ -103,7 +116,7 @@ func (f *folder) summariseAll(topics []*topic, in *holder) []Summary {
 	for _, t := range order {
 		key := t.holder.types()
 		text := "inside " + strings.Join(repeats[key], ", ") + ": as in " + f.shown[key]
-		summaries = append(summaries, Summary{Impact: Worst(t.inside), Text: text})
+		summaries = append(summaries, Summary{Impact: worstOf(t.inside), Text: text})
 	}
 	return summaries
 }
@@ -121,7 +134,7 @@ func (g *grouping) start() *topic {
 	return g.topics[len(g.topics)-1]
 }
 
-func (g *grouping) addHead(c Change) {
+func (g *grouping) addHead(c *Change) {
 	t := g.last
 	switch {
 	case c.Note == followsWord && c.Path != "":
@@ -139,7 +152,7 @@ func (g *grouping) addHead(c Change) {
 	}
 }
 
-func (g *grouping) addInside(c Change, in *holder) {
+func (g *grouping) addInside(c *Change, in *holder) {
 	h := c.inside.within(in)
 	t := g.byPath[h.path]
 	if t == nil || t.holder == nil && (len(t.heads) > 1 || t.heads[0].Kind == FieldOffset) {
@@ -151,7 +164,7 @@ func (g *grouping) addInside(c Change, in *holder) {
 }
 
 // continues reports whether two changes in a row can share a sentence.
-func continues(a, b Change) bool {
+func continues(a, b *Change) bool {
 	if a.Kind != b.Kind || a.Impact != b.Impact {
 		return false
 	}
@@ -177,11 +190,10 @@ func (h *holder) within(in *holder) *holder {
 
 func (f *folder) summarise(t *topic, in *holder) Summary {
 	say := wording{in}
-	s := Summary{Changes: slices.Concat(t.heads, t.moved)}
-	s.Impact = Worst(s.Changes)
+	s := Summary{Impact: max(worstOf(t.heads), worstOf(t.moved))}
 	switch len(t.heads) {
 	case 0:
-		s.Text, s.Impact = "inside "+say.holder(t.holder), max(s.Impact, Worst(t.inside))
+		s.Text, s.Impact = "inside "+say.holder(t.holder), max(s.Impact, worstOf(t.inside))
 	case 1:
 		s.Text = say.change(t.heads[0])
 	default:
@@ -201,7 +213,7 @@ func (f *folder) summarise(t *topic, in *holder) Summary {
 	}
 	put(&f.shown, t.holder.types(), t.holder.path)
 	s.Inside = f.level(t.inside, t.holder)
-	if only := s.Inside[0]; len(s.Changes) == 0 && len(s.Inside) == 1 && len(only.Inside) == 0 {
+	if only := s.Inside[0]; len(t.heads)+len(t.moved) == 0 && len(s.Inside) == 1 && len(only.Inside) == 0 {
 		only.Text = s.Text + ": " + only.Text
 		return only
 	}
@@ -212,7 +224,7 @@ func (f *folder) summarise(t *topic, in *holder) Summary {
 func (t *topic) descend() {
 	for t.inside[0].inside != t.holder {
 		next := t.inside[0].inside.within(t.holder)
-		if slices.ContainsFunc(t.inside, func(c Change) bool { return c.inside == t.holder || c.inside.within(t.holder) != next }) {
+		if slices.ContainsFunc(t.inside, func(c *Change) bool { return c.inside == t.holder || c.inside.within(t.holder) != next }) {
 			return
 		}
 		t.holder = next

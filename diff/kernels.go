@@ -63,10 +63,12 @@ func (c *Comparison) run(set *corpus.Set, n int, target func(int) corpus.Target)
 	var workers errgroup.Group
 	for range min(runtime.GOMAXPROCS(0), len(batches)) {
 		workers.Go(func() error {
+			var t tracker
 			for b := int(next.Add(1)) - 1; b < len(batches); b = int(next.Add(1)) - 1 {
 				batches[b] = Comparison{Old: c.Old, New: c.New, Whole: c.Whole}
 				for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
-					if err := batches[b].compare(set, target(i)); err != nil {
+					t = tracker{set: set, target: target(i), whole: c.Whole, scratch: t.scratch}
+					if err := batches[b].compare(&t); err != nil {
 						return err
 					}
 				}
@@ -89,9 +91,8 @@ func (c *Comparison) run(set *corpus.Set, n int, target func(int) corpus.Target)
 	return nil
 }
 
-func (c *Comparison) compare(set *corpus.Set, target corpus.Target) (err error) {
-	t := tracker{set: set, target: target, whole: c.Whole}
-	r := Result{Target: target}
+func (c *Comparison) compare(t *tracker) (err error) {
+	r := Result{Target: t.target}
 	if r.Old, err = t.stateOf(c.Old); err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (c *Comparison) compare(set *corpus.Set, target corpus.Target) (err error) 
 	}
 	for _, s := range []*State{&r.Old, &r.New} {
 		if s.Status == corpus.Unknown && !t.saidByEnum(&r.Old, &r.New) {
-			c.count(Gap{s.Kernel, target.Kind, s.Why(), 1})
+			c.count(Gap{s.Kernel, t.target.Kind, s.Why(), 1})
 			break
 		}
 	}

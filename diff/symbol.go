@@ -18,6 +18,9 @@ type tracker struct {
 	// one of those will report can be left out here.
 	whole bool
 
+	// scratch is where changes collect until their number is known.
+	scratch []Change
+
 	compared map[comparison][]Change
 	selected map[content]Parts
 	bodies   map[btfscan.ID]uint64
@@ -59,7 +62,7 @@ func (t *tracker) between(old, now *State) ([]Change, error) {
 }
 
 // join is append for lists that may be shared.
-func join(a, b []Change) []Change {
+func join[T any](a, b []T) []T {
 	if len(a) == 0 {
 		return slices.Clip(b)
 	}
@@ -152,7 +155,8 @@ func (t *tracker) definitions(old, now *corpus.Definition, from, to *corpus.Kern
 	}
 	changes, ok := t.compared[key]
 	if !ok {
-		changes = t.compare(old, now, key)
+		t.scratch = t.compare(old, now, key)
+		changes = append([]Change(nil), t.scratch...)
 		if !t.whole {
 			put(&t.compared, key, changes)
 		}
@@ -161,17 +165,17 @@ func (t *tracker) definitions(old, now *corpus.Definition, from, to *corpus.Kern
 }
 
 func (t *tracker) compare(old, now *corpus.Definition, key comparison) []Change {
-	c := comparer{oldWord: key.oldWord, newWord: key.newWord, shallow: t.whole}
+	c := comparer{oldWord: key.oldWord, newWord: key.newWord, shallow: t.whole, changes: t.scratch[:0]}
 	only := splitPath(t.target.Path)
 	switch t.target.Kind {
 	case corpus.Config:
-		return []Change{configChange(old.Text, now.Text)}
+		return append(c.changes, configChange(old.Text, now.Text))
 	case corpus.Enumerator:
 		c.values(place{only: only}, old.Type, now.Type)
 		return c.changes
 	case corpus.Tracepoint:
 		if len(only) == 0 {
-			c.changes = tracepointChanges(old, now, key.eventsKnown)
+			c.changes = append(c.changes, tracepointChanges(old, now, key.eventsKnown)...)
 		}
 	default:
 	}
