@@ -12,6 +12,8 @@ type typePool struct {
 	types map[ID]*Type
 	// inBase remembers whether the kernel's own table declares a type.
 	inBase map[ID]bool
+	// alikePairs remembers the answers of [typePool.alike].
+	alikePairs map[[2]ID]bool
 }
 
 func (p *typePool) get(id ID) *Type {
@@ -39,28 +41,54 @@ func (p *typePool) without(base *Table, types []*Type) []*Type {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.inBase == nil {
-		p.inBase = map[ID]bool{}
+		p.inBase, p.alikePairs = map[ID]bool{}, map[[2]ID]bool{}
 	}
 	return slices.Clone(slices.DeleteFunc(types, func(t *Type) bool {
 		declared, known := p.inBase[t.id]
 		if !known {
-			declared = base.declares(t)
+			declared = p.declares(base, t)
 			p.inBase[t.id] = declared
 		}
 		return declared
 	}))
 }
 
-// declares reports whether t already has all that typ would declare.
-func (t *Table) declares(typ *Type) bool {
-	list := typeList{typ}
-	for p := range list.places() {
-		id := list.build(p).id
-		if !slices.ContainsFunc(t.Lookup(list.name(p)), func(d Decl) bool { return d.Type().id == id }) {
+// declares reports whether base already has all that t would declare.
+func (p *typePool) declares(base *Table, t *Type) bool {
+	_, fromBTF := base.source.(*blob)
+	list := typeList{t}
+	for at := range list.places() {
+		want := list.build(at)
+		same := func(d Decl) bool { return d.Type().id == want.id || fromBTF && p.alike(d.Type(), want) }
+		if !slices.ContainsFunc(base.Lookup(list.name(at)), same) {
 			return false
 		}
 	}
 	return true
+}
+
+// alike reports whether a type from BTF equals one from DWARF but for what pahole
+// lost before version 1.24: the sign of chars and enums, and the upper half of an
+// enumerator. Else each module of 5.10 would seem to have its own task_struct.
+func (p *typePool) alike(a, b *Type) bool {
+	if a == nil || b == nil || a.id == b.id {
+		return (a == nil) == (b == nil)
+	}
+	pair := [2]ID{a.id, b.id}
+	alike, known := p.alikePairs[pair]
+	if !known {
+		signLost := !a.Signed && (a.Kind == Enum || a.Size == 1)
+		alike = a.Kind == b.Kind && a.Name == b.Name && a.Size == b.Size && a.Len == b.Len && a.Opaque == b.Opaque &&
+			a.Variadic == b.Variadic && a.Bool == b.Bool && (a.Signed == b.Signed || signLost) && p.alike(a.Elem, b.Elem) &&
+			slices.EqualFunc(a.Values, b.Values, func(x, y Value) bool {
+				return x.Name == y.Name && (x.Value == y.Value || x.Value == int64(uint32(y.Value)))
+			}) &&
+			slices.EqualFunc(a.Members, b.Members, func(x, y Member) bool {
+				return x.Name == y.Name && x.Offset == y.Offset && x.BitSize == y.BitSize && p.alike(x.Type, y.Type)
+			})
+		p.alikePairs[pair] = alike
+	}
+	return alike
 }
 
 // completeTypedefs mends each typedef of a struct, union or enum that its unit

@@ -98,13 +98,27 @@ func TestDWARFOfSeveralUnits(t *testing.T) {
 	}
 }
 
+// withoutSigns reads a file's BTF as pahole wrote it before version 1.24.
+func withoutSigns(t *testing.T, path string) *Table {
+	data, err := openELF(t, path).Section(".BTF").Data()
+	if err != nil {
+		t.Fatal(err)
+	}
+	signedByte, plainByte := []byte{1, 0, 0, 0, 8, 0, 0, 1}, []byte{1, 0, 0, 0, 8, 0, 0, 0}
+	table, err := ReadBTF(bytes.ReplaceAll(data, signedByte, plainByte))
+	if err != nil || !bytes.Contains(data, signedByte) {
+		t.Fatalf("no signed char: %v", err)
+	}
+	return table
+}
+
 func TestModuleDWARF(t *testing.T) {
 	kernel := dwarfFixture("both/gcc-dwarf5.o")
 	fromBTF, err := ReadELF(openELF(t, kernel))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, base := range []*Table{fromBTF, dwarfTable(t, kernel)} {
+	for _, base := range []*Table{fromBTF, withoutSigns(t, kernel), dwarfTable(t, kernel)} {
 		var modules [2]*Table
 		var errs [2]error
 		var wg sync.WaitGroup
