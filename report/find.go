@@ -66,6 +66,13 @@ func (f *Found) rows(labels *termtext.Labels) (rows []findRow) {
 	return rows
 }
 
+func (r findRow) title() string {
+	if r.Part == diff.EnumeratorPart.String() && r.Symbol == r.Path {
+		return "enumerator " + r.Path
+	}
+	return r.Kind + " " + r.Symbol + "." + r.Path
+}
+
 func (r findRow) where() string {
 	if r.Unknown.Label != "" {
 		return r.Kernels.Label + "; unknown on " + r.Unknown.Label
@@ -125,23 +132,15 @@ func sourceText(u diff.Use) string { return termtext.Safe(strings.ReplaceAll(u.T
 func (f *Found) writePage(p *page) error {
 	p.title(f.Name)
 	p.paragraph(f.declared() + ".")
-	var rows [][]string
-	last := ""
-	for _, r := range f.rows(termtext.NewLabels(f.Kernels)) {
-		row := []string{r.Kind + " " + r.Symbol, r.Path, r.Form, r.where()}
-		if key := row[0] + "." + row[1]; key == last {
-			row[0], row[1] = "", ""
-		} else {
-			last = key
+	if rows := f.rows(termtext.NewLabels(f.Kernels)); p.markdown {
+		var cells [][]string
+		for _, r := range rows {
+			cells = append(cells, []string{r.title(), r.Form, r.where(), r.Modules})
 		}
-		rows = append(rows, row)
+		p.table([]string{"declaration", "type", "kernels", "held by"}, cells)
+	} else {
+		writeFindRows(p, rows)
 	}
-	if !slices.ContainsFunc(f.Declarations, func(d diff.Declaration) bool { return d.Path != f.Name }) {
-		for _, row := range rows {
-			row[1] = ""
-		}
-	}
-	p.table([]string{"declared in", "name", "type", "kernels"}, rows)
 	if f.Searched {
 		p.paragraph(f.used() + ".")
 	}
@@ -160,6 +159,32 @@ func (f *Found) writePage(p *page) error {
 		p.paragraph(note)
 	}
 	return p.err
+}
+
+// writeFindRows gives each declaration a line, and each of its types a line below that.
+func writeFindRows(p *page, rows []findRow) {
+	const widest = 32 // a longer type has a line to itself
+	width := 0
+	for _, r := range rows {
+		if n := len(termtext.Safe(r.Form)); n <= widest {
+			width = max(width, n)
+		}
+	}
+	for i, r := range rows {
+		if i == 0 {
+			p.block()
+		}
+		if i == 0 || r.title() != rows[i-1].title() {
+			p.wrap("  ", 2, termtext.Bold, termtext.Safe(r.title()))
+		}
+		form := termtext.Safe(r.Form)
+		if len(form) > width {
+			p.wrap(itemIndent, len(itemIndent), termtext.Plain, form)
+			form = ""
+		}
+		lead := fmt.Sprintf("%s%-*s  ", itemIndent, width, form)
+		p.wrap(lead, len(lead), termtext.Plain, termtext.Safe(r.where()))
+	}
 }
 
 // writeXref writes the columns of ctags -x and global -x.
