@@ -71,7 +71,7 @@ func (f *folder) level(changes []*Change, in *holder) []Summary {
 		switch {
 		case c.inside != in:
 			g.addInside(c, in)
-		case c.Kind == FieldOffset && c.Cause != "":
+		case c.Kind == FieldOffset && c.Cause != "" && c.Impact == Layout:
 			followers = append(followers, c)
 			g.last = nil
 		default:

@@ -20,6 +20,8 @@ type Comparison struct {
 	Results []Result
 	// Unknown counts the symbols that one of the kernels cannot answer for.
 	Unknown []Gap
+	// Usage is for the caller to set, from [Comparison.KeepUsed]; reports then quote the source.
+	Usage *Usage
 }
 
 // Result is one target in two kernels.
@@ -27,7 +29,7 @@ type Result struct {
 	Target   corpus.Target
 	Old, New State
 	Changes  []Change
-	// Hidden counts the changes that [Comparison.Keep] dropped.
+	// Hidden counts the changes that a filter such as [Comparison.Keep] dropped.
 	Hidden int
 }
 

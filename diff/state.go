@@ -75,9 +75,13 @@ func (t *tracker) distinct(defs []*corpus.Definition) []Variant {
 		return []Variant{{Definition: defs[0]}}
 	}
 	var variants []Variant
-	at := map[uint64]int{}
+	type identity struct {
+		layout uint64
+		text   string
+	}
+	at := map[identity]int{}
 	for _, def := range defs {
-		key := t.layoutKey(def)
+		key := identity{t.layoutKey(def), def.Text}
 		i, seen := at[key]
 		switch {
 		case !seen:
@@ -124,7 +128,10 @@ func (t *tracker) parts(def *corpus.Definition) Parts {
 // sizes. Unlike a type's ID it ignores the toolchain's spelling, and the inside
 // of named types.
 func (t *tracker) layoutKey(def *corpus.Definition) uint64 {
-	b := append([]byte(def.Text), 0, byte(def.Flags))
+	var b []byte
+	if t.target.Kind == corpus.Config {
+		b = []byte(def.Text)
+	}
 	for _, typ := range []*btfscan.Type{def.Type, def.Record} {
 		if b = append(b, 0); typ != nil {
 			b = binary.LittleEndian.AppendUint64(b, t.bodyKey(typ))

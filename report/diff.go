@@ -11,11 +11,13 @@ import (
 	"github.com/depcheck/depcheck/internal/termtext"
 )
 
-// Diff writes a comparison of two kernels as text, JSON or Markdown.
+// Diff writes a comparison of two kernels as text, JSON, Markdown or HTML.
 func Diff(w io.Writer, c *diff.Comparison, opts Options) error {
 	switch opts.Format {
 	case JSON:
 		return writeDiffJSON(w, c)
+	case HTML:
+		return writeDiffHTML(w, c, c.Usage)
 	case Text, Markdown:
 	default:
 		return fmt.Errorf("cannot write a comparison as %q", opts.Format)
@@ -86,7 +88,11 @@ func listedKind(kind corpus.Kind) corpus.Kind {
 
 func (v *comparisonPage) counts() {
 	if len(v.Results) == 0 {
-		v.paragraph("No change.")
+		if len(v.Unknown) > 0 {
+			v.paragraph("No change among the symbols that both kernels can answer for.")
+		} else {
+			v.paragraph("No change.")
+		}
 		return
 	}
 	t := newTally(v.Results)
@@ -123,7 +129,7 @@ func (v *comparisonPage) gaps() {
 	}
 	if len(texts) > 0 {
 		v.paragraph("Unknown, and so not compared:")
-		v.notes(slices.Repeat([]string{"-"}, len(texts)), texts)
+		v.notes(bullets(len(texts)), texts)
 	}
 }
 
@@ -133,9 +139,9 @@ func (v *comparisonPage) all() {
 	var added, removed [corpus.Var][]string
 	for i := range v.Results {
 		switch r, kind := &v.Results[i], listedKind(v.Results[i].Target.Kind); {
-		case r.Old.Status == corpus.Absent:
+		case r.Old.Status == corpus.Absent && v.Usage == nil:
 			added[kind] = append(added[kind], r.Target.Name)
-		case r.New.Status == corpus.Absent:
+		case r.New.Status == corpus.Absent && v.Usage == nil:
 			removed[kind] = append(removed[kind], r.Target.Name)
 		default:
 			worst := diff.Worst(r.Changes)
@@ -145,26 +151,35 @@ func (v *comparisonPage) all() {
 	for impact, results := range slices.Backward(changed[:]) {
 		if len(results) > 0 {
 			v.heading("Changed, at worst " + diff.Impact(impact).String())
-		}
-		var enumerators []diff.Change
-		for _, r := range results {
-			if r.Target.Kind == corpus.Enumerator && !slices.ContainsFunc(r.Changes, func(c diff.Change) bool { return c.Path == "" }) {
-				enumerators = append(enumerators, r.Changes...)
-				continue
-			}
-			v.caption(targetTitle(r.Target))
-			v.changes(r.Changes)
-		}
-		if len(enumerators) > 0 {
-			v.caption("enumerators of unnamed enums")
-			v.block()
-		}
-		for i := range enumerators {
-			v.summaries(diff.Fold(enumerators[i:i+1]), 0)
+			v.results(results)
 		}
 	}
 	v.names("Removed (breaks)", removed[:])
 	v.names("Added (benign)", added[:])
+}
+
+// results gives the changes of each symbol, but those of enumerators in one list.
+func (v *comparisonPage) results(results []*diff.Result) {
+	var enumerators []diff.Summary
+	for _, r := range results {
+		if r.Target.Kind == corpus.Enumerator && v.Usage == nil &&
+			!slices.ContainsFunc(r.Changes, func(c diff.Change) bool { return c.Path == "" }) {
+			enumerators = append(enumerators, diff.Fold(r.Changes)...)
+		} else {
+			v.result(r)
+		}
+	}
+	if len(enumerators) > 0 {
+		v.caption("enumerators of unnamed enums")
+		v.block()
+		v.summaries(enumerators, 0)
+	}
+}
+
+func (v *comparisonPage) result(r *diff.Result) {
+	v.caption(targetTitle(r.Target))
+	v.changes(r.Changes)
+	v.uses(v.Usage, r.Target)
 }
 
 func (v *comparisonPage) names(heading string, byKind [][]string) {
@@ -187,8 +202,7 @@ func (v *comparisonPage) chosen() {
 	var quiet []*diff.Result
 	for i := range v.Results {
 		if r := &v.Results[i]; len(r.Changes) > 0 {
-			v.caption(targetTitle(r.Target))
-			v.changes(r.Changes)
+			v.result(r)
 			v.limits(r)
 		} else {
 			quiet = append(quiet, r)
@@ -249,66 +263,11 @@ func quietText(r *diff.Result) (word, text string) {
 	}
 	switch {
 	case r.Hidden > 0:
-		return "hidden", "changed, but with other impacts than those asked for"
+		return "hidden", "changed, but the filters leave out every change"
 	case r.Old.Status == corpus.Absent:
 		return "absent", "from both kernels"
 	case !r.Old.Typed() || !r.New.Typed():
 		return "unknown", "in both kernels, but not with a type to compare"
 	}
 	return "same", "no change"
-}
-
-type gapJSON struct {
-	Kernel string `json:"kernel"`
-	Kind   string `json:"kind"`
-	Reason string `json:"reason"`
-	Count  int    `json:"count"`
-}
-
-type countJSON struct {
-	Kind   string `json:"kind"`
-	Impact string `json:"impact"`
-	Count  int    `json:"count"`
-}
-
-// diffHeadJSON is what stands between "kernels" and "symbols".
-type diffHeadJSON struct {
-	From    string      `json:"from"`
-	To      string      `json:"to"`
-	Counts  []countJSON `json:"counts"`
-	Unknown []gapJSON   `json:"unknown"`
-}
-
-func newDiffHeadJSON(c *diff.Comparison) diffHeadJSON {
-	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, []gapJSON{}}
-	for kind, counts := range newTally(c.Results).changes {
-		for impact, n := range slices.Backward(counts[:]) {
-			if n > 0 {
-				head.Counts = append(head.Counts, countJSON{diff.Kind(kind).String(), diff.Impact(impact).String(), n})
-			}
-		}
-	}
-	for _, gap := range c.Unknown {
-		head.Unknown = append(head.Unknown, gapJSON{gap.Kernel.ID, gap.Kind.String(), gap.Why, gap.Count})
-	}
-	return head
-}
-
-func writeDiffJSON(w io.Writer, c *diff.Comparison) error {
-	s := newJSONStream(w, slices.Compact([]*corpus.Kernel{c.Old, c.New}))
-	s.write(",", s.members(newDiffHeadJSON(c)), `,"symbols":[`)
-	step := s.members(stepJSON{From: c.Old.ID, To: c.New.ID})
-	for i := range c.Results {
-		r := &c.Results[i]
-		s.openSymbol(i, r.Target)
-		s.write(`,"changes":[`)
-		s.writeChanges(0, step, s.encodeChanges(r.Changes))
-		s.write("]")
-		if !c.Whole {
-			s.write(`,"kernels":[{`, s.members(newStateJSON(r.Target, &r.Old)), "},{", s.members(newStateJSON(r.Target, &r.New)), "}]")
-		}
-		s.write("}")
-	}
-	s.write("\n]}\n")
-	return s.err
 }

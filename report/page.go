@@ -108,12 +108,14 @@ func (p *page) notes(marks, texts []string) {
 	p.block()
 	for i, text := range texts {
 		if p.markdown {
-			p.line("- ", termtext.Markdown(marks[i]+" "+text))
+			p.line("- ", termtext.Markdown(strings.TrimPrefix(marks[i]+" ", "- ")+text))
 		} else {
 			p.wrap("  "+marks[i]+" ", len(marks[i])+3, termtext.Plain, termtext.Safe(text))
 		}
 	}
 }
+
+func bullets(n int) []string { return slices.Repeat([]string{"-"}, n) }
 
 // code takes lines that are safe already, and no wider than codeWidth.
 func (p *page) code(lines []string) {

@@ -8,18 +8,19 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
 	"github.com/depcheck/depcheck/internal/termtext"
 )
 
-// Show writes the histories of some symbols in these kernels, as text, JSON or
-// Markdown. It holds one history at a time, and stops at the first error.
+// Show writes the histories of some symbols in these kernels, as text, JSON,
+// Markdown or HTML. It takes one history at a time, and stops at the first error.
 func Show(w io.Writer, kernels []*corpus.Kernel, histories iter.Seq2[*diff.History, error], opts Options) error {
 	switch opts.Format {
 	case JSON:
 		return writeShowJSON(w, kernels, histories)
+	case HTML:
+		return writeShowHTML(w, kernels, histories)
 	case Text, Markdown:
 	default:
 		return fmt.Errorf("cannot write a history as %q", opts.Format)
@@ -29,7 +30,7 @@ func Show(w io.Writer, kernels []*corpus.Kernel, histories iter.Seq2[*diff.Histo
 		if err != nil {
 			return err
 		}
-		v := historyPage{page: p, History: h, labels: labels}
+		v := historyPage{page: p, History: h, labels: labels, briefs: make([]string, len(h.Shapes))}
 		p.title(targetTitle(h.Target))
 		p.paragraph(v.headline())
 		v.status()
@@ -58,7 +59,7 @@ type historyPage struct {
 	*diff.History
 	labels    *termtext.Labels
 	footnotes []string
-	briefs    map[int]string // by shape
+	briefs    []string // of what a path selects, by shape
 }
 
 // headline is the answer in a sentence or two.
@@ -108,9 +109,9 @@ func worstText(steps []diff.Step) string {
 	case own < 0:
 		return "Changed only inside the types it holds, at worst: " + diff.Impact(nested).String() + "."
 	case nested > own:
-		return "Worst change: " + diff.Impact(own).String() + "; inside the types it holds: " + diff.Impact(nested).String() + "."
+		return "Worst impact: " + diff.Impact(own).String() + "; inside the types it holds: " + diff.Impact(nested).String() + "."
 	}
-	return "Worst change: " + diff.Impact(own).String() + "."
+	return "Worst impact: " + diff.Impact(own).String() + "."
 }
 
 func (v *historyPage) shapeNoun() string {
@@ -134,7 +135,7 @@ func (v *historyPage) inline() bool {
 func (v *historyPage) status() {
 	var rows [][]string
 	for _, line := range v.Lines {
-		build := line.Arch + " " + line.Flavour
+		build := strings.TrimSuffix(line.Arch+" "+line.Flavour, " generic")
 		cells := make([][][]string, len(line.Kernels))
 		for i, at := range line.Kernels {
 			cells[i] = v.cells(&v.States[at])
@@ -205,7 +206,7 @@ func (v *historyPage) cells(s *diff.State) [][]string {
 		if where == "" && len(s.Variants) > 1 {
 			where = "in " + corpus.Vmlinux
 		}
-		rows[i] = []string{status, label, joinSet(", ", attachment, v.brief(variant.Shape), where)}
+		rows[i] = []string{status, label, joinSet(", ", attachment, v.brief(variant), where)}
 		status, attachment = "", ""
 	}
 	return rows
@@ -250,15 +251,15 @@ func modulesText(modules []string) string {
 	return "in modules " + strings.Join(modules, ", ")
 }
 
-// brief is what the status table says of a shape.
-func (v *historyPage) brief(shape int) string {
-	if v.briefs == nil {
-		v.briefs = map[int]string{}
+// brief is what the status table says of a definition.
+func (v *historyPage) brief(variant diff.Variant) string {
+	if v.Target.Path == "" {
+		return briefOf(v.Target, variant.Definition)
 	}
-	if _, ok := v.briefs[shape]; !ok {
-		v.briefs[shape] = briefOf(v.Target, v.Shapes[shape].Definition)
+	if v.briefs[variant.Shape] == "" {
+		v.briefs[variant.Shape] = briefOf(v.Target, variant.Definition)
 	}
-	return v.briefs[shape]
+	return v.briefs[variant.Shape]
 }
 
 // briefOf gives a definition's size or value, or the few parts that a path selects.
@@ -305,20 +306,22 @@ func tracepointText(def *corpus.Definition) string {
 func partTexts(def *corpus.Definition, path string) []string {
 	parts := diff.PartsOf(def, path)
 	var texts []string
+	add := func(name, text string) {
+		if name != path {
+			text = name + ": " + text
+		}
+		texts = append(texts, text)
+	}
 	for _, p := range parts.Params {
-		texts = append(texts, p.Type.Declare(p.Name)+", argument "+strconv.Itoa(p.Position))
+		add(p.Name, p.Type.String()+", argument "+strconv.Itoa(p.Position))
 	}
 	for _, f := range parts.Fields {
-		texts = append(texts, fieldText(f))
+		add(f.Name, f.Type.String()+" at byte "+diff.Offset(f.Offset)+" ("+gap(f.Width())+")")
 	}
 	for _, value := range parts.Values {
-		texts = append(texts, value.Name+" = "+valueText(value, def.Type.Underlying()))
+		add(value.Name, "value "+valueText(value, def.Type.Underlying()))
 	}
 	return texts
-}
-
-func fieldText(f btfscan.Member) string {
-	return f.Type.Declare(f.Name) + " at byte " + diff.Offset(f.Offset) + ", " + gap(f.Width())
 }
 
 // shapes gives each distinct layout once.
@@ -331,7 +334,7 @@ func (v *historyPage) shapes() {
 		v.heading(noun + " " + shape.Label + ": " + v.labels.Of(shape.Kernels...))
 		if v.Target.Path != "" {
 			texts := partTexts(shape.Definition, v.Target.Path)
-			v.notes(slices.Repeat([]string{""}, len(texts)), texts)
+			v.notes(bullets(len(texts)), texts)
 		} else if lines := declareC(v.Target.Symbol, shape.Definition, v.codeWidth()); len(lines) > 0 {
 			v.code(lines)
 		} else {

@@ -18,6 +18,7 @@ func init() { commands = append(commands, diffCommand) }
 type diffFlags struct {
 	styleFlags
 	impacts  []string
+	sources  []string
 	exitCode bool
 }
 
@@ -40,6 +41,7 @@ Exit status: 0 answered; 1 --exit-code saw a change; 2 bad usage or input.`,
 		Example: `  depcheck diff 5.10 6.1 task_struct func:vfs_unlink
   depcheck diff 6.1 6.12 --impact breaks,misreads
   depcheck diff 6.12 6.12,flavour=rt rdma_vt
+  depcheck diff 6.1 6.12 --source src/
   depcheck diff running linux-image-next.deb 'tcp_*' --exit-code`,
 		Args: needArguments(2, "name two kernels, as in 'depcheck diff 6.1 6.12'"),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -53,6 +55,7 @@ Exit status: 0 answered; 1 --exit-code saw a change; 2 bad usage or input.`,
 	a.addKernelFlags(cmd)
 	a.addStyleFlags(cmd, &flags.styleFlags, "give only the counts of a comparison of all symbols")
 	cmd.Flags().StringSliceVar(&flags.impacts, "impact", nil, "keep only changes with one of these `IMPACTS`: breaks, misreads, layout, benign")
+	cmd.Flags().StringArrayVar(&flags.sources, "source", nil, "keep only changes to what the source at `PATH` uses, and quote those lines; repeatable")
 	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with status 1 if a change is left")
 	impacts := cobra.FixedCompletions([]string{"breaks", "misreads", "layout", "benign"}, cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("impact", impacts) // fails only for an unknown flag
@@ -81,6 +84,11 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	}
 	if len(impacts) > 0 {
 		c.Keep(impacts...)
+	}
+	if len(flags.sources) > 0 {
+		if c.Usage, err = c.KeepUsed(ctx, set, diff.Source{Paths: flags.sources, Warn: a.warn}); err != nil {
+			return err
+		}
 	}
 	if err := a.write(a.output, func(w io.Writer) error { return report.Diff(w, c, opts) }); err != nil {
 		return err

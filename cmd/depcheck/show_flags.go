@@ -14,11 +14,11 @@ type styleFlags struct {
 	brief  bool
 }
 
-var historyFormats = []report.Format{report.Text, report.JSON, report.Markdown}
+var historyFormats = []report.Format{report.Text, report.JSON, report.Markdown, report.HTML}
 
 func (a *app) addStyleFlags(cmd *cobra.Command, style *styleFlags, briefUsage string) {
 	a.addOutputFlag(cmd)
-	cmd.Flags().StringVar(&style.format, "format", "text", "`FORMAT` of the result: text, json or markdown")
+	cmd.Flags().StringVar(&style.format, "format", "text", "`FORMAT` of the result: text, json, markdown or html")
 	cmd.Flags().BoolVar(&style.brief, "brief", false, "in text and Markdown, "+briefUsage)
 	var names []string
 	for _, format := range historyFormats {

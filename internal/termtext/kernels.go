@@ -38,10 +38,10 @@ func NewLabels(all []*corpus.Kernel) *Labels {
 	return l
 }
 
-// Of names some kernels, such as "5.10 to 6.12 x86_64, 6.12 arm64". Of many
-// runs it names the first few, and counts the remaining kernels.
+// Of names some kernels, such as "5.10 to 6.12 x86_64; 6.12 arm64, s390x". Of
+// many runs it names the first few, and counts the remaining kernels.
 func (l *Labels) Of(kernels ...*corpus.Kernel) string {
-	const most = 6
+	const most = 10
 	if len(kernels) == len(l.places) && len(l.lines) > 1 {
 		return "all " + Count(len(kernels), "kernel")
 	}
@@ -50,21 +50,31 @@ func (l *Labels) Of(kernels ...*corpus.Kernel) string {
 		return cmp.Or(l.places[a].line-l.places[b].line, l.places[a].at-l.places[b].at)
 	})
 	var runs []string
-	for len(kernels) > 0 && len(runs) < most {
+	lines := map[string][]string{} // that have each run
+	for named := 0; len(kernels) > 0 && named < most && len(runs) < most/2; named++ {
 		n, first := 1, l.places[kernels[0]]
 		for n < len(kernels) && l.places[kernels[n]] == (place{first.line, first.at + n}) {
 			n++
 		}
-		run := l.Run(kernels[0], kernels[n-1])
-		if line := l.Line(kernels[0]); line != "" && !strings.HasSuffix(run, kernels[n-1].ID) {
-			run += " " + line
+		run, line := l.Run(kernels[0], kernels[n-1]), l.Line(kernels[0])
+		if strings.HasSuffix(run, kernels[n-1].ID) {
+			line = ""
 		}
-		runs, kernels = append(runs, run), kernels[n:]
+		if lines[run] == nil {
+			runs = append(runs, run)
+		}
+		lines[run], kernels = append(lines[run], line), kernels[n:]
+	}
+	separator := ", "
+	for i, run := range runs {
+		if runs[i] = strings.TrimSpace(run + " " + strings.Join(lines[run], ", ")); len(lines[run]) > 1 {
+			separator = "; "
+		}
 	}
 	if len(kernels) > 0 {
-		return strings.Join(runs, ", ") + " and " + Number(len(kernels)) + " more"
+		return strings.Join(runs, separator) + " and " + Number(len(kernels)) + " more"
 	}
-	return strings.Join(runs, ", ")
+	return strings.Join(runs, separator)
 }
 
 // Run names the kernels from first to last of one architecture and flavour,

@@ -27,24 +27,30 @@ type Table struct {
 // gutter is the space between two columns.
 const gutter = "  "
 
-// fitted returns the rows, wrapped to the table's width as far as their words allow.
-func (t Table) fitted() [][]string {
+// measure returns the width of each column, and the least that it can be wrapped to.
+func (t Table) measure() (widths, least []int) {
 	columns := len(t.alignments())
-	widths, longestWord := make([]int, columns), make([]int, columns)
-	for r, row := range append([][]string{t.Header}, t.Rows...) {
+	widths, least = make([]int, columns), make([]int, columns)
+	for i, name := range t.Header {
+		widths[i], least[i] = visibleWidth(name), visibleWidth(name)
+	}
+	for _, row := range t.Rows {
 		for i, cell := range row {
 			for line := range strings.SplitSeq(cell, "\n") {
 				widths[i] = max(widths[i], visibleWidth(line))
 			}
 			for word := range strings.FieldsSeq(cell) {
-				longestWord[i] = max(longestWord[i], visibleWidth(word))
-			}
-			if r == 0 {
-				longestWord[i] = widths[i]
+				least[i] = max(least[i], visibleWidth(word))
 			}
 		}
 	}
-	excess := len(t.Indent) + len(gutter)*(columns-1) - t.Width
+	return widths, least
+}
+
+// fitted returns the rows, wrapped to the table's width as far as their words allow.
+func (t Table) fitted() [][]string {
+	widths, least := t.measure()
+	excess := len(t.Indent) + len(gutter)*(len(widths)-1) - t.Width
 	for _, width := range widths {
 		excess += width
 	}
@@ -54,7 +60,7 @@ func (t Table) fitted() [][]string {
 	for ; excess > 0; excess-- {
 		widest := -1
 		for i := range widths {
-			if widths[i] > longestWord[i] && (widest < 0 || widths[i] > widths[widest]) {
+			if widths[i] > least[i] && (widest < 0 || widths[i] > widths[widest]) {
 				widest = i
 			}
 		}

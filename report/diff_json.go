@@ -1,0 +1,68 @@
+package report
+
+import (
+	"io"
+	"slices"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/diff"
+)
+
+type gapJSON struct {
+	Kernel string `json:"kernel"`
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
+	Count  int    `json:"count"`
+}
+
+type countJSON struct {
+	Kind   string `json:"kind"`
+	Impact string `json:"impact"`
+	Count  int    `json:"count"`
+}
+
+// diffHeadJSON is what stands between "kernels" and "symbols".
+type diffHeadJSON struct {
+	From    string      `json:"from"`
+	To      string      `json:"to"`
+	Counts  []countJSON `json:"counts"`
+	Unknown []gapJSON   `json:"unknown"`
+	Uses    []diff.Use  `json:"uses,omitzero"`
+}
+
+func newDiffHeadJSON(c *diff.Comparison) diffHeadJSON {
+	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, []gapJSON{}, nil}
+	if c.Usage != nil {
+		head.Uses = append([]diff.Use{}, c.Usage.Uses...)
+	}
+	for kind, counts := range newTally(c.Results).changes {
+		for impact, n := range slices.Backward(counts[:]) {
+			if n > 0 {
+				head.Counts = append(head.Counts, countJSON{diff.Kind(kind).String(), diff.Impact(impact).String(), n})
+			}
+		}
+	}
+	for _, gap := range c.Unknown {
+		head.Unknown = append(head.Unknown, gapJSON{gap.Kernel.ID, gap.Kind.String(), gap.Why, gap.Count})
+	}
+	return head
+}
+
+func writeDiffJSON(w io.Writer, c *diff.Comparison) error {
+	s := newJSONStream(w, slices.Compact([]*corpus.Kernel{c.Old, c.New}))
+	s.write(",", s.members(newDiffHeadJSON(c)), `,"symbols":[`)
+	step := s.members(stepJSON{From: c.Old.ID, To: c.New.ID})
+	for i := range c.Results {
+		r := &c.Results[i]
+		s.openSymbol(i, r.Target)
+		s.write(`,"changes":[`)
+		s.writeChanges(0, step, s.encodeChanges(r.Changes))
+		s.write("]")
+		if !c.Whole {
+			s.write(`,"kernels":[{`, s.members(newStateJSON(r.Target, &r.Old)), "},{", s.members(newStateJSON(r.Target, &r.New)), "}]")
+		}
+		s.write("}")
+	}
+	s.write("\n]}\n")
+	return s.err
+}
