@@ -80,7 +80,9 @@ func (r *reader) readMaps() error {
 		m := Map{Name: s.Name}
 		switch data := r.contents(section); {
 		case section.Name == ".maps":
-			m.Type, m.Inner = mapTypes(r.types.variable(section.Name, s.Name))
+			definition := r.types.variable(section.Name, s.Name)
+			m.Type, m.Inner = mapTypes(definition)
+			m.Undeclared = definition == nil
 		case section.Name != "maps" && !strings.HasPrefix(section.Name, "maps/"):
 			return nil
 		case len(data) < 4 || s.Value > uint64(len(data)-4):

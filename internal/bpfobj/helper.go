@@ -2,9 +2,12 @@ package bpfobj
 
 import "strconv"
 
+// KnownHelper reports whether Linux has a helper with this number.
+func KnownHelper(id int64) bool { return id > 0 && id < int64(len(helpers)) }
+
 // HelperName is the name of the helper with this number, such as "bpf_ringbuf_output".
 func HelperName(id int64) string {
-	if id <= 0 || id >= int64(len(helpers)) {
+	if !KnownHelper(id) {
 		return "helper " + strconv.FormatInt(id, 10)
 	}
 	return "bpf_" + helpers[id].name
@@ -12,7 +15,7 @@ func HelperName(id int64) string {
 
 // HelperArgs is how many registers a helper may read.
 func HelperArgs(id int64) int {
-	if id <= 0 || id >= int64(len(helpers)) {
+	if !KnownHelper(id) {
 		return 5
 	}
 	return helpers[id].args

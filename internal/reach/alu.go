@@ -65,7 +65,11 @@ func (m *machine) wide(at int, in bpfobj.Insn) value {
 		if m.object.Externs[in.Target].Kind == bpfobj.Kconfig {
 			return value{kind: kconfig, ref: in.Target}
 		}
-		return m.ask(Input{Kind: Address, Index: in.Target})
+		address := m.ask(Input{Kind: Address, Index: in.Target})
+		if address.zero() {
+			address.ref = in.Target + 1
+		}
+		return address
 	default:
 		return value{}
 	}
@@ -155,7 +159,7 @@ func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
 	switch {
 	case a.kind == constant && b.kind == constant:
 		return fold(in, uint64(a.n), uint64(b.n))
-	case absorbs && (a == number(0) || b == number(0)):
+	case absorbs && (a.zero() || b.zero()):
 		return number(0)
 	case absorbs:
 		return value{doubt: cmp.Or(a.doubt, b.doubt)}
@@ -248,14 +252,14 @@ func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, doubt int
 		width = 32
 	}
 	equality := op == bpfobj.JEQ || op == bpfobj.JNE
-	switch zero := number(0); {
+	switch {
 	case a.kind == constant && b.kind == constant:
 		return outcomeOf(holds(op, uint64(a.n), uint64(b.n), width)), 0
-	case equality && (a.neverZero() && b == zero || b.neverZero() && a == zero):
+	case equality && (a.neverZero() && b.zero() || b.neverZero() && a.zero()):
 		return outcomeOf(op == bpfobj.JNE), 0
-	case b == zero && (op == bpfobj.JGE || op == bpfobj.JLT || op == bpfobj.JSET):
+	case b.zero() && (op == bpfobj.JGE || op == bpfobj.JLT || op == bpfobj.JSET):
 		return outcomeOf(op == bpfobj.JGE), 0
-	case a == zero && (op == bpfobj.JLE || op == bpfobj.JGT || op == bpfobj.JSET):
+	case a.zero() && (op == bpfobj.JLE || op == bpfobj.JGT || op == bpfobj.JSET):
 		return outcomeOf(op == bpfobj.JLE), 0
 	}
 	return either, doubtOf(a, b)

@@ -22,6 +22,8 @@ const (
 	probeReadUserStr   = 114
 	probeReadKernelStr = 115
 	ringbufOutput      = 130
+	perCPUPointer      = 153
+	thisCPUPointer     = 154
 )
 
 // call is a call whose outcome does not depend on the stack.
@@ -52,6 +54,8 @@ func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 		m.copyIn(s, args, Access{At: at})
 	case probeReadStr, probeReadKernelStr, probeReadUserStr:
 		m.copyIn(s, args, Access{At: at, Text: true})
+	case perCPUPointer, thisCPUPointer:
+		m.dereference(at, args[0])
 	case getCurrentComm:
 		fill(s, args[0], args[1], value{})
 	case mapLookup, mapUpdate, mapDelete, tracePrintk, perfEventOutput, ringbufOutput:

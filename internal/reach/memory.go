@@ -2,6 +2,7 @@ package reach
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/depcheck/depcheck/internal/bpfobj"
 )
@@ -52,7 +53,15 @@ func (m *machine) address(at int, in bpfobj.Insn, base value) value {
 	}
 	address, _ := m.displace(at, base, by)
 	m.use(at, base, Consumed)
+	m.dereference(at, base)
 	return address
+}
+
+// dereference notes an address that is followed although it is that of a missing extern.
+func (m *machine) dereference(at int, address value) {
+	if null := (Null{at, int(address.ref - 1)}); address.zero() && address.ref != 0 && !slices.Contains(m.Nulls, null) {
+		m.Nulls = append(m.Nulls, null)
+	}
 }
 
 // narrow is what is left of a value in its low bytes.

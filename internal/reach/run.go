@@ -117,12 +117,16 @@ type Use struct {
 	Constant int64
 }
 
+// Null is an instruction that follows the address of an extern whose address is zero.
+type Null struct{ At, Extern int }
+
 // Run is the outcome of one walk. It is read-only.
 type Run struct {
 	// Limited says that the walk gave up. Accesses and Uses are then incomplete.
 	Limited  bool
 	Accesses []Access
 	Uses     []Use
+	Nulls    []Null
 
 	asked         []question
 	reached, sure bitset

@@ -10,7 +10,7 @@ type kind uint8
 
 const (
 	unknown    kind = iota
-	constant        // n
+	constant        // n; ref is 1 + an extern that has no address, if n stands for that, or 0
 	nonZero         // an address that is not followed
 	offset          // the result of the relocation at site, plus n
 	field           // some address plus that
@@ -38,6 +38,8 @@ type value struct {
 
 func number(n int64) value { return value{kind: constant, n: n} }
 
+func (v value) zero() bool { return v.kind == constant && v.n == 0 }
+
 func (v value) onStack() bool { return v.kind == stack || v.kind == looseStack }
 
 // frameSize is how far apart the stack frames are put. The frame at depth d
@@ -55,6 +57,8 @@ func join(a, b value, doubt int32) value {
 	switch {
 	case a == b:
 		return a
+	case a.kind == constant && b.kind == constant && a.n == b.n:
+		return number(a.n)
 	case a.onStack() && b.onStack():
 		if frameTop(a.n) != frameTop(b.n) || a.kind == looseStack && b.n < a.n {
 			return value{kind: looseStack, n: anywhere}

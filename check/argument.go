@@ -1,0 +1,303 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/core"
+	"github.com/depcheck/depcheck/internal/reach"
+)
+
+// resultName stands for a function's result among its parameters.
+const resultName = "the return value"
+
+// argumentRegisters gives the offsets in pt_regs of the registers that pass arguments.
+func argumentRegisters(arch string) []int64 {
+	switch arch {
+	case "x86_64":
+		return []int64{112, 104, 96, 88, 72, 64} // di, si, dx, cx, r8, r9
+	case "arm64":
+		return []int64{0, 8, 16, 24, 32, 40, 48, 56}
+	case "s390x":
+		return []int64{40, 48, 56, 64, 72}
+	case "ppc64", "ppc64le":
+		return []int64{24, 32, 40, 48, 56, 64, 72, 80}
+	case "riscv64":
+		return []int64{80, 88, 96, 104, 112, 120, 128, 136}
+	case "loongarch64":
+		return []int64{32, 40, 48, 56, 64, 72, 80, 88}
+	}
+	return nil
+}
+
+// slotOf says which argument, from 0, an access to the context reads.
+func (w walk) slotOf(a reach.Access) (int, bool) {
+	offset, ok := w.contextOffset(a)
+	switch s := w.trial.program.section; {
+	case !ok || a.Store || a.Size > slotSize || offset < 0:
+		return 0, false
+	case s.hook == hookKprobe || s.hook == hookMulti && s.name == "kprobe.multi":
+		slot := slices.Index(argumentRegisters(w.host.Arch), offset/slotSize*slotSize)
+		return slot, slot >= 0 && !s.returns()
+	default:
+		return int(offset / slotSize), s.hook == hookRaw || s.hook.typed()
+	}
+}
+
+// parameters lists what the program is handed in each slot, or nil if that cannot be told.
+func (t target) parameters(h hook) []btfscan.Member {
+	if t.prototype == nil || t.prototype.Elem.Size > 2*slotSize {
+		return nil
+	}
+	params := t.prototype.Members
+	if h.argumentSlots(t.prototype) != len(params) {
+		params = nil
+		for _, i := range slotsOf(t.prototype) {
+			params = append(params, t.prototype.Members[i])
+		}
+	}
+	if h.seesResult(t.prototype) {
+		params = append(slices.Clip(params), btfscan.Member{Name: resultName, Type: t.prototype.Elem})
+	}
+	return params
+}
+
+// argument is the use of one slot of one target.
+type argument struct {
+	walk
+	access reach.Access
+	slot   int
+	which  int // of the targets
+	params []btfscan.Member
+	// taken is the struct that the program takes it to point to, or "".
+	taken string
+	// declared is the parameter as the program's source declares it, as far as that is known.
+	declared declaredParam
+}
+
+// arguments judges each argument that reached code uses.
+func (w walk) arguments() {
+	program := w.trial.program
+	if len(w.trial.targets()) == 0 || program.section.hook == hookTracepoint {
+		return
+	}
+	for i, access := range w.Accesses {
+		slot, ok := w.slotOf(access)
+		if !ok {
+			continue
+		}
+		a := argument{walk: w, access: access, slot: slot}
+		if slot < len(program.declared) {
+			a.declared = program.declared[slot]
+		}
+		at := a.gather(i)
+		for j, t := range w.trial.targets() {
+			if a.which, a.params = j, t.parameters(program.section.hook); at < 0 || t.prototype == nil {
+				continue
+			}
+			if message := a.judge(t); message != "" {
+				f := about(ruleArgument, Misread, t.subject, message,
+					"choose the argument by LINUX_KERNEL_VERSION or by a CO-RE test, or keep a program for each prototype")
+				w.report(f, at)
+			}
+		}
+	}
+}
+
+// gather learns from the uses of an access what it is taken for, and returns
+// the instruction of the most telling use, or -1 if there is none.
+func (a *argument) gather(index int) int {
+	at := -1
+	a.taken = a.declared.pointee
+	for _, u := range a.Uses {
+		switch {
+		case u.Access != index:
+		case u.Manner == reach.Typed && a.relo(u.Site).Root.Underlying().Name != "":
+			a.taken = core.Essential(a.relo(u.Site).Root.Underlying().Name)
+			return u.At
+		case at < 0:
+			at = u.At
+		}
+	}
+	return at
+}
+
+// pointee is the name of the struct or union that a parameter points to, or "".
+func pointee(p btfscan.Member) string {
+	if t := p.Type.Underlying(); t.Kind == btfscan.Pointer && t.Elem.Underlying().Kind.Composite() {
+		return t.Elem.Underlying().Name
+	}
+	return ""
+}
+
+// identity is what a parameter is recognised by on another kernel.
+func identity(p btfscan.Member) string { return cmp.Or(p.Name, pointee(p)) }
+
+func indexOf(params []btfscan.Member, key func(btfscan.Member) string, wanted string) int {
+	if wanted == "" {
+		return -1
+	}
+	return slices.IndexFunc(params, func(p btfscan.Member) bool { return key(p) == wanted })
+}
+
+// judge says why the argument is not what the program takes it for, or "".
+func (a *argument) judge(t target) string {
+	hook := a.trial.program.section.hook
+	if a.slot >= len(a.params) {
+		// The kernel refuses such a load from any other context. A tracer of
+		// many functions reads every register, and leaves user space to sort them out.
+		probe := hook == hookKprobe || hook == hookMulti
+		if !probe && a.access.Direct || t.prototype.Variadic || t.prototype.Elem.Size > 2*slotSize ||
+			a.trial.program.configured && a.taken == "" {
+			return ""
+		}
+		return fmt.Sprintf("the program uses argument %d, but the kernel has only %s", a.slot+1, t.declaration())
+	}
+	here := a.params[a.slot]
+	if a.affirms(a.params) {
+		return ""
+	}
+	if i := indexOf(a.params, identity, a.declared.name); i >= 0 && (a.taken == "" || a.taken == pointee(a.params[i])) {
+		return a.word(t, a.declared.name, i)
+	}
+	opaque := pointee(here) == "" && here.Type.Size == a.PointerSize // such as void *, which may be anything
+	fits := a.taken == "" || opaque || a.related(a.taken, pointee(here))
+	if i := indexOf(a.params, pointee, a.taken); !fits && i >= 0 {
+		return a.word(t, "a struct "+a.taken, i)
+	}
+	if !fits && here.Type.Size < 4 {
+		return a.word(t, "a struct "+a.taken, -1)
+	}
+	return a.compare(t, fits)
+}
+
+// affirms reports whether the program's source or types single out this slot of a prototype.
+func (a *argument) affirms(params []btfscan.Member) bool {
+	if a.slot >= len(params) {
+		return false
+	}
+	p := params[a.slot]
+	if a.taken != "" && pointee(p) != "" && pointee(p) != a.taken {
+		return false
+	}
+	alone := !slices.ContainsFunc(params, func(q btfscan.Member) bool { return q != p && pointee(q) == a.taken })
+	named := p.Name != "" && p.Name == a.declared.name || p.Name == resultName && a.declared.namesResult()
+	if a.declared.name == "" && a.taken == "" {
+		line := a.LineAt(a.access.At)
+		named = line != a.LineAt(a.trial.program.Start) && (mentions(line.Text, p.Name) || mentions(line.Text, pointee(p)))
+	}
+	return named || a.taken != "" && pointee(p) == a.taken && alone
+}
+
+// compare judges by the kernel that the program was evidently written for.
+func (a *argument) compare(t target, fits bool) string {
+	reference := a.trial.reference(a.access, a.which, func(peer walk) bool {
+		return a.affirms(peer.trial.targets()[a.which].parameters(a.trial.program.section.hook))
+	})
+	if reference == nil || reference == a.trial {
+		return ""
+	}
+	theirs := reference.targets()[a.which].parameters(a.trial.program.section.hook)
+	slot, ok := reference.walk(plain).slotOf(a.access)
+	if !ok || slot != a.slot || slot >= len(theirs) {
+		return ""
+	}
+	meant, here := theirs[slot], a.params[slot]
+	if identity(meant) == identity(here) && (fits || pointee(meant) != a.taken) || a.taken != "" && pointee(meant) != a.taken {
+		return ""
+	}
+	now := indexOf(a.params, identity, identity(meant))
+	shifted := indexOf(theirs, identity, identity(here)) >= 0 && identity(here) != identity(meant)
+	if now == slot {
+		now = -1
+	}
+	if now < 0 && !shifted && fits {
+		return "" // renamed in place
+	}
+	return a.word(t, fmt.Sprintf("%s (as on %s)", spellParam(meant), reference.ID), now)
+}
+
+func spellParam(p btfscan.Member) string {
+	if p.Name == resultName {
+		return resultName
+	}
+	return p.Type.Declare(p.Name)
+}
+
+func (a *argument) word(t target, meant string, now int) string {
+	message := fmt.Sprintf("the program takes argument %d of %s for %s, but it is %s", a.slot+1, t.subject.Name, meant, spellParam(a.params[a.slot]))
+	if now >= 0 {
+		message += fmt.Sprintf("; %s is in place %d", cmp.Or(a.params[now].Name, "that"), now+1)
+	}
+	return message
+}
+
+// related reports whether a pointer to one struct may be cast to another:
+// they start with the same struct, as sock and tcp_sock do.
+func (w walk) related(a, b string) bool {
+	registers := func(name string) bool { return bpfobj.IsRegisters(&btfscan.Type{Name: name}) }
+	if a == b || registers(a) && registers(b) {
+		return true
+	}
+	first := w.leading(a)
+	return b != "" && slices.ContainsFunc(w.leading(b), func(name string) bool { return slices.Contains(first, name) })
+}
+
+// leading lists a struct and those that lie at its start.
+func (w walk) leading(name string) []string {
+	defs, err := w.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: name})
+	w.trial.series.err = cmp.Or(w.trial.series.err, err)
+	names := []string{name}
+	var visit func(*btfscan.Type)
+	visit = func(t *btfscan.Type) {
+		for _, m := range t.Fields() {
+			if inner := m.Type.Underlying(); m.Offset == 0 && inner.Kind.Composite() && !slices.Contains(names, inner.Name) {
+				names = append(names, inner.Name)
+				visit(inner)
+			}
+		}
+	}
+	for _, d := range defs {
+		visit(d.Type)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "list_head" })
+}
+
+type referenceKey struct {
+	access reach.Access
+	target int
+}
+
+// reference picks the kernel whose meaning of an access counts as the intended
+// one, among those that use it: the first that affirms accepts, else the oldest.
+func (s *series) reference(access reach.Access, which int, affirms func(walk) bool) *trial {
+	key := referenceKey{access, which}
+	best, ok := s.references[key]
+	if ok {
+		return best
+	}
+	for i := range s.trials {
+		peer := &s.trials[i]
+		if targets := peer.targets(); which >= len(targets) || targets[which].prototype == nil && targets[which].record == nil ||
+			!peer.uses(access) {
+			continue
+		}
+		if best = cmp.Or(best, peer); affirms(peer.walk(plain)) {
+			best = peer
+			break
+		}
+	}
+	s.references[key] = best
+	return best
+}
+
+// uses reports whether the program makes an access, and uses what it reads.
+func (t *trial) uses(access reach.Access) bool {
+	run := t.runs[plain]
+	i := slices.Index(run.Accesses, access)
+	return i >= 0 && (access.Size > slotSize || slices.ContainsFunc(run.Uses, func(u reach.Use) bool { return u.Access == i }))
+}

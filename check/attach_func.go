@@ -1,0 +1,263 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/core"
+)
+
+// withoutModule drops the "module:" that may come before a function's name.
+func withoutModule(name string) string { return name[strings.IndexByte(name, ':')+1:] }
+
+func (h *host) attachKprobe(spec string) (Finding, target) {
+	name, offset, _ := strings.Cut(withoutModule(spec), "+")
+	t := target{subject: corpus.Symbol{Kind: corpus.Func, Name: name}}
+	f := h.probe(t.subject)
+	// Past the first instruction the registers no longer hold the arguments.
+	if f.Verdict <= Warn && strings.Trim(offset, "0x") == "" {
+		if defs := h.find(corpus.Func, name).Definitions; len(defs) == 1 {
+			t.prototype = defs[0].Type
+		}
+	}
+	return f, t
+}
+
+// probe judges whether a kprobe can be put on a function.
+func (h *host) probe(subject corpus.Symbol) Finding {
+	name := subject.Name
+	if !h.Has(corpus.KnowsSymbols) {
+		return h.probeByType(subject)
+	}
+	a := h.symbol(name)
+	if a.Status != corpus.Present {
+		return h.lostFunction(subject, a)
+	}
+	d := a.Definitions[0]
+	refused := func(why string) Finding {
+		return about(ruleTargetUntraceable, Fail, subject, name+" "+why, "probe a caller or a tracepoint instead")
+	}
+	switch {
+	case d.Flags&corpus.Code == 0:
+		return refused("is data, not a function")
+	case h.Has(corpus.KnowsBlacklist) && d.Flags&corpus.Blacklisted != 0:
+		return refused("is on the kernel's kprobe blacklist, or is freed after boot")
+	case h.untraceable(d) && h.with("DYNAMIC_FTRACE") && h.without("KPROBE_EVENTS_ON_NOTRACE") && !h.before(4, 19):
+		return refused("has no ftrace hook (it is notrace, __init or inline in its source), and the kernel refuses kprobes there")
+	case copies(a.Definitions) > 1:
+		f := about(ruleTargetDuplicate, Warn, subject, "several functions are named "+name+", and the probe lands on the first",
+			"attach by address, or to a caller")
+		// The refusal came in 6.6 and was backported, with this function.
+		if !h.before(6, 6) || len(h.inVmlinux(corpus.Ksym, "count_symbols")) > 0 {
+			f.Verdict, f.Message = Fail, "several functions are named "+name+", and the kernel refuses to choose"
+		}
+		return f
+	}
+	return found(subject, a.Definitions)
+}
+
+// untraceable reports whether ftrace is known to have no hook in a function.
+// The kernel lets a part that the compiler split off go by its whole.
+func (h *host) untraceable(d *corpus.Definition) bool {
+	return h.Has(corpus.KnowsTraceable) && d.Flags&(corpus.Traceable|corpus.TraceableAlias) == 0 && !strings.Contains(d.Text, ".")
+}
+
+// probeByType judges a function on a kernel whose symbols are not known.
+func (h *host) probeByType(subject corpus.Symbol) Finding {
+	a := h.find(corpus.Func, subject.Name)
+	switch {
+	case a.Status != corpus.Present:
+		return notFound(subject, "function "+subject.Name, a)
+	case inModule(a):
+		return found(subject, a.Definitions)
+	}
+	return about(ruleTargetUnverified, Warn, subject,
+		subject.Name+" is in the kernel's types, but only its symbols can tell that it was not inlined or renamed",
+		"check against the kernel's image or package")
+}
+
+// lostFunction words a function for which there is no symbol of that very name.
+func (h *host) lostFunction(subject corpus.Symbol, a corpus.Answer) Finding {
+	var suffixed []string
+	for _, d := range a.Symbols {
+		if d.Flags&corpus.Code != 0 && !strings.Contains(d.Text, ".cold") {
+			suffixed = append(suffixed, d.Text)
+		}
+	}
+	if len(suffixed) == 0 {
+		return notFound(subject, "function "+subject.Name, a)
+	}
+	slices.Sort(suffixed)
+	return about(ruleTargetSuffixed, Fail, subject,
+		fmt.Sprintf("the compiler left %s only as %s", subject.Name, strings.Join(slices.Compact(suffixed), " and ")),
+		"have user space look the name up in kallsyms, and mind that the arguments may differ")
+}
+
+func (h *host) attachSyscall(name string) Finding {
+	subject := corpus.Symbol{Kind: corpus.Syscall, Name: name}
+	prefix, _, known := h.syscallPrefix()
+	if !known {
+		return notFound(subject, "entry for the system call "+name, corpus.Answer{Reason: corpus.NeedsSymbols})
+	}
+	f := h.probe(corpus.Symbol{Kind: corpus.Func, Name: prefix + name})
+	f.Symbol, f.Subject = name, subject
+	return f
+}
+
+func (h *host) attachMulti(pattern string) (Finding, target) {
+	pattern = withoutModule(pattern)
+	t := target{subject: corpus.Symbol{Kind: corpus.Func, Name: pattern}}
+	names := []corpus.Symbol{t.subject}
+	if strings.ContainsAny(pattern, "*?") {
+		var err error
+		names, err = h.patterns.expand(h.set, pattern)
+		h.keep(err)
+	} else if defs := h.find(corpus.Func, pattern).Definitions; len(defs) == 1 {
+		t.prototype = defs[0].Type
+	}
+	lacking := corpus.Answer{Status: corpus.Absent}
+	if !h.Has(corpus.KnowsSymbols) {
+		lacking = corpus.Answer{Reason: corpus.NeedsSymbols}
+	}
+	best := notFound(t.subject, "traceable function that matches "+pattern, lacking)
+	for _, symbol := range names {
+		if f := h.hookable(symbol, pattern); f.Verdict < best.Verdict {
+			if best = f; f.Verdict == OK || f.Rule == ruleTargetUnverified && f.Verdict == Warn {
+				break
+			}
+		}
+	}
+	return best, t
+}
+
+// hookable judges one function that a pattern may stand for.
+func (h *host) hookable(subject corpus.Symbol, pattern string) Finding {
+	if !h.Has(corpus.KnowsSymbols) {
+		return h.probeByType(subject)
+	}
+	for _, d := range h.find(corpus.Ksym, subject.Name).Definitions {
+		named := d.Text == subject.Name || strings.HasSuffix(pattern, "*")
+		if named && d.Flags&corpus.Code != 0 && (d.Flags&corpus.Traceable != 0 || !h.Has(corpus.KnowsTraceable)) {
+			return found(subject, []*corpus.Definition{d})
+		}
+	}
+	return Finding{Verdict: Fail}
+}
+
+// attachTrampoline judges the target of fentry, fexit or fmod_ret.
+func (h *host) attachTrampoline(s section, spec string) (Finding, target) {
+	name := withoutModule(spec)
+	t := target{subject: corpus.Symbol{Kind: corpus.Func, Name: name}}
+	typed := h.findTyped(name)
+	var symbol corpus.Answer
+	if h.Has(corpus.KnowsSymbols) {
+		symbol = h.symbol(name)
+	}
+	switch {
+	case symbol.Status == corpus.Absent:
+		return h.lostFunction(t.subject, symbol), t
+	case typed.Status == corpus.Absent && symbol.Status == corpus.Present:
+		return about(ruleTargetUntraceable, Fail, t.subject,
+			fmt.Sprintf("%s has a symbol but no BTF, which %s needs", name, s.name), "use a kprobe"), t
+	case typed.Status != corpus.Present:
+		return notFound(t.subject, "function "+name+" in its BTF", typed), t
+	}
+	t.prototype = typed.Definitions[0].Type
+	if symbol.Status == corpus.Present && !slices.ContainsFunc(symbol.Definitions, func(d *corpus.Definition) bool { return !h.untraceable(d) }) {
+		return about(ruleTargetUntraceable, Fail, t.subject,
+			name+" has no ftrace hook: it is notrace, __init or inline in its source", "attach to a caller or a tracepoint instead"), t
+	}
+	if why := h.unfitPrototype(t.prototype); why != "" {
+		return about(ruleTargetUntraceable, Fail, t.subject, fmt.Sprintf("%s %s, which this kernel's trampolines cannot pass", name, why), "use a kprobe"), t
+	}
+	if s.hook == hookModify || s.sleepable {
+		if f := h.injectable(s, t.subject); f.Verdict != OK {
+			return f, t
+		}
+	}
+	if symbol.Status == corpus.Present && copies(symbol.Definitions) > 1 {
+		return about(ruleTargetDuplicate, Warn, t.subject, "several functions are named "+name+", and the program lands on the first", "attach to a caller"), t
+	}
+	return found(t.subject, typed.Definitions), t
+}
+
+// unfitPrototype says what keeps a trampoline from a function, or "".
+func (h *host) unfitPrototype(t *btfscan.Type) string {
+	most := 12
+	if h.Arch == "x86_64" && h.before(6, 6) {
+		most = 6
+	}
+	for _, p := range t.Members {
+		if p.Type.Underlying().Kind.Composite() && (h.lacks[featureStructArguments] || p.Type.Size > 16) {
+			return "takes a struct by value"
+		}
+	}
+	switch {
+	case t.Variadic && !h.before(5, 10):
+		return "takes a variable number of arguments"
+	case len(slotsOf(t)) > most:
+		return fmt.Sprintf("takes more than %d arguments", most)
+	case t.Elem.Underlying().Kind.Composite():
+		return "returns a struct"
+	}
+	return ""
+}
+
+// injectable judges whether a program may change a function's result, or sleep in it.
+func (h *host) injectable(s section, subject corpus.Symbol) Finding {
+	name := subject.Name
+	// A few functions are offered for it by name, in the way that kfuncs are.
+	offered := strings.HasPrefix(name, "hid_bpf_") || strings.HasPrefix(name, "bpf_") || name == "update_socket_protocol"
+	switch {
+	case offered, s.hook == hookModify && strings.HasPrefix(name, "security_"),
+		h.Has(corpus.KnowsSymbols) && h.find(corpus.Ksym, "_eil_addr_"+name).Status == corpus.Present:
+		return Finding{}
+	case h.without("FUNCTION_ERROR_INJECTION"):
+		return missingOption("FUNCTION_ERROR_INJECTION", s.head+" cannot attach to "+name)
+	case strings.Contains(name, "_sys_") && h.with("FUNCTION_ERROR_INJECTION"): // every system call is marked
+		return Finding{}
+	case h.Has(corpus.KnowsData):
+		return about(ruleTargetUntraceable, Fail, subject, name+" is not marked ALLOW_ERROR_INJECTION, as "+s.head+" needs", "use an LSM hook")
+	}
+	return about(ruleTargetUnverified, Unknown, subject,
+		s.head+" needs "+name+" to be marked ALLOW_ERROR_INJECTION, and the kernel's source does not tell", "check against the kernel's package")
+}
+
+// attachStub judges a target that the kernel knows by a function made for the purpose.
+func (h *host) attachStub(subject corpus.Symbol, function, what string) (Finding, target) {
+	defs := h.inVmlinux(corpus.Func, function)
+	if len(defs) == 0 {
+		return notFound(subject, what, corpus.Answer{Status: corpus.Absent}), target{subject: subject}
+	}
+	return Finding{}, target{subject: subject, prototype: defs[0].Type}
+}
+
+// attachOp judges one member that a struct_ops map sets.
+func (h *host) attachOp(op bpfobj.Op) (Finding, target) {
+	name := core.Essential(op.Struct)
+	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
+	t := target{subject: corpus.Symbol{Kind: corpus.Struct, Name: name + "." + op.Member}}
+	wrapper := h.find(corpus.Struct, "bpf_struct_ops_"+name)
+	if wrapper.Status != corpus.Present {
+		return notFound(subject, "struct_ops for "+name, wrapper), t
+	}
+	data, _ := wrapper.Definitions[0].Type.Field("data")
+	var member btfscan.Member
+	if data.Type != nil {
+		member, _ = data.Type.Field(op.Member)
+	}
+	if member.Type == nil {
+		f := about(ruleTargetMissing, Fail, subject, fmt.Sprintf("map %s sets %s, which the kernel's %s lacks", op.Map, op.Member, name),
+			"have user space clear the member before loading")
+		f.Symbol = t.subject.Name
+		return f, t
+	}
+	if pointer := member.Type.Underlying(); pointer.Kind == btfscan.Pointer && pointer.Elem.Underlying().Kind == btfscan.Func {
+		t.prototype = pointer.Elem.Underlying()
+	}
+	return found(subject, wrapper.Definitions), t
+}

@@ -1,0 +1,169 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/core"
+	"github.com/depcheck/depcheck/internal/reach"
+)
+
+// plan is what an object needs of any kernel. It is read-only once made.
+type plan struct {
+	*bpfobj.Object
+	name     string
+	arch     string
+	graph    *reach.Graph
+	rodata   []rodata // by position in Data
+	roots    []root
+	places   []reloPlace // by position in Relos
+	programs []*programPlan
+	// firstUse is the first instruction that refers to each extern or map.
+	firstUse map[reference]int
+	helpers  []int64 // the distinct ones
+	// shared are the relocation sites of subprograms. libbpf relocates them
+	// all, whichever programs it loads.
+	shared []int
+}
+
+// root is one of the object's types, with the relocations that start from it.
+type root struct {
+	t     *btfscan.Type
+	relos []*core.Relo
+}
+
+// reloPlace locates a relocation among the roots.
+type reloPlace struct{ root, index int }
+
+type reference struct {
+	kind   bpfobj.Ref
+	target int32
+}
+
+// programPlan lists the instructions of a program and its subprograms that a kernel may object to.
+type programPlan struct {
+	*bpfobj.Func
+	section section
+	targets []string
+	// configured says that the targets come from the options, not the section.
+	configured bool
+	declared   []declaredParam
+
+	sites    []int // with a relocation
+	helpers  []int
+	externs  []int
+	features [featureCount][]int
+}
+
+func newPlan(o *Object, opts Options) *plan {
+	p := &plan{Object: o.file, name: o.String(), arch: o.Arch, graph: reach.NewGraph(o.file), firstUse: map[reference]int{}}
+	if opts.Arch != "" {
+		p.arch = opts.Arch
+	}
+	p.groupRelocations()
+	for _, f := range p.Funcs {
+		p.survey(f)
+		if f.Program {
+			p.programs = append(p.programs, p.planProgram(f, opts))
+		}
+	}
+	return p
+}
+
+func (p *plan) groupRelocations() {
+	byID := map[uint32]int{}
+	for _, r := range p.Relos {
+		i, ok := byID[r.RootID]
+		if !ok {
+			i, byID[r.RootID] = len(p.roots), len(p.roots)
+			p.roots = append(p.roots, root{t: r.Root})
+		}
+		p.places = append(p.places, reloPlace{i, len(p.roots[i].relos)})
+		p.roots[i].relos = append(p.roots[i].relos, r)
+	}
+}
+
+func (p *plan) survey(f *bpfobj.Func) {
+	for at := f.Start; at < f.End; at++ {
+		in := p.Code[at]
+		if in.Relo != 0 && !f.Program {
+			p.shared = append(p.shared, at)
+		}
+		if in.Helper() && bpfobj.KnownHelper(in.Imm) && !slices.Contains(p.helpers, in.Imm) {
+			p.helpers = append(p.helpers, in.Imm)
+		}
+		if key := (reference{in.Ref, in.Target}); in.Ref == bpfobj.RefExtern || in.Ref == bpfobj.RefMap {
+			if _, ok := p.firstUse[key]; !ok {
+				p.firstUse[key] = at
+			}
+		}
+	}
+}
+
+func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
+	program := &programPlan{Func: f, section: parseSection(f.Section), declared: declaredParams(p.LineAt(f.Start).Text)}
+	if program.targets = opts.Attach[f.Name]; len(program.targets) > 0 {
+		program.configured = true
+	} else if program.section.target != "" {
+		program.targets = []string{program.section.target}
+	}
+	for _, linked := range p.Linked(f) {
+		if at, ok := p.graph.Loop(linked); ok {
+			program.features[featureLoops] = append(program.features[featureLoops], at)
+		}
+		for at := linked.Start; at < linked.End; at++ {
+			in := p.Code[at]
+			if in.Relo != 0 {
+				program.sites = append(program.sites, at)
+			}
+			if in.Helper() {
+				program.helpers = append(program.helpers, at)
+			} else if in.Ref == bpfobj.RefExtern {
+				program.externs = append(program.externs, at)
+			}
+			if needs, ok := featureOf(p.Object, in); ok {
+				program.features[needs] = append(program.features[needs], at)
+			}
+		}
+	}
+	return program
+}
+
+// relo returns the relocation of an instruction that has one.
+func (p *plan) relo(site int) *core.Relo { return p.Relos[p.Code[site].Relo-1] }
+
+// locate puts a finding at the source line of an instruction.
+func (p *plan) locate(f Finding, at int) Finding {
+	line := p.LineAt(at)
+	f.File, f.Line, f.Source = line.File, line.Number, line.Text
+	return f
+}
+
+// locateUse puts a finding where the object first uses an extern or a map, if it does.
+func (p *plan) locateUse(f Finding, kind bpfobj.Ref, target int) Finding {
+	if at, ok := p.firstUse[reference{kind, int32(target)}]; ok {
+		return p.locate(f, at)
+	}
+	return f
+}
+
+// symbolOf is the kernel's symbol that a type of the object stands for. It
+// reports false for a type that kernels do not declare, such as int.
+func symbolOf(t *btfscan.Type) (corpus.Symbol, bool) {
+	symbol := corpus.Symbol{Name: core.Essential(t.Name)}
+	switch t.Kind {
+	case btfscan.Struct:
+		symbol.Kind = corpus.Struct
+	case btfscan.Union:
+		symbol.Kind = corpus.Union
+	case btfscan.Enum:
+		symbol.Kind = corpus.Enum
+	case btfscan.Typedef:
+		symbol.Kind = corpus.Typedef
+	default:
+		return corpus.Symbol{}, false
+	}
+	return symbol, t.Name != ""
+}

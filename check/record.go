@@ -1,0 +1,135 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/reach"
+)
+
+// recordRead is an access to the record of one tracepoint.
+type recordRead struct {
+	walk
+	access reach.Access
+	which  int // of the targets
+	target target
+	offset int64
+	// meant is the field in the program's own struct, at its offset there, if it has one.
+	meant btfscan.Member
+	// inside is how far into that field the access starts.
+	inside int64
+}
+
+// recordReads judges what a tracepoint program reads of its record.
+func (w walk) recordReads() {
+	for which, t := range w.trial.targets() {
+		if t.record == nil {
+			continue
+		}
+		for _, a := range w.Accesses {
+			offset, ok := w.contextOffset(a)
+			if !ok || a.Direct && offset+a.Size > int64(t.record.Size) { // then it does not attach
+				continue
+			}
+			r := recordRead{walk: w, access: a, which: which, target: t, offset: offset}
+			r.findMeant()
+			if f := r.judge(); f.Verdict != OK {
+				w.report(f, a.At)
+			}
+		}
+	}
+}
+
+// fieldName is a field's name as tracefs has it.
+func fieldName(name string) string { return strings.TrimPrefix(name, "__data_loc_") }
+
+// fieldAt returns the field of a struct that holds a byte, or a zero member.
+func fieldAt(t *btfscan.Type, offset int64) btfscan.Member {
+	for _, m := range t.Fields() {
+		if start := int64(m.Offset.Bytes()); start <= offset && offset < start+int64(m.Type.Size) {
+			return m
+		}
+	}
+	return btfscan.Member{}
+}
+
+func (r *recordRead) findMeant() {
+	own, offset := r.trial.program.Context, r.access.Offset
+	if r.access.Site >= 0 {
+		relo := r.relo(r.access.Site)
+		own, offset = relo.Root, offset+int64(relo.Local.Offset.Bytes())
+	}
+	if own != nil {
+		r.meant = fieldAt(own, offset)
+		r.meant.Name, r.inside = fieldName(r.meant.Name), offset-int64(r.meant.Offset.Bytes())
+	}
+}
+
+func (r *recordRead) finding(rule RuleID, field, format string, args ...any) Finding {
+	f := about(rule, Misread, r.target.subject, fmt.Sprintf(format, args...),
+		"read the record through the kernel's own trace_event_raw_ struct for this event with CO-RE, or use tp_btf")
+	f.Symbol += "." + field
+	return f
+}
+
+func (r *recordRead) judge() Finding {
+	here := fieldAt(r.target.record, r.offset)
+	field, named := r.target.record.Field(r.meant.Name)
+	switch {
+	case !named:
+		return r.compare(here)
+	case r.access.Site >= 0 && here.Name == field.Name:
+		return Finding{} // relocated, and judged as any field is
+	case int64(field.Offset.Bytes())+r.inside != r.offset:
+		return r.misplaced(field.Name, "", here)
+	case r.meant.Type.Size == field.Type.Size || r.access.Size == int64(field.Type.Size):
+		return Finding{}
+	case isScalar(r.meant.Type) != isScalar(field.Type):
+	case !isScalar(field.Type):
+		return Finding{}
+	case r.meant.Type.Size < field.Type.Size && !r.BigEndian && strings.HasPrefix(r.target.subject.Name, "sys_"):
+		return Finding{} // every argument of a system call is stored as a long
+	}
+	return r.finding(ruleReadSize, field.Name, "the program takes %s of %s for %s, but it is %s",
+		field.Name, r.target.subject.Name, r.meant.Type, field.Type)
+}
+
+func (r *recordRead) misplaced(name, evidence string, here btfscan.Member) Finding {
+	now := "is not in the record"
+	if field, ok := r.target.record.Field(name); ok {
+		now = fmt.Sprintf("is at byte %d", field.Offset.Bytes())
+	}
+	return r.finding(ruleRecord, name, "the program takes byte %d of %s for %s%s, but there is %s; %s %s",
+		r.offset, r.target.subject.Name, name, evidence, cmp.Or(here.Name, "no field"), name, now)
+}
+
+// compare judges by the kernel that the program was evidently written for.
+func (r *recordRead) compare(here btfscan.Member) Finding {
+	fieldOn := func(peer walk) btfscan.Member {
+		offset, ok := peer.contextOffset(r.access)
+		if record := peer.trial.targets()[r.which].record; ok && record != nil {
+			return fieldAt(record, offset)
+		}
+		return btfscan.Member{}
+	}
+	reference := r.trial.reference(r.access, r.which, func(peer walk) bool {
+		name := fieldOn(peer).Name
+		return name != "" && (name == r.meant.Name || mentions(r.LineAt(r.access.At).Text, name))
+	})
+	if reference == nil || reference.PointerSize != r.PointerSize {
+		return Finding{}
+	}
+	meant := fieldOn(reference.walk(plain))
+	if meant.Name == "" || meant.Name == here.Name {
+		return Finding{}
+	}
+	_, moved := r.target.record.Field(meant.Name)
+	shifted := slices.ContainsFunc(reference.targets()[r.which].record.Fields(), func(m btfscan.Member) bool { return m.Name == here.Name })
+	if !moved && !shifted && here.Name != "" && here.Type.Size == meant.Type.Size {
+		return Finding{} // renamed in place
+	}
+	return r.misplaced(meant.Name, " (as on "+reference.ID+")", here)
+}

@@ -1,0 +1,182 @@
+package check
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpfobj"
+)
+
+// rodata is a read-only section as it will be loaded.
+type rodata struct {
+	bytes []byte
+	// pinned are the ranges that the options set, which have no other value.
+	pinned [][2]int64
+}
+
+func (r rodata) isPinned(offset int64) bool {
+	return slices.ContainsFunc(r.pinned, func(span [2]int64) bool { return span[0] <= offset && offset < span[1] })
+}
+
+// applySettings writes the options' values into every object that has the variable.
+func applySettings(plans []*plan, set map[string]string) error {
+	var known []string
+	for _, p := range plans {
+		for _, d := range p.Data {
+			p.rodata = append(p.rodata, rodata{bytes: d.Bytes})
+			for _, v := range d.Vars {
+				if v.Setting {
+					known = append(known, v.Name)
+				}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		found := false
+		for _, p := range plans {
+			has, err := p.set(name, strings.TrimSpace(set[name]))
+			if err != nil {
+				return fmt.Errorf("%s: set %s: %w", p.name, name, err)
+			}
+			found = found || has
+		}
+		if !found {
+			return fmt.Errorf("set %s: no object has such a const volatile variable%s", name, offer(name, known))
+		}
+	}
+	return nil
+}
+
+// set gives a value to a variable, or to a part of it, and reports whether the object has it.
+func (p *plan) set(name, text string) (bool, error) {
+	for i, d := range p.Data {
+		for _, v := range d.Vars {
+			path, ok := strings.CutPrefix(name, v.Name)
+			if !ok || !d.ReadOnly || path != "" && path[0] != '.' && path[0] != '[' {
+				continue
+			}
+			offset, t, err := variablePart(v, path)
+			if err != nil {
+				return false, err
+			}
+			value, err := encode(text, t, p.Order)
+			if err != nil {
+				return false, err
+			}
+			r := &p.rodata[i]
+			if r.pinned == nil {
+				r.bytes = slices.Clone(r.bytes)
+			}
+			copy(r.bytes[offset:], value)
+			r.pinned = append(r.pinned, [2]int64{offset, offset + int64(len(value))})
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// variablePart follows a path such as ".ports[2]" into a variable.
+func variablePart(v bpfobj.Var, path string) (offset int64, t *btfscan.Type, err error) {
+	if t = v.Type; t == nil {
+		t = btfscan.New(btfscan.Type{Kind: btfscan.Int, Name: "an integer", Size: btfscan.Bytes(v.Size)})
+	}
+	if t.Size > btfscan.Bytes(v.Size) {
+		return 0, nil, errors.New("its type is larger than its symbol: the object is damaged")
+	}
+	var inside btfscan.Bytes
+	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
+		array := t.Underlying()
+		if m, ok := t.Field(step); ok && m.BitSize == 0 {
+			inside, t = inside+m.Offset.Bytes(), m.Type
+		} else if i, err := strconv.ParseUint(step, 10, 32); err == nil && array.Kind == btfscan.Array && i < array.Len {
+			inside, t = inside+btfscan.Bytes(i)*array.Elem.Size, array.Elem
+		} else {
+			return 0, nil, fmt.Errorf("%s has no whole member or element %q", t, step)
+		}
+	}
+	if inside+t.Size > btfscan.Bytes(v.Size) {
+		return 0, nil, errors.New("it lies outside its variable: the object is damaged")
+	}
+	return v.Offset + int64(inside), t, nil
+}
+
+// encode gives the bytes of a value of a type.
+func encode(text string, t *btfscan.Type, order binary.ByteOrder) ([]byte, error) {
+	const widest = 16
+	u := t.Underlying()
+	if isText(u) {
+		if len(text) > int(u.Len) {
+			return nil, fmt.Errorf("%q does not fit in %s", text, t)
+		}
+		return append([]byte(text), make([]byte, int(u.Len)-len(text))...), nil
+	}
+	if !isScalar(u) || u.Size > widest {
+		return nil, fmt.Errorf("it is a %s: set one member or element at a time, as in name.member or name[0]", t)
+	}
+	n, ok := parseSetting(text, u)
+	if !ok {
+		return nil, fmt.Errorf("%q is not a number, true, false or an enumerator", text)
+	}
+	width := uint(u.Size.Bits())
+	if u.Bool {
+		width = 1
+	}
+	// C lets -1 stand for all ones in an unsigned variable.
+	limit := new(big.Int).Lsh(big.NewInt(1), width)
+	if n.Cmp(limit) >= 0 || new(big.Int).Lsh(n, 1).Cmp(new(big.Int).Neg(limit)) < 0 {
+		return nil, fmt.Errorf("%s does not fit in %s", text, t)
+	}
+	value := n.Mod(n, limit).FillBytes(make([]byte, u.Size))
+	if order == binary.LittleEndian {
+		slices.Reverse(value)
+	}
+	return value, nil
+}
+
+func parseSetting(text string, t *btfscan.Type) (*big.Int, bool) {
+	switch strings.ToLower(text) {
+	case "true":
+		return big.NewInt(1), true
+	case "false":
+		return big.NewInt(0), true
+	}
+	for _, v := range t.Values {
+		if v.Name == text {
+			return big.NewInt(v.Value), true
+		}
+	}
+	return new(big.Int).SetString(text, 0)
+}
+
+func isScalar(t *btfscan.Type) bool {
+	kind := t.Underlying().Kind
+	return kind == btfscan.Int || kind == btfscan.Enum || kind == btfscan.Pointer
+}
+
+func isText(t *btfscan.Type) bool {
+	t = t.Underlying()
+	return t.Kind == btfscan.Array && t.Elem.Size == 1 && t.Elem.Underlying().Kind == btfscan.Int
+}
+
+// readNumber reads an unsigned integer of 1, 2, 4 or 8 bytes, if data holds it.
+func readNumber(data []byte, offset int64, size uint8, order binary.ByteOrder) (uint64, bool) {
+	if offset < 0 || offset > int64(len(data))-int64(size) {
+		return 0, false
+	}
+	switch data = data[offset:]; size {
+	case 1:
+		return uint64(data[0]), true
+	case 2:
+		return uint64(order.Uint16(data)), true
+	case 4:
+		return uint64(order.Uint32(data)), true
+	}
+	return order.Uint64(data), true
+}

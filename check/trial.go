@@ -1,0 +1,273 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/reach"
+)
+
+// series is one program on all the kernels of its object. One goroutine judges it.
+type series struct {
+	*inquiry
+	program *programPlan
+	index   int // of the program
+	first   int // of its results in the report
+	walker  *reach.Walker
+	trials  []trial
+	err     error
+
+	// These remember what is learnt by comparing kernels.
+	renames    map[int32]rename
+	references map[referenceKey]*trial
+	fits       map[reach.Access]bool
+}
+
+func newSeries(q *inquiry, index, first int) *series {
+	return &series{inquiry: q, program: q.programs[index], index: index, first: first}
+}
+
+// trial is one program on one kernel.
+type trial struct {
+	*series
+	*binding
+	// runs are nil for the variants that make no difference.
+	runs     [variantCount]*reach.Run
+	findings []Finding
+}
+
+// walk is a trial in one variant.
+type walk struct {
+	loading
+	*reach.Run
+	trial *trial
+}
+
+func (t *trial) walk(v variant) walk { return walk{loading{t.plan, t.binding, v}, t.runs[v], t} }
+
+func (t *trial) targets() []target { return t.binding.programs[t.index].targets }
+
+func (s *series) judge(ctx context.Context, results []Result) error {
+	s.walker = s.graph.Walker(s.program.Func)
+	s.renames, s.references, s.fits = map[int32]rename{}, map[referenceKey]*trial{}, map[reach.Access]bool{}
+	s.trials = make([]trial, len(s.bindings))
+	for i, b := range s.bindings {
+		t := &s.trials[i]
+		t.series, t.binding = s, b
+		for v := range variantCount {
+			if l := (loading{s.plan, b, v}); l.matters(t.runs[plain]) {
+				t.runs[v] = s.walker.Walk(l, reach.Quick)
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	var distinct [][]Finding
+	for i := range s.trials {
+		findings := s.trials[i].judge()
+		if j := slices.IndexFunc(distinct, func(other []Finding) bool { return slices.Equal(other, findings) }); j >= 0 {
+			findings = distinct[j]
+		} else {
+			const remembered = 16
+			distinct = append(distinct[max(len(distinct)-remembered, 0):], findings)
+		}
+		results[i] = Result{
+			Object: s.name, Program: s.program.Name, Section: s.program.Section, Optional: s.program.section.optional,
+			Kernel: s.bindings[i].Kernel, Verdict: worstOf(findings), Findings: findings,
+		}
+	}
+	return s.err
+}
+
+func (t *trial) judge() []Finding {
+	t.findings = slices.Concat(t.common, t.binding.programs[t.index].findings)
+	t.refusals()
+	t.linkedCode()
+	for v, run := range t.runs {
+		if run == nil {
+			continue
+		}
+		w := t.walk(variant(v))
+		w.relocations()
+		w.calls()
+		w.contextAccesses()
+		if w.variant == plain || w.variant == otherSettings {
+			w.fieldReads()
+			w.arguments()
+			w.recordReads()
+		}
+	}
+	if t.runs[plain].Limited {
+		t.note(t.locate(Finding{
+			Rule: ruleLimit, Verdict: Unknown, Symbol: t.program.Name,
+			Message: "the program is too involved to follow in full: all its code counts as reached, and misreads may be missed",
+			Next:    "split the program, or compile it with -fno-jump-tables if it has any",
+		}, t.program.Start))
+	}
+	findings := t.findings
+	t.findings = nil
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return slices.Clip(findings)
+}
+
+// note adds a finding. Of those that say one thing of one line, the worst stays.
+func (t *trial) note(f Finding) {
+	i := slices.IndexFunc(t.findings, func(g Finding) bool {
+		return g.Line == f.Line && g.Rule == f.Rule && g.Symbol == f.Symbol && g.File == f.File
+	})
+	if i < 0 {
+		t.findings = append(t.findings, f)
+	} else if f.Verdict > t.findings[i].Verdict {
+		t.findings[i] = f
+	}
+}
+
+// linkedCode judges what the kernel objects to before it follows any path.
+func (t *trial) linkedCode() {
+	for f, uses := range t.program.features {
+		if len(uses) > 0 && t.lacks[f] && !features[f].whenReached {
+			t.note(t.locate(feature(f).finding(ruleInstruction), uses[0]))
+		}
+	}
+	for _, at := range t.program.externs {
+		if f := t.externs[t.Code[at].Target].linked; f.Verdict != OK {
+			t.note(t.locateUse(f, bpfobj.RefExtern, int(t.Code[at].Target)))
+		}
+	}
+}
+
+// calls judges the helpers, kfuncs, ksyms and instructions that are reached.
+func (w walk) calls() {
+	program := w.trial.program
+	for _, at := range program.helpers {
+		id := w.loadedHelper(w.Code[at].Imm)
+		if lacks := w.host.helpers.lacks(id); (lacks || slices.Contains(w.unbuilt, id)) && w.Reached(at) {
+			w.report(helperFinding(id, lacks), at)
+		}
+	}
+	for _, at := range program.externs {
+		if w.Code[at].Calls() && w.Reached(at) {
+			w.followed(int(w.Code[at].Target), at)
+		}
+	}
+	for _, null := range w.Nulls {
+		w.followed(null.Extern, null.At)
+	}
+	for f, uses := range program.features {
+		if !w.lacks[f] || !features[f].whenReached {
+			continue
+		}
+		if i := slices.IndexFunc(uses, w.Reached); i >= 0 {
+			w.report(feature(f).finding(ruleInstruction), uses[i])
+		}
+	}
+}
+
+func helperFinding(id int64, lacks bool) Finding {
+	name := bpfobj.HelperName(id)
+	if !lacks {
+		return missingOption(helperOption(name), "it has no "+name)
+	}
+	f := Finding{Rule: ruleHelper, Verdict: Fail, Symbol: name, Message: "the kernel has no " + name}
+	if bpfobj.KnownHelper(id) {
+		f.Subject = corpus.Symbol{Kind: corpus.Enumerator, Name: "BPF_FUNC_" + name[len("bpf_"):]}
+		f.Next = "guard the call with bpf_core_enum_value_exists(enum bpf_func_id, " + f.Subject.Name + ")"
+	}
+	return f
+}
+
+// followed judges a call of a kfunc, or a read through a ksym.
+func (w walk) followed(extern, at int) {
+	e, bound := w.Externs[extern], &w.externs[extern]
+	switch {
+	case w.variant == withoutModules && bound.module != "" && e.Weak && e.Type != nil:
+		rule, kind := ruleKsym, corpus.Var
+		if e.Kind == bpfobj.Kfunc {
+			rule, kind = ruleKfunc, corpus.Kfunc
+		}
+		w.report(externInModule(rule, corpus.Symbol{Kind: kind, Name: e.Name}, bound.module), at)
+	case bound.followed.Verdict == Unknown && w.guardedBy(at, func(in reach.Input) bool {
+		return in.Kind == reach.Address && int(in.Index) == extern
+	}): // it is called only if it is there
+	case bound.followed.Verdict != OK:
+		w.report(bound.followed, at)
+	}
+}
+
+func (w walk) guardedBy(at int, guard func(reach.Input) bool) bool {
+	for a := w.Assumed(at); a != nil; a = a.Before {
+		if guard(a.Input) {
+			return true
+		}
+	}
+	return false
+}
+
+// report notes a finding that holds if an instruction is reached, as the quick walk says it is.
+func (w walk) report(f Finding, at int) { w.reportAt(f, at, at) }
+
+// reportAt is like report, for a finding that stands at the line of another instruction.
+func (w walk) reportAt(f Finding, at, line int) {
+	t := w.trial
+	f = w.locate(f, line)
+	if w.variant != plain && slices.ContainsFunc(t.findings, func(g Finding) bool {
+		return g.Rule == f.Rule && g.Symbol == f.Symbol && (g.Line == f.Line || f.Rule == ruleInstruction)
+	}) {
+		return
+	}
+	if !t.walker.Walk(w.loading, reach.Thorough).Reached(at) {
+		return
+	}
+	if worst, condition := w.condition(at); condition != "" {
+		if w.variant == blindToData && f.Verdict != Fail {
+			return
+		}
+		f.Verdict, f.Message = min(f.Verdict, worst), f.Message+"; "+condition
+		if name := w.decidingSetting(at); name != "" {
+			f.Next = fmt.Sprintf("have user space leave %s alone on this kernel, and say so with --set; or %s", name, f.Next)
+		}
+	}
+	t.note(f)
+}
+
+// condition says what it takes, beyond the kernel, for an instruction to be
+// reached, and the worst verdict that can then be given.
+func (w walk) condition(at int) (Verdict, string) {
+	const patchLevel = "whether that is reached depends on the kernel's patch level, which its source does not tell"
+	switch late := w.trial.runs[lastPatch]; {
+	case w.variant == otherSettings:
+		return Warn, "that is reached only if " + cmp.Or(w.decidingSetting(at), "a .rodata variable") + " is given another value"
+	case w.variant == withoutModules && w.trial.runs[plain].Reached(at):
+		return Warn, ""
+	case w.variant == withoutModules:
+		return Warn, "that is reached only while a module is not loaded"
+	case w.variant == blindToData:
+		return Unknown, "its guard is in .rodata or .kconfig, which verifiers before 5.5 do not take for constant unless that was backported"
+	case w.variant == lastPatch, late != nil && !late.Reached(at):
+		return Unknown, patchLevel
+	case w.Limited:
+		return Unknown, "the program was too involved to tell whether that is reached"
+	case w.Assumed(at) != nil:
+		return Unknown, "whether that is reached depends on " + w.doubtAbout(w.Assumed(at).Input)
+	}
+	return Fail, ""
+}
+
+// decidingSetting names the first setting on the way to an instruction that
+// sends a branch where the plain load does not go, or "".
+func (w walk) decidingSetting(at int) string {
+	var name string
+	for a := w.Assumed(at); a != nil && w.variant == otherSettings; a = a.Before {
+		if v, free := w.setting(a.Input); free && (name == "" || !w.trial.runs[plain].Reached(a.To)) {
+			name = v.Name
+		}
+	}
+	return name
+}
