@@ -32,7 +32,7 @@ func (w walk) fieldReads() {
 		}
 		r := fieldRead{w, a, i, relo, relo.Local, result.Field}
 		if f := r.judge(); f.Verdict != OK {
-			w.report(f, a.At)
+			w.reportAt(f, a.At, w.lineOf(relo, a.At))
 		}
 	}
 }

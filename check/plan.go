@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
@@ -139,6 +141,33 @@ func (p *plan) locate(f Finding, at int) Finding {
 	line := p.LineAt(at)
 	f.File, f.Line, f.Source = line.File, line.Number, line.Text
 	return f
+}
+
+// naming returns the instruction nearest to one whose source line has a word,
+// or else that one. Compilers give an instruction that they move a neighbour's line.
+func (p *plan) naming(word string, at int) int {
+	const farthest = 48
+	f := p.FuncAt(at)
+	for distance := range farthest {
+		for _, other := range []int{at + distance, at - distance/4} {
+			if other < f.Start || other >= f.End {
+				continue
+			}
+			if text := p.LineAt(other).Text; strings.Contains(text, word) && mentions(text, word) {
+				return other
+			}
+		}
+	}
+	return at
+}
+
+// lineOf returns the instruction at whose line a finding about a relocation belongs.
+func (p *plan) lineOf(relo *core.Relo, at int) int {
+	word := cmp.Or(relo.Enumerator.Name, relo.Root.Name)
+	for _, step := range relo.Path {
+		word = cmp.Or(step.Name, word)
+	}
+	return p.naming(word, at)
 }
 
 // locateUse puts a finding where the object first uses an extern or a map, if it does.

@@ -48,7 +48,7 @@ func (t *trial) refusals() {
 	for _, sites := range [][]int{t.program.sites, t.shared} {
 		for _, site := range sites {
 			if f, ok := l.refusal(site); ok {
-				t.note(t.locate(f, t.runs[plain].Applied(site)))
+				t.note(t.locate(f, t.lineOf(t.relo(site), t.runs[plain].Applied(site))))
 			}
 		}
 	}
@@ -99,13 +99,13 @@ func (w walk) relocations() {
 		switch {
 		case relo.Poisoned(result):
 			if f, ok := w.poisoned(site, relo, result); ok {
-				w.reportAt(f, site, w.Applied(site))
+				w.reportAt(f, site, w.lineOf(relo, w.Applied(site)))
 			}
 		case w.patch(site) == core.Unsafe:
-			w.report(relocationFinding(ruleLoadSize, relo,
+			w.reportAt(relocationFinding(ruleLoadSize, relo,
 				fmt.Sprintf("%s is %s in the program but %s in the kernel, and libbpf resizes only unsigned integers and pointers",
 					relo, spellField(relo.Local), spellField(result.Field)),
-				"read it with BPF_CORE_READ_BITFIELD, which follows its size and sign"), site)
+				"read it with BPF_CORE_READ_BITFIELD, which follows its size and sign"), site, w.lineOf(relo, site))
 		}
 	}
 }

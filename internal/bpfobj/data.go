@@ -76,44 +76,58 @@ func isVolatile(t *btfscan.Type) bool {
 }
 
 func (r *reader) readMaps() error {
+	const legacySize = 12 // every legacy layout starts with the type and the two sizes
 	return r.variables(func(s elf.Symbol, section *elf.Section) error {
-		m := Map{Name: s.Name}
+		var m Map
 		switch data := r.contents(section); {
 		case section.Name == ".maps":
-			definition := r.types.variable(section.Name, s.Name)
-			m.Type, m.Inner = mapTypes(definition)
-			m.Undeclared = definition == nil
+			m = declaredMap(r.types.variable(section.Name, s.Name))
 		case section.Name != "maps" && !strings.HasPrefix(section.Name, "maps/"):
 			return nil
-		case len(data) < 4 || s.Value > uint64(len(data)-4):
+		case len(data) < legacySize || s.Value > uint64(len(data)-legacySize):
 			return fmt.Errorf("map %q is damaged: it lies outside its section", s.Name)
 		default:
-			m.Type = r.Order.Uint32(data[s.Value:]) // every legacy layout starts with the type
+			data = data[s.Value:]
+			m = Map{Type: r.Order.Uint32(data), KeySize: r.Order.Uint32(data[4:]), ValueSize: r.Order.Uint32(data[8:])}
 		}
+		m.Name = s.Name
 		r.maps[location{s.Section, s.Value}] = int32(len(r.Maps))
 		r.Maps = append(r.Maps, m)
 		return nil
 	})
 }
 
-// mapTypes reads the type of a map that is declared in BTF, and of the maps in it.
-func mapTypes(definition btf.Type) (outer, inner uint32) {
+func declaredMap(definition btf.Type) Map {
+	m := Map{
+		Type: mapNumber(definition, "type"), Undeclared: definition == nil,
+		KeySize: mapSize(definition, "key"), ValueSize: mapSize(definition, "value"),
+	}
 	if values, ok := btf.As[*btf.Array](memberType(definition, "values")); ok {
 		if element, ok := btf.As[*btf.Pointer](values.Type); ok {
-			inner = mapType(element.Target)
+			m.Inner = mapNumber(element.Target, "type")
 		}
 	}
-	return mapType(definition), inner
+	return m
 }
 
-// mapType reads __uint(type, N), which is a pointer to an array of N elements.
-func mapType(definition btf.Type) uint32 {
-	if pointer, ok := btf.As[*btf.Pointer](memberType(definition, "type")); ok {
+// mapNumber reads __uint(name, N), which is a pointer to an array of N elements.
+func mapNumber(definition btf.Type, name string) uint32 {
+	if pointer, ok := btf.As[*btf.Pointer](memberType(definition, name)); ok {
 		if array, ok := btf.As[*btf.Array](pointer.Target); ok {
 			return array.Nelems
 		}
 	}
 	return 0
+}
+
+// mapSize reads the size of __type(name, T), which is a pointer to T, or else name_size.
+func mapSize(definition btf.Type, name string) uint32 {
+	if pointer, ok := btf.As[*btf.Pointer](memberType(definition, name)); ok {
+		if size, err := btf.Sizeof(pointer.Target); err == nil {
+			return uint32(size)
+		}
+	}
+	return mapNumber(definition, name+"_size")
 }
 
 func memberType(t btf.Type, name string) btf.Type {

@@ -67,6 +67,8 @@ type Map struct {
 	// Type is a value of the kernel's enum bpf_map_type. Inner is the type of
 	// the maps that it holds, or zero.
 	Type, Inner uint32
+	// KeySize and ValueSize are in bytes.
+	KeySize, ValueSize uint32
 	// Undeclared marks a map in .maps for which the object has no BTF.
 	Undeclared bool
 }

@@ -56,6 +56,8 @@ func (m *machine) wide(at int, in bpfobj.Insn) value {
 		return m.immediate(at, in)
 	case bpfobj.RefFunc:
 		return value{kind: function, ref: in.Target}
+	case bpfobj.RefMap:
+		return value{kind: table, ref: in.Target}
 	case bpfobj.RefData:
 		if m.object.Data[in.Target].ReadOnly {
 			return value{kind: data, ref: in.Target, n: in.Imm}
@@ -122,7 +124,7 @@ func (m *machine) displace(at int, base, by value) (value, bool) {
 		by = m.concrete(by)
 	}
 	switch {
-	case base.kind == constant || base.kind == function:
+	case base.kind == constant || base.kind == function || base.kind == table:
 		return value{}, false
 	case by.kind == constant && base.kind != unknown && base.kind != nonZero:
 		if base.n += by.n; base.onStack() && (base.n < anywhere || base.n > 0) {

@@ -109,16 +109,30 @@ func fill(s *state, to, size, v value) {
 
 // expose notes the use of what a helper can read through its pointers to the stack.
 func (m *machine) expose(at int, s *state, args []value) {
-	for _, arg := range args {
+	for i, arg := range args {
 		if arg.kind != stack {
 			continue
 		}
-		from, to := s.within(extent(arg))
+		from, to := s.within(arg.n, arg.n+m.bufferSize(args, i))
 		m.spend(to - from)
 		for _, c := range s.cells[from:to] {
 			m.use(at, c.value, Consumed)
 		}
 	}
+}
+
+// bufferSize is how much a helper reads through an argument, at the least. By
+// convention a size follows its buffer, and a key and a value follow their map.
+func (m *machine) bufferSize(args []value, i int) int64 {
+	switch {
+	case args[0].kind == table && i == 1 && m.object.Maps[args[0].ref].KeySize > 0:
+		return int64(m.object.Maps[args[0].ref].KeySize)
+	case args[0].kind == table && i == 2:
+		return int64(m.object.Maps[args[0].ref].ValueSize)
+	case i+1 < len(args) && args[i+1].kind == constant:
+		return max(int64(uint32(args[i+1].n)), 1)
+	}
+	return 1
 }
 
 // subprogram returns the states in which the caller goes on after a call.

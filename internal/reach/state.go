@@ -21,6 +21,7 @@ const (
 	data            // read-only section ref, plus n
 	kconfig         // extern ref, plus n
 	function        // function ref
+	table           // map ref
 )
 
 // value is what a register or a stack cell holds. The zero value is unknown.
