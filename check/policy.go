@@ -75,8 +75,23 @@ type Ruling struct {
 	// Counts is what that weighs in the run: the worst that a finding counts as.
 	Counts   Verdict
 	Findings []Judged
+	// Optional is as in [Result].
+	Optional bool
+}
 
-	optional bool
+// ForObject is what the ruling adds to its object's verdict, which is the worst
+// of the programs that load with it. A baseline does not change that.
+func (r *Ruling) ForObject() Verdict {
+	worst := OK
+	for _, f := range r.Findings {
+		if f.Excuse != Ignored && f.Excuse != Replaced {
+			worst = max(worst, f.Verdict)
+		}
+	}
+	if r.Optional {
+		return min(worst, Warn)
+	}
+	return worst
 }
 
 // excuse offers an excuse to each finding that has none yet and that applies accepts.
@@ -127,7 +142,7 @@ func (p *Policy) Judge(kernels []*corpus.Kernel, results []Result) *Outcome {
 		o.note(p.Baseline.apply(o))
 	}
 	for i := range o.Rulings {
-		if r := &o.Rulings[i]; r.optional {
+		if r := &o.Rulings[i]; r.Optional {
 			r.excuse(Optional, "", func(f Finding) bool { return f.Verdict > Warn })
 		}
 	}
@@ -144,7 +159,7 @@ func rulingsOf(results []Result) []Ruling {
 		}
 		rulings[i] = Ruling{
 			Object: r.Object, Program: r.Program, Section: r.Section,
-			Kernel: r.Kernel, Findings: findings, optional: r.Optional,
+			Kernel: r.Kernel, Findings: findings, Optional: r.Optional,
 		}
 	}
 	return rulings

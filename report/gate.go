@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/termtext"
 )
 
 // Gate is a run of the gate, grouped for reading. All its formats share it.
@@ -24,6 +25,14 @@ type Gate struct {
 	Limits string
 	// Version is depcheck's own.
 	Version string
+	// ShowExcused has text and Markdown list the findings that they would only count.
+	ShowExcused bool
+	// Locate, if set, turns the path of an object's source file, or with no
+	// file that of the object, into the one by which a CI service knows it.
+	Locate func(object, file string) string
+
+	labels  *termtext.Labels
+	leftOut []check.LeftOut
 }
 
 // GateObject is an eBPF object, the file of some mirrors, or all requirements.
@@ -92,7 +101,7 @@ type GateFinding struct {
 
 // NewGate groups an outcome by object. Layouts go to the objects that they name.
 func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
-	g := &Gate{Outcome: outcome}
+	g := &Gate{Outcome: outcome, labels: termtext.NewLabels(outcome.Kernels)}
 	position := make(map[*corpus.Kernel]int, len(outcome.Kernels))
 	for i, k := range outcome.Kernels {
 		position[k] = i
@@ -139,7 +148,7 @@ func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position ma
 		row := MatrixRow{program[0].Program, make([]MatrixCell, len(kernels))}
 		for _, r := range program {
 			i, cell := position[r.Kernel], MatrixCell{true, r.Verdict, r.Counts}
-			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(cell)
+			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(MatrixCell{true, r.ForObject(), r.Counts})
 			object.Verdict = max(object.Verdict, r.Counts)
 		}
 		rows = append(rows, row)

@@ -36,7 +36,9 @@ func Parse(text string) (*btfscan.Type, error) {
 	return t, nil
 }
 
-func isWordRune(r rune) bool { return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+func isWordRune(r rune) bool {
+	return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r)
+}
 
 func isName(token string) bool {
 	return token != "" && !strings.ContainsFunc(token, func(r rune) bool { return !isWordRune(r) }) &&

@@ -101,6 +101,10 @@ func (c *comparer) noteMove(i int) {
 	if c.lastShift = shift; shift == 0 || shift == before {
 		return
 	}
+	if i > 0 && c.pairs[i-1].kind == Width {
+		c.differences[len(c.differences)-1].Message += c.followers(i, nil, shift)
+		return
+	}
 	message := fmt.Sprintf("%s is at %s against the kernel's %s", p.ours.path, place(p.ours.start), placeAfter(p.at, p.ours.start))
 	if p.theirs.path != p.ours.path {
 		message += " (" + elementAt(p.theirs, p.at) + ")"
@@ -112,18 +116,18 @@ func (c *comparer) noteMove(i int) {
 	case p.at%size != 0 && p.ours.hole > 0:
 		message += ", as the kernel's is packed and ours is not"
 	}
-	c.add(Offset, p.ours, p.theirs, "%s%s", message, c.followers(i))
+	c.add(Offset, p.ours, p.theirs, "%s%s", message, c.followers(i+1, p.theirs, shift))
 }
 
-// followers tells of the members that move with pairs[i]. A run for one of the kernel's arrays counts once.
-func (c *comparer) followers(i int) string {
+// followers tells of the members from pairs[i] on that move by shift. A run for
+// one of the kernel's arrays counts once, and not at all if that array is last.
+func (c *comparer) followers(i int, last *leaf, shift btfscan.Bits) string {
 	var moved []string
-	first, last := c.pairs[i], c.pairs[i].theirs
-	for _, p := range c.pairs[i+1:] {
+	for _, p := range c.pairs[i:] {
 		if p.theirs == nil || p.theirs == last || p.ours.reserved {
 			continue
 		}
-		if p.at-p.ours.start != first.at-first.ours.start {
+		if p.at-p.ours.start != shift {
 			break
 		}
 		last = p.theirs

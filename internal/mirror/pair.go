@@ -63,6 +63,9 @@ func (w *pairer) pair(l *leaf) pairing {
 	if k := w.namesake(l); k != nil {
 		return w.pairNamed(l, k)
 	}
+	if l.reserved && w.shift != 0 {
+		return pairing{ours: l} // where it belongs is anyone's guess
+	}
 	places := []btfscan.Bits{l.start}
 	if w.shift != 0 && !l.inUnion {
 		places = []btfscan.Bits{l.start + w.shift, w.next(), l.start}
@@ -103,16 +106,8 @@ func (w *pairer) next() btfscan.Bits {
 }
 
 func (w *pairer) pairNamed(l, k *leaf) pairing {
-	if k.width == l.width {
-		if p, ok := w.fit(l, k.start, k); ok {
-			return p
-		}
-		if k.end == w.theirs.end { // our array is the longer, and runs on past the kernel's last member
-			if kind := conflict(l, k); kind != Same {
-				return pairing{l, k, k.start, kind, k}
-			}
-			return pairing{l, k, k.start, Extends, k}
-		}
+	if p, ok := w.fit(l, k.start, k); ok && k.width == l.width {
+		return p
 	}
 	if k.end-k.start == l.end-l.start && (l.isBytes() || k.isBytes()) {
 		return pairing{l, k, k.start, Opaque, k}
@@ -125,6 +120,10 @@ func (w *pairer) pairNamed(l, k *leaf) pairing {
 func (w *pairer) fit(l *leaf, at btfscan.Bits, prefer *leaf) (pairing, bool) {
 	p, end := pairing{ours: l, at: at}, at+l.end-l.start
 	for pos := at; pos < end; {
+		if pos >= w.theirs.end && p.theirs != nil { // our array runs on past the kernel's last member
+			p.kind = max(p.kind, Extends)
+			break
+		}
 		var best *leaf
 		for _, k := range w.theirs.overlapping(span{pos, pos + 1}) {
 			if k.width == l.width && !k.splitAt(pos) &&
@@ -192,8 +191,6 @@ func (w *pairer) excuse(l *leaf, at btfscan.Bits) (pairing, bool) {
 	case l.inUnion && all(live, func(k *leaf) bool { return w.inPlace[k] }): // one more view of the same bytes
 	case len(live) == 0:
 		p.kind = Reserved
-	case l.array && s.end > w.theirs.end && len(live) == 1 && live[0].width == l.width && live[0].start == at && conflict(l, live[0]) == Same:
-		p.kind = Extends
 	case block && l.array, regrouped(l, s, live):
 		p.kind = Opaque
 	default:

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/report"
+)
+
+func init() { commands = append(commands, (*app).checkCommand) }
+
+const verifierLimits = "Only a kernel's verifier can tell whether a program keeps within bounds, uses its pointers " +
+	"and helpers as allowed, and is simple enough to verify. depcheck does not judge that."
+
+// checkFlags are the flags of check that no other command has.
+type checkFlags struct {
+	settings                string
+	require, mirror, cflags []string
+	arch                    string
+	set, attach             []string
+	failOn                  string
+	baseline, writeBaseline string
+	formats                 []string
+	showExcused, listRules  bool
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var f checkFlags
+	cmd := &cobra.Command{
+		Use:   "check [FILE...]",
+		Short: "Say whether eBPF programs, required symbols and mirrored structs work on each kernel",
+		Long: `check is the gate. FILE is an eBPF object, an executable that embeds some, or a
+directory of either. With no FILE, --require or --mirror, it checks what
+depcheck.yaml lists.
+
+Each program gets a verdict on each kernel:
+  fail     it will not load or attach
+  misread  it loads, and reads wrong data
+  unknown  the kernel came without what would decide
+  warn     it depends on a loaded module, a setting or a target given at run time
+  ok       nothing was found
+The first three exit 1; --fail-on moves that line.`,
+		Example: `  depcheck check prog.bpf.o -k '>=5.10'
+  depcheck check --require rdma_counter.port=u32
+  depcheck check --mirror wire.h:port_counters_t=ib_pma_portcounters
+  depcheck check build/ --format text --format sarif=depcheck.sarif`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if f.listRules {
+				return a.listRules()
+			}
+			return a.runCheck(cmd.Context(), &f, files)
+		},
+	}
+	a.addKernelFlags(cmd)
+	a.addOutputFlag(cmd)
+	f.register(cmd)
+	return cmd
+}
+
+func (f *checkFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.require, "require", nil, "a `SYMBOL[=TYPE]` that must exist, as in 'rdma_counter.port=u32 offset=144'; repeatable")
+	flags.StringArrayVar(&f.mirror, "mirror", nil, "compare `FILE:OURS=THEIRS`, a struct of an ELF file or C header, with the kernel's; repeatable")
+	flags.StringArrayVar(&f.cflags, "cflags", nil, "`FLAGS` for compiling a header, after $CC, $CPPFLAGS and $CFLAGS")
+	flags.StringVar(&f.arch, "arch", "", "take every object as built for this `ARCH`")
+	flags.StringArrayVar(&f.set, "set", nil, "give a .rodata variable a value, as `NAME=VALUE`; repeatable")
+	flags.StringArrayVar(&f.attach, "attach", nil, "give a program its run-time target, as `PROGRAM=TARGET`; repeatable")
+	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on this `VERDICT` or worse: warn, unknown (the default), misread or fail")
+	flags.StringVar(&f.baseline, "baseline", "", "fail only on findings that are not in this `FILE`; none for no baseline")
+	flags.StringVar(&f.writeBaseline, "write-baseline", "", "record today's findings in this `FILE`, and take them as known")
+	flags.StringArrayVar(&f.formats, "format", nil, "`FORMAT[=FILE]`: "+formatList()+"; repeatable")
+	flags.BoolVar(&f.showExcused, "show-excused", false, "also list the findings that are ignored, covered by a group or in the baseline")
+	flags.StringVar(&f.settings, "settings", "", "read this `FILE` and not the nearest depcheck.yaml; none for no file")
+	flags.BoolVar(&f.listRules, "list-rules", false, "list the rules, and check nothing")
+	for name, words := range map[string][]string{"format": formatNames(), "fail-on": {"warn", "unknown", "misread", "fail"}} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	}
+}
+
+func (a *app) listRules() error {
+	width, _ := a.screen(a.output)
+	t := termtext.Table{Header: []string{"rule", "worst", "what it finds"}, Width: width}
+	for _, r := range check.Rules() {
+		t.Rows = append(t.Rows, []string{string(r.ID), r.Worst.String(), r.Purpose})
+	}
+	return a.write(a.output, t.WriteText)
+}
+
+func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error {
+	outputs, err := parseOutputs(f.formats, a.output, f.writeBaseline)
+	if err != nil {
+		return err
+	}
+	ownKernels := len(a.kernels) > 0
+	s, err := a.loadSettings(f.settings)
+	if err != nil {
+		return err
+	}
+	job, err := newCheckJob(f, files, s)
+	if err != nil {
+		return err
+	}
+	policy, err := f.policy(s)
+	if err != nil {
+		return err
+	}
+	policy.Partial = job.partial || ownKernels && len(s.Kernels) > 0
+	set, err := corpus.Open(ctx, a.kernels, a.corpusOptions())
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	found, layouts, err := job.run(ctx, set, a.sets)
+	if err != nil {
+		return err
+	}
+	outcome, err := a.judge(policy, set.Kernels, found.Results, f.writeBaseline)
+	if err != nil {
+		return err
+	}
+	gate := report.NewGate(outcome, layouts)
+	gate.Rules, gate.Version, gate.ShowExcused, gate.Locate = check.Rules(), buildVersion(), f.showExcused, newLocator().locate
+	if gate.Remark(found); len(job.objects) > 0 {
+		gate.Limits = verifierLimits
+	}
+	if err := a.writeGate(gate, outputs); err != nil || outcome.Passed() {
+		return err
+	}
+	return errFound
+}
+
+func (f *checkFlags) policy(s *settings.Settings) (p *check.Policy, err error) {
+	p = &check.Policy{FailOn: s.FailOn, Ignores: s.Ignores, Groups: s.Groups, Dir: s.Dir(), Now: time.Now()}
+	if f.failOn != "" {
+		if p.FailOn, err = settings.ParseFailOn(f.failOn); err != nil {
+			return nil, fmt.Errorf("--fail-on: %w", err)
+		}
+	}
+	if path := cmp.Or(f.baseline, s.Baseline); path != "" && path != "none" && f.writeBaseline == "" {
+		if p.Baseline, err = check.ReadBaseline(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w; make it with --write-baseline %s", err, path)
+		}
+	}
+	return p, err
+}
+
+// judge applies the policy, after recording the findings as its baseline if a path is given.
+func (a *app) judge(p *check.Policy, kernels []*corpus.Kernel, results []check.Result, baselinePath string) (*check.Outcome, error) {
+	if baselinePath != "" {
+		p.Baseline = check.NewBaseline(p.Judge(kernels, results), baselinePath)
+		if err := a.write(baselinePath, func(w io.Writer) error { return p.Baseline.Write(w) }); err != nil {
+			return nil, err
+		}
+		a.notef("wrote %s to %s", termtext.Count(p.Baseline.Len(), "finding"), baselinePath)
+	}
+	return p.Judge(kernels, results), nil
+}

@@ -1,0 +1,69 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+const (
+	// maxLayoutRows is how many rows a layout may have before some are left out.
+	maxLayoutRows = 60
+	// layoutContext is how many rows then stay on either side of a change.
+	layoutContext = 3
+)
+
+// layout sets a mirror beside the kernel's struct. ">" marks the first divergence, and "!" the others.
+func (p gateText) layout(l *check.Layout) {
+	p.caption(fmt.Sprintf("%s (%d bytes) against %s (%d bytes) on %s; > marks the first divergence",
+		l.Ours, l.OursSize, l.Theirs, l.TheirsSize, p.labels.Of(l.Kernels...)))
+	t := termtext.Table{Header: []string{"", "byte", "ours", "byte", "kernel"}, Right: []int{1, 3}, Indent: "  "}
+	for i, head := range t.Header {
+		t.Header[i] = termtext.Dim.Paint(p.color, head)
+	}
+	skipped := 0
+	for i, r := range l.Rows {
+		if !showsLayoutRow(l.Rows, i) {
+			if skipped++; i+1 == len(l.Rows) || showsLayoutRow(l.Rows, i+1) {
+				t.Rows, skipped = append(t.Rows, []string{"", "", "... " + termtext.Count(skipped, "row") + " like the last", "", ""}), 0
+			}
+			continue
+		}
+		mark := ""
+		if r.First {
+			mark = termtext.Red.Paint(p.color, p.cell(">", false))
+		} else if r.Differs {
+			mark = "!"
+		}
+		t.Rows = append(t.Rows, slices.Concat([]string{mark}, p.layoutCells(r.Ours), p.layoutCells(r.Theirs)))
+	}
+	p.plainTable(t)
+}
+
+// showsLayoutRow keeps, of a long layout, the rows near its ends and near where agreement starts or stops.
+func showsLayoutRow(rows []check.LayoutRow, i int) bool {
+	if len(rows) <= maxLayoutRows || i < layoutContext || i >= len(rows)-layoutContext {
+		return true
+	}
+	return slices.ContainsFunc(rows[i-layoutContext:i+layoutContext+1], func(r check.LayoutRow) bool {
+		return r.First || r.Differs != rows[i].Differs
+	})
+}
+
+func (p gateText) layoutCells(m check.LayoutMember) []string {
+	if m == (check.LayoutMember{}) {
+		return []string{"", ""}
+	}
+	offset := strconv.FormatUint(uint64(m.Offset.Bytes()), 10)
+	if m.Offset%8 != 0 {
+		offset += ":" + strconv.FormatUint(uint64(m.Offset%8), 10)
+	}
+	if p.markdown {
+		return []string{offset, termtext.CodeCell(m.Text)}
+	}
+	const margins = len("  >  12345:1    12345:1  ")
+	return []string{offset, breakLines(termtext.Safe(m.Text), (p.width-margins)/2)}
+}

@@ -1,0 +1,242 @@
+package report
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/termtext"
+)
+
+const (
+	// maxQuietObjects and maxQuietRows are how many objects, or rows of one
+	// matrix, there may be before those with no finding are only named or counted.
+	maxQuietObjects = 3
+	maxQuietRows    = 24
+	// maxPrograms is how many of a finding's programs are named.
+	maxPrograms = 8
+)
+
+// gateText writes a run as text or Markdown.
+type gateText struct {
+	*page
+	*Gate
+}
+
+func (g *Gate) writePage(w io.Writer, opts Options) error {
+	p := gateText{newPage(w, opts), g}
+	if p.markdown { // a job summary is read from the top, and a terminal from the bottom
+		p.title("depcheck")
+		p.paragraph(g.Summary())
+	}
+	var quiet []string
+	for _, o := range g.Objects {
+		if len(g.Objects) > maxQuietObjects && !slices.ContainsFunc(o.Findings, p.listed) {
+			quiet = append(quiet, o.Title())
+		} else {
+			p.object(o)
+		}
+	}
+	if len(quiet) > 0 {
+		p.heading("Nothing counts against " + termtext.Count(len(quiet), "object"))
+		p.list(quiet)
+	}
+	remarks := slices.Concat(g.Remarks, g.Notes)
+	p.notes(slices.Repeat([]string{"note:"}, len(remarks)), remarks)
+	if g.Limits != "" {
+		p.paragraph(g.Limits)
+	}
+	if !p.markdown {
+		p.block()
+		p.wrap("", 0, termtext.Bold, g.Summary())
+	}
+	return p.err
+}
+
+func (p gateText) listed(f GateFinding) bool { return p.ShowExcused || !setAside(f.Judged) }
+
+func (p gateText) object(o *GateObject) {
+	if title := o.Title() + ": " + o.Verdict.String(); p.markdown {
+		p.heading(title)
+	} else {
+		p.title(title)
+	}
+	p.matrix(o.Matrix)
+	shown := map[string]bool{}
+	for _, f := range o.Findings {
+		if p.listed(f) {
+			p.finding(o, f)
+			for _, program := range f.Programs {
+				shown[program] = true
+			}
+		}
+	}
+	for _, l := range o.Layouts {
+		if shown[l.Program] {
+			p.layout(l)
+		}
+	}
+}
+
+func verdictColor(v check.Verdict) termtext.Color {
+	return [...]termtext.Color{termtext.Green, termtext.Cyan, termtext.Yellow, termtext.Magenta, termtext.Red}[v]
+}
+
+// matrix heads its columns with their kernels if those fit, and else with
+// letters and a key. Columns that still do not fit go on in further tables.
+func (p gateText) matrix(m Matrix) {
+	rows := m.Rows
+	if len(rows) > maxQuietRows {
+		rows = slices.DeleteFunc(slices.Clone(rows), func(r MatrixRow) bool {
+			return !slices.ContainsFunc(r.Cells, func(c MatrixCell) bool { return c.Verdict != check.OK })
+		})
+	}
+	if len(rows) > 0 {
+		names := 0
+		for _, r := range rows {
+			names = max(names, utf8.RuneCountInString(termtext.Safe(r.Name)))
+		}
+		names = min(names, p.width/2)
+		columns := m.checkedColumns()
+		heads := p.columnHeads(m, columns, p.width-names-2)
+		for len(columns) > 0 {
+			n := max(1, fittingColumns(rows, columns, heads, p.width-names-2))
+			p.matrixTable(rows, names, columns[:n], heads[:n])
+			columns, heads = columns[n:], heads[n:]
+		}
+	}
+	if quiet := len(m.Rows) - len(rows); quiet > 0 {
+		p.notes([]string{"ok:"}, []string{termtext.Count(quiet, "check") + " with no finding on any kernel"})
+	}
+}
+
+func (p gateText) columnHeads(m Matrix, columns []int, room int) []string {
+	labels, letters := make([]string, len(columns)), make([]string, len(columns))
+	for i, column := range columns {
+		labels[i], letters[i] = p.labels.Of(m.Columns[column]...), columnLetter(i)
+	}
+	if fittingColumns(m.Rows, columns, labels, room) == len(columns) {
+		return labels
+	}
+	marks := make([]string, len(letters))
+	for i, letter := range letters {
+		marks[i] = letter + " ="
+	}
+	p.notes(marks, labels)
+	return letters
+}
+
+// columnLetter counts as a spreadsheet does: A to Z, then AA.
+func columnLetter(i int) string {
+	if i < 26 {
+		return string(rune('A' + i))
+	}
+	return columnLetter(i/26-1) + columnLetter(i%26)
+}
+
+func fittingColumns(rows []MatrixRow, columns []int, heads []string, room int) int {
+	for i, column := range columns {
+		width := utf8.RuneCountInString(termtext.Safe(heads[i]))
+		for _, r := range rows {
+			width = max(width, len(r.Cells[column].String()))
+		}
+		if room -= width + 2; room < 0 {
+			return i
+		}
+	}
+	return len(columns)
+}
+
+func (p gateText) matrixTable(rows []MatrixRow, nameWidth int, columns []int, heads []string) {
+	t := termtext.Table{Header: []string{""}, Indent: "  "}
+	for _, head := range heads {
+		t.Header = append(t.Header, termtext.Dim.Paint(p.color, p.cell(head, false)))
+	}
+	for _, r := range rows {
+		row := []string{termtext.CodeCell(r.Name)}
+		if !p.markdown {
+			row[0] = breakLines(termtext.Safe(r.Name), nameWidth)
+		}
+		for _, column := range columns {
+			c := r.Cells[column]
+			color := verdictColor(c.Counts)
+			if !c.Checked || strings.HasPrefix(c.String(), "(") {
+				color = termtext.Dim
+			}
+			row = append(row, color.Paint(p.color, c.String()))
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	p.plainTable(t)
+}
+
+func (p gateText) plainTable(t termtext.Table) {
+	p.block()
+	write := t.WriteText
+	if p.markdown {
+		write = t.WriteMarkdown
+	}
+	p.err = cmp.Or(p.err, write(p.w))
+}
+
+// breakLines wraps a cell, and breaks a word that is still too long, after punctuation if it can.
+func breakLines(text string, width int) string {
+	var lines []string
+	for _, line := range termtext.Wrap(text, width) {
+		rest := []rune(line)
+		for len(rest) > width {
+			n := width
+			for n > width/2 && !strings.ContainsRune("/:=.", rest[n-1]) {
+				n--
+			}
+			if n == width/2 {
+				n = width
+			}
+			lines, rest = append(lines, string(rest[:n])), rest[n:]
+		}
+		lines = append(lines, string(rest))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (p gateText) finding(o *GateObject, f GateFinding) {
+	in := someOf(f.Programs, maxPrograms)
+	if len(o.Matrix.Rows) == 1 {
+		in = ""
+	}
+	details := []struct {
+		label, text string
+		code        bool
+	}{
+		{"on", p.labels.Of(f.Kernels...), false},
+		{"in", in, true},
+		{"at", findingPlace(f.Finding), true},
+		{"code", strings.Join(strings.Fields(f.Source), " "), true},
+		{"next", f.Next, false},
+		{"note", excuseText(f.Judged), false},
+		{"rule", joinSet(", for ", string(f.Rule), f.Symbol), false},
+	}
+	const column = len("  misread  ")
+	word := f.Verdict.String()
+	if p.block(); p.markdown {
+		p.line("- **", word, "** ", termtext.Markdown(f.Message))
+	} else {
+		lead := "  " + verdictColor(f.Verdict).Paint(p.color, word) + strings.Repeat(" ", column-2-len(word))
+		p.wrap(lead, column, termtext.Bold, termtext.Safe(f.Message))
+	}
+	for _, d := range details {
+		switch {
+		case d.text == "":
+		case !p.markdown:
+			lead := strings.Repeat(" ", column) + termtext.Dim.Paint(p.color, d.label) + strings.Repeat(" ", 6-len(d.label))
+			p.wrap(lead, column+6, termtext.Plain, termtext.Safe(d.text))
+		case d.code:
+			p.line("  - ", d.label, ": ", termtext.Code(d.text))
+		default:
+			p.line("  - ", d.label, ": ", termtext.Markdown(d.text))
+		}
+	}
+}
