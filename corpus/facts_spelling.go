@@ -97,7 +97,7 @@ func (t factTypes) specifier(words []string, behindPointer bool) *btfscan.Type {
 // package btfscan does behind a pointer.
 func seenThroughPointer(t *btfscan.Type) *btfscan.Type {
 	switch {
-	case t.Kind.Tagged() && t.Name != "":
+	case t.Kind.Tagged():
 		return btfscan.New(btfscan.Type{Kind: t.Kind, Name: t.Name, Opaque: true})
 	case t.Kind == btfscan.Typedef || t.Kind.Qualifier():
 		return btfscan.New(btfscan.Type{Kind: t.Kind, Name: t.Name, Elem: seenThroughPointer(t.Elem)})

@@ -13,6 +13,7 @@ import (
 // syscallFacts holds the system calls whose entry function the kernel has.
 type syscallFacts struct {
 	*tracepointFacts
+	arch string
 	// prefix is what the names of the entry functions start with.
 	prefix func() string
 	// numbered is the kernel's table of calls, or nil. It matters because every
@@ -26,7 +27,7 @@ const (
 )
 
 func newSyscallFacts(arch string, t *tracepointFacts, numbered map[string]bool) *syscallFacts {
-	s := &syscallFacts{tracepointFacts: t, numbered: numbered}
+	s := &syscallFacts{tracepointFacts: t, arch: arch, numbered: numbered}
 	s.prefix = sync.OnceValue(func() string {
 		wrappers := []string{"__x64_sys_", "__arm64_sys_", "__s390x_sys_", "__riscv_sys_"}
 		if arch != "x86_64" {
@@ -63,6 +64,11 @@ func (s *syscallFacts) aliasPrefixes() []string {
 	return []string{syscallBodyPrefix, "__se_sys_"}
 }
 
+// hasNumber falls back on the events: a kernel has them for just such calls.
+func (s *syscallFacts) hasNumber(name string) bool {
+	return s.numbered[name] || s.eventsNamed("sys_enter_"+name, false) != nil
+}
+
 func (s *syscallFacts) exists(name string) bool {
 	entry, aliased := s.hasFunction(s.prefix()+name), false
 	for _, prefix := range s.aliasPrefixes() {
@@ -71,8 +77,9 @@ func (s *syscallFacts) exists(name string) bool {
 	switch {
 	case name == "ni_syscall", s.ksyms != nil && !entry:
 		return false
-	case s.numbered != nil: // an architecture may put a function of its own in front
-		return s.numbered[name] || s.numbered[name+"_wrapper"] || s.numbered["arm64_"+name] || s.numbered["s390_"+name]
+	case s.numbered != nil || s.arch != "arm" && s.hasNumber("read"): // arm has calls in assembly, without events
+		// An architecture may put a function of its own in front.
+		return slices.ContainsFunc([]string{name, name + "_wrapper", "arm64_" + name, "s390_" + name, "ppc64_" + name}, s.hasNumber)
 	case aliased || s.prefix() != plainEntryPrefix:
 		return aliased || entry
 	}

@@ -41,9 +41,13 @@ const HeadSize = 10
 // kernel's own build does, at zstd -22 or with xz's 128 MiB dictionary.
 const maxWindow = 256 << 20
 
-// ErrTooLarge is wrapped by the error for data that expands past its limit, or
-// asks for too much memory.
-var ErrTooLarge = errors.New("is past the limit")
+var (
+	// ErrTooLarge is wrapped by the error for data that expands past its limit.
+	ErrTooLarge = errors.New("expands past the limit")
+
+	errWindow = errors.New("needs a window past the limit of 256 MiB")
+	errClosed = errors.New("the reader is closed")
+)
 
 // Detect names the compression of data that starts with head.
 func Detect(head []byte) Format {
@@ -144,8 +148,6 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-var errClosed = errors.New("the reader is closed")
-
 func explain(format Format, err error) error {
 	var unreadable *fs.PathError
 	switch {
@@ -154,15 +156,15 @@ func explain(format Format, err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return fmt.Errorf("%s data is cut short: %w", format, io.ErrUnexpectedEOF)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fmt.Errorf("%s data: its window %w of %d MiB", format, ErrTooLarge, maxWindow>>20)
-	case errors.Is(err, ErrTooLarge):
-		return fmt.Errorf("%s data: %w", format, err)
+		return fmt.Errorf("%s data %w", format, errWindow)
+	case errors.Is(err, ErrTooLarge), errors.Is(err, errWindow):
+		return fmt.Errorf("%s data %w", format, err)
 	}
 	return fmt.Errorf("%s data is damaged: %w", format, err)
 }
 
 func tooLarge(limit int64) error {
-	return fmt.Errorf("its unpacked size %w of %d bytes", ErrTooLarge, limit)
+	return fmt.Errorf("%w of %d bytes", ErrTooLarge, limit)
 }
 
 // Bytes decompresses data into at most limit bytes. Plain data is returned as it is.

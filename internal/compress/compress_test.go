@@ -165,7 +165,7 @@ func TestXZNoticesEveryFlippedBit(t *testing.T) {
 func TestHugeWindowsAreRefused(t *testing.T) {
 	for _, command := range []string{"xz --lzma2=preset=0,dict=512MiB", "zstd --long=30"} {
 		t.Run(command, func(t *testing.T) {
-			if _, err := Bytes(pack(t, command, sample(300_000)), 1<<20); !errors.Is(err, ErrTooLarge) {
+			if _, err := Bytes(pack(t, command, sample(300_000)), 1<<20); !errors.Is(err, errWindow) {
 				t.Errorf("got %v", err)
 			}
 		})

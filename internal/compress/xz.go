@@ -239,7 +239,7 @@ func (b *xzBlock) parse(header []byte) error {
 	bits := min(number(), 40)
 	size := (2 | bits&1) << (bits/2 + 11)
 	if size > maxWindow {
-		return fmt.Errorf("its dictionary of %d MiB %w of %d MiB", size>>20, ErrTooLarge, maxWindow>>20)
+		return errWindow
 	}
 	b.dictSize = int(size)
 	return nil
@@ -332,7 +332,7 @@ func (d *xzDecoder) endBlock() error {
 		d.check.Reset()
 	}
 	if len(d.index) > maxWindow {
-		return fmt.Errorf("its index %w", ErrTooLarge)
+		return errors.New("it has too many blocks")
 	}
 	d.index = binary.AppendUvarint(binary.AppendUvarint(d.index, size+uint64(len(sum))), b.produced)
 	d.step = (*xzDecoder).blockHeader

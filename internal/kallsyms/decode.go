@@ -226,17 +226,12 @@ func (d *decoder) expand(at, count int, longLengths bool) Table {
 func (d *decoder) findAddresses(table Table) bool {
 	n, pointer := len(table), d.mem.PointerSize
 	before := d.countAt &^ (pointer - 1) // a big-endian count may have been 8 bytes wide
-	for _, align := range []int{pointer, 4} {
-		after := alignUp(d.indexEnd, align)
-		if d.fill(table, d.fromBase(after, alignUp(after+4*n, pointer), n)) ||
-			d.fill(table, d.fromBase(before-pointer-alignUp(4*n, align), before-pointer, n)) ||
-			d.fill(table, d.absolute(before-n*pointer)) ||
-			d.fill(table, d.absolute(after)) ||
-			d.fill(table, d.fromPlace(after)) {
-			return true
-		}
-	}
-	return false
+	after := d.indexEnd
+	return d.fill(table, d.fromBase(after, alignUp(after+4*n, pointer), n)) ||
+		d.fill(table, d.fromBase(before-pointer-alignUp(4*n, pointer), before-pointer, n)) ||
+		d.fill(table, d.absolute(before-n*pointer)) ||
+		d.fill(table, d.absolute(alignUp(after, pointer))) ||
+		d.fill(table, d.fromPlace(after))
 }
 
 func (d *decoder) absolute(at int) func(int) uint64 {

@@ -18,7 +18,8 @@ func (s *scan) locateTables() tables {
 			s.between("__start_kprobe_blacklist", "__stop_kprobe_blacklist"),
 		}
 	}
-	return tables{s.searchSites(), s.searchEvents(), s.searchBlacklist()}
+	sites := s.searchSites()
+	return tables{sites, s.searchEvents(), s.searchBlacklist(sites)}
 }
 
 // runs returns each stretch of at least so many words that all pass a test.
@@ -74,7 +75,7 @@ func (s *scan) thumbBit() uint64 {
 }
 
 // searchSites looks for pointers into a quarter of all functions or more,
-// nearly all to the same instruction: a call, or a no-op.
+// nearly all distinct, and to the same instruction: a call, or a no-op.
 func (s *scan) searchSites() span {
 	opcodeAt := uint64(0)
 	if s.arch == "arm" || s.arch == "arm64" || s.arch == "ppc64le" {
@@ -99,7 +100,7 @@ func (s *scan) searchSites() span {
 		for _, site := range sites {
 			counts[opcode(site)]++
 		}
-		if 100*slices.Max(counts[:]) < 98*len(sites) {
+		if distinct := slices.Compact(slices.Sorted(slices.Values(sites))); 100*min(slices.Max(counts[:]), len(distinct)) < 98*len(sites) {
 			runs[i] = span{}
 			continue
 		}
@@ -135,22 +136,39 @@ func (s *scan) searchEvents() span {
 }
 
 // searchBlacklist looks for pointers to functions, among them get_kprobe,
-// which has always been listed and is in no other table.
-func (s *scan) searchBlacklist() span {
+// which has always been listed and is in no other table but that of the sites.
+func (s *scan) searchBlacklist(sites span) span {
 	anchor, ok := s.marks["get_kprobe"]
 	if !ok {
 		return span{}
 	}
 	text := s.allText()
-	runs := s.runs(8, func(word uint64) bool { return text.holds(word) && s.isFunction(word) })
-	run := only(runs, func(r span) bool {
-		return slices.Contains(s.pointers(r), anchor.Addr) && r.end-r.start < uint64(len(s.symbols))*s.word/2
+	runs := s.runs(1, func(word uint64) bool { return text.holds(word) && s.isFunction(word) })
+	run := only(s.bridge(runs), func(r span) bool {
+		return !sites.holds(r.start) && r.end-r.start >= 8*s.word && r.end-r.start < uint64(len(s.symbols))*s.word/2 &&
+			slices.Contains(s.pointers(r), anchor.Addr)
 	})
 	// The list for error injection may follow: pairs of a function and a small number.
 	if next := s.mem.From(run.end); run.end != 0 && len(next) >= 4 && s.mem.Order.Uint32(next)-1 < 8 {
 		run.end -= s.word
 	}
 	return run
+}
+
+// bridge joins runs that only a few pointers keep apart, such as to the
+// functions that arm64 keeps outside its text, which have no symbols.
+func (s *scan) bridge(runs []span) []span {
+	const widest = 4
+	var joined []span
+	for _, r := range runs {
+		if n := len(joined) - 1; n >= 0 && r.start-joined[n].end <= widest*s.word &&
+			!slices.ContainsFunc(s.pointers(span{joined[n].end, r.start}), func(p uint64) bool { return !s.allText().holds(p) }) {
+			joined[n].end = r.end
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
 }
 
 // syscallTable returns the entries of the table for the kernel's own ABI, or nil.
@@ -172,14 +190,24 @@ func (s *scan) syscallTable() []uint64 {
 	native := func(addr uint64) bool {
 		names := s.symbols.At(addr &^ s.thumbBit())
 		return slices.ContainsFunc(names, func(n Symbol) bool {
-			return n.Name == "sys_ni_syscall" || !strings.Contains(n.Name, "compat_") && !strings.HasPrefix(n.Name, "__ia32_") &&
-				!strings.HasPrefix(n.Name, "__s390_")
+			return calledAs(n.Name) != "" && !strings.Contains(n.Name, "compat_") && !strings.HasPrefix(n.Name, "__s390_") &&
+				(s.arch != "x86_64" || !strings.HasPrefix(n.Name, "__ia32_"))
 		})
 	}
 	runs := s.runs(128, func(word uint64) bool { return text.holds(word) && native(word) })
 	return s.pointers(only(runs, func(r span) bool {
 		return r.end-r.start < mostSyscalls*s.word && s.syscallNames(s.pointers(r))["rt_sigaction"]
 	}))
+}
+
+// calledAs is the system call that a function is the entry of, or "".
+func calledAs(function string) string {
+	for _, prefix := range []string{"sys_", "SyS_", "ppc_", "ppc64_", "stub_"} {
+		if _, name, ok := strings.Cut(function, prefix); ok {
+			return name
+		}
+	}
+	return ""
 }
 
 // syscallNames gives the names under which arch_syscall_match_sym_name pairs
@@ -189,10 +217,8 @@ func (s *scan) syscallNames(entries []uint64) map[string]bool {
 	entries = slices.Sorted(slices.Values(entries))
 	for _, entry := range slices.Compact(entries) {
 		for _, symbol := range s.symbols.At(entry &^ s.thumbBit()) {
-			for _, prefix := range []string{"sys_", "SyS_", "ppc_", "ppc64_", "stub_"} {
-				if _, name, ok := strings.Cut(symbol.Name, prefix); ok {
-					names[name] = true
-				}
+			if name := calledAs(symbol.Name); name != "" && !symbol.Weak() { // a weak one is a stub
+				names[name] = true
 			}
 		}
 	}

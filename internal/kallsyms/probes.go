@@ -15,19 +15,42 @@ func (t Table) MarkTraceable(sites []uint64, arch string) {
 	if (arch == "arm64" || arch == "riscv64") && t.countStarts(sites, callOps) > t.countStarts(sites, 0)+t.countStarts(sites, -4) {
 		shift = callOps
 	}
-	// A weak function that was overridden keeps its code and its site but loses
-	// its name, and so seems a part of the function before it. With -mfentry, a
-	// true site is first in its function, or second after an endbr64.
-	const endbr = 4
-	atEntry := arch == "x86_64" && 2*(t.countStarts(sites, 0)+t.countStarts(sites, -endbr)) >= len(sites)
+	reach := t.reach(sites, arch)
 	for _, site := range sites {
 		names := t.around(site + shift)
-		if len(names) == 0 || atEntry && site-names[0].Addr > endbr || names[0].Flags&Traceable != 0 {
+		if len(names) == 0 || site+shift-names[0].Addr > reach || names[0].Flags&Traceable != 0 {
 			continue
 		}
 		names[0].Flags |= Traceable
 		names[1:].set(TraceableAlias)
 	}
+}
+
+// reach is how far into its function a site can be. A weak function that was
+// overridden keeps its code and its site but loses its name, and so seems a
+// part of the function before it. Two architectures tell such sites apart, with
+// FTRACE_MCOUNT_MAX_OFFSET, unless their sites come after a function's prologue.
+func (t Table) reach(sites []uint64, arch string) uint64 {
+	const anywhere = ^uint64(0)
+	var limit uint64
+	switch arch {
+	case "x86_64":
+		limit = 4 // an endbr64
+	case "ppc64le":
+		limit = 16 // the global entry point, and saving the link register
+	default:
+		return anywhere
+	}
+	near := 0
+	for _, site := range sites {
+		if names := t.around(site); len(names) > 0 && site-names[0].Addr <= limit {
+			near++
+		}
+	}
+	if 3*near < 2*len(sites) {
+		return anywhere
+	}
+	return limit
 }
 
 // countStarts counts the sites that have a symbol at this distance from them.
@@ -98,7 +121,7 @@ func (s *scan) refusedSections() (names []string, known bool) {
 	case "x86_64", "i686":
 		return append(names, "entry"), true
 	case "arm64":
-		return append(names, "entry", "idmap", "hyp", "exception"), true
+		return append(names, "entry", "idmap", "hyp", "hyp_idmap", "exception"), true
 	case "arm":
 		return []string{"irqentry", "entry", "idmap"}, true
 	case "s390x", "riscv64", "ppc64le":

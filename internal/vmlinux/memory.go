@@ -30,18 +30,20 @@ func (img *Image) Memory() (*Memory, error) {
 	} else {
 		m.Segments = []Segment{{Data: img.Data}}
 	}
-	relocations := m.findRelocations(img.Arch)
+	relocations, strays := m.findRelocations(img.Arch)
 	if img.ELF == nil {
 		base, ok := m.baseOfRelocations(relocations)
 		if !ok {
-			relocations = nil
+			if img.Arch != "arm64" {
+				relocations = nil // a lookalike
+			}
 			if base, ok = m.baseOfLists(); !ok {
 				return nil, errors.New("cannot tell which address the kernel was linked for")
 			}
 		}
 		m.Segments[0].Addr = base
 	}
-	m.relocate(relocations)
+	m.relocate(append(relocations, strays...))
 	return m, nil
 }
 
@@ -139,24 +141,30 @@ func relativeType(arch string) uint64 {
 // at boot, until when its pointers may all be zero. Linkers put the relative
 // entries in one run, ordered by slot. The other forms (RELR, and the tables of
 // x86 and of s390x from 6.10) leave the pointers in place.
-func (m *Memory) findRelocations(arch string) []relocation {
+//
+// Beside RELR, arm64 has a few entries for the tables written in assembly. Its
+// type is too odd a number to occur by chance, so those strays are taken too.
+func (m *Memory) findRelocations(arch string) (table, strays []relocation) {
 	const entrySize, fewest = 24, 64
 	kind := relativeType(arch)
 	if kind == 0 || m.PointerSize != 8 {
-		return nil
+		return nil, nil
 	}
-	var best, run []relocation
+	var run []relocation
 	for _, s := range m.Segments {
 		for data := s.Data; len(data) >= entrySize; data = data[min(8, len(data)):] {
 			for run = run[:0]; len(data) >= entrySize && m.Word(data[8:]) == kind; data = data[entrySize:] {
 				run = append(run, relocation{m.Word(data), m.Word(data[16:])})
 			}
-			if len(run) >= fewest && len(run) > len(best) {
-				best, run = run, nil
+			if len(run) >= fewest && len(run) > len(table) {
+				table, run = run, table
+			}
+			if arch == "arm64" {
+				strays = append(strays, run...)
 			}
 		}
 	}
-	return best
+	return table, strays
 }
 
 // baseOfRelocations finds the one address for the image at which every slot is

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -45,4 +46,17 @@ func First(t testing.TB, pkg string, wanted func(path string) bool) []byte {
 		t.Fatalf("%s lacks the wanted file: %v", pkg, err)
 	}
 	return data
+}
+
+// Releases lists the releases that have a boot image, or skips the test.
+func Releases(t testing.TB) []string {
+	t.Helper()
+	var releases []string
+	for _, pkg := range testenv.Packages(t, "linux-[ib][mi]*.deb") {
+		name, _, _ := strings.Cut(filepath.Base(pkg), "_")
+		if !strings.HasSuffix(name, "-dbg") {
+			releases = append(releases, strings.TrimLeft(name, "abcdefghijklmnopqrstuvwxyz-"))
+		}
+	}
+	return releases
 }
