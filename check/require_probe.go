@@ -181,8 +181,12 @@ func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member)
 		names = append(names, m.Name)
 	}
 	next := "see what became of it: depcheck show " + p.target.Symbol.String()
-	if near := corpus.Nearest(name, names); len(near) > 0 {
-		next = "it has " + near[0] + "; " + next
+	near := corpus.Nearest(name, names)
+	if i := slices.IndexFunc(names, func(n string) bool { return strings.Trim(n, "_") == strings.Trim(name, "_") }); i >= 0 {
+		near = names[i:]
+	}
+	if len(near) > 0 {
+		next = "the nearest name is " + near[0] + "; " + next
 	}
 	p.add(ruleRequireMissing, Fail, next, "%s has no %s %s", parent, what, name)
 }

@@ -18,8 +18,9 @@ const (
 
 // layout sets a mirror beside the kernel's struct. ">" marks the first divergence, and "!" the others.
 func (p gateText) layout(l *check.Layout) {
-	p.caption(fmt.Sprintf("%s (%d bytes) against %s (%d bytes) on %s; > marks the first divergence",
-		l.Ours, l.OursSize, l.Theirs, l.TheirsSize, p.labels.Of(l.Kernels...)))
+	p.caption(p.fit(fmt.Sprintf("%s (%d bytes) against %s (%d bytes)", l.Ours, l.OursSize, l.Theirs, l.TheirsSize), 2),
+		p.fit("on "+p.labels.Of(l.Kernels...)+"; > marks the first divergence", 2))
+	ours, theirs := p.layoutWidths(l)
 	t := termtext.Table{Header: []string{"", "byte", "ours", "byte", "kernel"}, Right: []int{1, 3}, Indent: "  "}
 	for i, head := range t.Header {
 		t.Header[i] = termtext.Dim.Paint(p.color, head)
@@ -38,7 +39,7 @@ func (p gateText) layout(l *check.Layout) {
 		} else if r.Differs {
 			mark = "!"
 		}
-		t.Rows = append(t.Rows, slices.Concat([]string{mark}, p.layoutCells(r.Ours), p.layoutCells(r.Theirs)))
+		t.Rows = append(t.Rows, slices.Concat([]string{mark}, p.layoutCells(r.Ours, ours), p.layoutCells(r.Theirs, theirs)))
 	}
 	p.plainTable(t)
 }
@@ -53,17 +54,33 @@ func showsLayoutRow(rows []check.LayoutRow, i int) bool {
 	})
 }
 
-func (p gateText) layoutCells(m check.LayoutMember) []string {
-	if m == (check.LayoutMember{}) {
-		return []string{"", ""}
+// layoutWidths shares out the room: what one side does not need goes to the other.
+func (p gateText) layoutWidths(l *check.Layout) (ours, theirs int) {
+	offsets := len("byte")
+	ours, theirs = len("... 1,000 rows like the last"), len("kernel")
+	for _, r := range l.Rows {
+		offsets = max(offsets, len(layoutOffset(r.Ours)), len(layoutOffset(r.Theirs)))
+		ours, theirs = max(ours, len(termtext.Safe(r.Ours.Text))), max(theirs, len(termtext.Safe(r.Theirs.Text)))
 	}
+	room := p.width - len("  >  ") - 2*offsets - 3*len("  ")
+	ours = min(ours, max(room/2, room-theirs))
+	return ours, room - ours
+}
+
+func layoutOffset(m check.LayoutMember) string {
 	offset := strconv.FormatUint(uint64(m.Offset.Bytes()), 10)
 	if m.Offset%8 != 0 {
 		offset += ":" + strconv.FormatUint(uint64(m.Offset%8), 10)
 	}
-	if p.markdown {
-		return []string{offset, termtext.CodeCell(m.Text)}
+	return offset
+}
+
+func (p gateText) layoutCells(m check.LayoutMember, width int) []string {
+	if m == (check.LayoutMember{}) {
+		return []string{"", ""}
 	}
-	const margins = len("  >  12345:1    12345:1  ")
-	return []string{offset, breakLines(termtext.Safe(m.Text), (p.width-margins)/2)}
+	if p.markdown {
+		return []string{layoutOffset(m), termtext.CodeCell(m.Text)}
+	}
+	return []string{layoutOffset(m), breakLines(termtext.Safe(m.Text), width)}
 }

@@ -41,10 +41,12 @@ func (g *Gate) writePage(w io.Writer, opts Options) error {
 		}
 	}
 	if len(quiet) > 0 {
-		p.heading("Nothing counts against " + termtext.Count(len(quiet), "object"))
-		p.list(quiet)
+		p.quiet(quiet)
 	}
 	remarks := slices.Concat(g.Remarks, g.Notes)
+	for i := range remarks {
+		remarks[i] = p.fit(remarks[i], len("  note: "))
+	}
 	p.notes(slices.Repeat([]string{"note:"}, len(remarks)), remarks)
 	if g.Limits != "" {
 		p.paragraph(g.Limits)
@@ -56,15 +58,53 @@ func (g *Gate) writePage(w io.Writer, opts Options) error {
 	return p.err
 }
 
+func (p gateText) quiet(objects []string) {
+	heading := "No finding counts against " + termtext.Count(len(objects), "object")
+	if dir, names := belowCommonDirectory(objects); dir != "" {
+		heading, objects = heading+" in "+dir, names
+	}
+	for i := range objects {
+		objects[i] = p.fit(objects[i], len(itemIndent+","))
+	}
+	p.heading(p.fit(heading, 0))
+	p.list(objects)
+}
+
+// fit lets text be wrapped beside a margin even if one of its words is too long.
+func (p gateText) fit(text string, margin int) string {
+	if p.markdown {
+		return text
+	}
+	return strings.ReplaceAll(breakLines(termtext.Safe(text), p.width-margin), "\n", " ")
+}
+
+// shortPlace drops directories from the start of a source file's path until it fits.
+func (p gateText) shortPlace(f check.Finding, margin int) string {
+	place, dots := findingPlace(f), ""
+	for !p.markdown && len(dots)+len(place) > p.width-margin && strings.Contains(place, "/") {
+		_, place, _ = strings.Cut(place, "/")
+		dots = ".../"
+	}
+	return dots + place
+}
+
+// rowName leaves out a mirror's file, which the heading has named.
+func rowName(o *GateObject, program string) string {
+	if m, err := check.ParseMirror(program); err == nil && o.Path != "" {
+		return m.Ours + "=" + m.Theirs
+	}
+	return program
+}
+
 func (p gateText) listed(f GateFinding) bool { return p.ShowExcused || !setAside(f.Judged) }
 
 func (p gateText) object(o *GateObject) {
-	if title := o.Title() + ": " + o.Verdict.String(); p.markdown {
+	if title := p.fit(o.Title()+": "+o.Verdict.String(), 0); p.markdown {
 		p.heading(title)
 	} else {
 		p.title(title)
 	}
-	p.matrix(o.Matrix)
+	p.matrix(o)
 	shown := map[string]bool{}
 	for _, f := range o.Findings {
 		if p.listed(f) {
@@ -87,10 +127,14 @@ func verdictColor(v check.Verdict) termtext.Color {
 
 // matrix heads its columns with their kernels if those fit, and else with
 // letters and a key. Columns that still do not fit go on in further tables.
-func (p gateText) matrix(m Matrix) {
-	rows := m.Rows
+func (p gateText) matrix(o *GateObject) {
+	m := o.Matrix
+	rows := slices.Clone(m.Rows)
+	for i := range rows {
+		rows[i].Name = rowName(o, rows[i].Name)
+	}
 	if len(rows) > maxQuietRows {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(r MatrixRow) bool {
+		rows = slices.DeleteFunc(rows, func(r MatrixRow) bool {
 			return !slices.ContainsFunc(r.Cells, func(c MatrixCell) bool { return c.Verdict != check.OK })
 		})
 	}
@@ -123,7 +167,7 @@ func (p gateText) columnHeads(m Matrix, columns []int, room int) []string {
 	}
 	marks := make([]string, len(letters))
 	for i, letter := range letters {
-		marks[i] = letter + " ="
+		marks[i], labels[i] = letter+" =", p.fit(labels[i], len(letter)+len("   = "))
 	}
 	p.notes(marks, labels)
 	return letters
@@ -203,36 +247,36 @@ func breakLines(text string, width int) string {
 }
 
 func (p gateText) finding(o *GateObject, f GateFinding) {
-	in := someOf(f.Programs, maxPrograms)
-	if len(o.Matrix.Rows) == 1 {
-		in = ""
+	const column, detailColumn = len("  misread  "), len("  misread  next  ")
+	var in []string
+	for i := 0; i < len(f.Programs) && len(o.Matrix.Rows) > 1; i++ {
+		in = append(in, rowName(o, f.Programs[i]))
 	}
 	details := []struct {
 		label, text string
 		code        bool
 	}{
 		{"on", p.labels.Of(f.Kernels...), false},
-		{"in", in, true},
-		{"at", findingPlace(f.Finding), true},
+		{"in", someOf(in, maxPrograms), true},
+		{"at", p.shortPlace(f.Finding, detailColumn), true},
 		{"code", strings.Join(strings.Fields(f.Source), " "), true},
 		{"next", f.Next, false},
 		{"note", excuseText(f.Judged), false},
 		{"rule", joinSet(", for ", string(f.Rule), f.Symbol), false},
 	}
-	const column = len("  misread  ")
 	word := f.Verdict.String()
 	if p.block(); p.markdown {
 		p.line("- **", word, "** ", termtext.Markdown(f.Message))
 	} else {
 		lead := "  " + verdictColor(f.Verdict).Paint(p.color, word) + strings.Repeat(" ", column-2-len(word))
-		p.wrap(lead, column, termtext.Bold, termtext.Safe(f.Message))
+		p.wrap(lead, column, termtext.Bold, p.fit(f.Message, column))
 	}
 	for _, d := range details {
 		switch {
 		case d.text == "":
 		case !p.markdown:
-			lead := strings.Repeat(" ", column) + termtext.Dim.Paint(p.color, d.label) + strings.Repeat(" ", 6-len(d.label))
-			p.wrap(lead, column+6, termtext.Plain, termtext.Safe(d.text))
+			lead := strings.Repeat(" ", column) + termtext.Dim.Paint(p.color, d.label) + strings.Repeat(" ", detailColumn-column-len(d.label))
+			p.wrap(lead, detailColumn, termtext.Plain, p.fit(d.text, detailColumn))
 		case d.code:
 			p.line("  - ", d.label, ": ", termtext.Code(d.text))
 		default:

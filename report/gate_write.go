@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,12 +66,26 @@ func (g *Gate) Remark(r *check.Report) {
 				objects = append(objects, n.Object)
 			}
 		}
-		if objects = slices.Compact(objects); len(objects) == 0 {
-			g.Remarks = append(g.Remarks, same[0].Message)
-		} else {
-			g.Remarks = append(g.Remarks, someOf(objects, 3)+": "+same[0].Message)
+		_, objects = belowCommonDirectory(slices.Compact(objects))
+		g.Remarks = append(g.Remarks, joinSet(": ", someOf(objects, 3), same[0].Message))
+	}
+}
+
+// belowCommonDirectory spells several paths from the deepest directory that holds them all.
+func belowCommonDirectory(paths []string) (dir string, names []string) {
+	if len(paths) < 2 {
+		return "", paths
+	}
+	dir = paths[0]
+	for _, path := range paths {
+		for dir != "" && (!strings.HasPrefix(path, dir) || !os.IsPathSeparator(dir[len(dir)-1])) {
+			dir = dir[:len(dir)-1]
 		}
 	}
+	for _, path := range paths {
+		names = append(names, path[len(dir):])
+	}
+	return dir, names
 }
 
 // setAside reports whether a finding counts for nothing.

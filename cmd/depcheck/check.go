@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -158,11 +160,29 @@ func (f *checkFlags) policy(s *settings.Settings) (p *check.Policy, err error) {
 // judge applies the policy, after recording the findings as its baseline if a path is given.
 func (a *app) judge(p *check.Policy, kernels []*corpus.Kernel, results []check.Result, baselinePath string) (*check.Outcome, error) {
 	if baselinePath != "" {
+		if holdsOtherData(baselinePath) {
+			return nil, fmt.Errorf("--write-baseline: %s exists and is no baseline; name another file, or remove it", baselinePath)
+		}
 		p.Baseline = check.NewBaseline(p.Judge(kernels, results), baselinePath)
-		if err := a.write(baselinePath, func(w io.Writer) error { return p.Baseline.Write(w) }); err != nil {
+		if err := a.write(baselinePath, p.Baseline.Write); err != nil {
 			return nil, err
 		}
 		a.notef("wrote %s to %s", termtext.Count(p.Baseline.Len(), "finding"), baselinePath)
 	}
 	return p.Judge(kernels, results), nil
+}
+
+// holdsOtherData keeps "--write-baseline prog.bpf.o" from replacing the object.
+// A baseline that a merge has damaged may still be written again.
+func holdsOtherData(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false // writing will report it
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 4096))
+	return !bytes.Contains(start, []byte(`"baseline"`))
 }
