@@ -16,6 +16,9 @@ import (
 // Running is the name of the kernel that this process runs on.
 const Running = "running"
 
+// ErrEmpty is wrapped by the error for a corpus without kernels.
+var ErrEmpty = errors.New("holds no kernel; add some with 'depcheck corpus add'")
+
 // Options adjust how kernels are read. The zero value is ready to use.
 type Options struct {
 	// Corpus is the file that selectors choose from. If it is empty they
@@ -172,7 +175,7 @@ func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) ([]*Ke
 	if len(specs) == 0 {
 		kernels, err := universe()
 		if err == nil && len(kernels) == 0 {
-			err = fmt.Errorf("%s holds no kernel; add some with 'depcheck corpus add'", cmp.Or(o.Corpus, "the corpus"))
+			err = fmt.Errorf("%s %w", cmp.Or(o.Corpus, "the corpus"), ErrEmpty)
 		}
 		return kernels, err
 	}

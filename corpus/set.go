@@ -22,6 +22,19 @@ func (s *Set) Close() {
 	}
 }
 
+// ReadModules reads every kernel's modules now, not when a question first needs
+// them, and returns the error that such a question would get.
+func (s *Set) ReadModules() error {
+	for _, k := range s.Kernels {
+		if l, ok := k.store.(*loose); ok {
+			if _, err := l.openModules(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Symbols lists, by name, the symbols of these kinds that match a glob and
 // that any kernel of the set has. A function counts if it has a type or a symbol.
 func (s *Set) Symbols(pattern string, kinds Kinds) ([]Symbol, error) {

@@ -89,7 +89,11 @@ func Verify(ctx context.Context, path string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(f.kernels), f.eachRecord(ctx, func(r *record) error {
+	return len(f.kernels), f.verify(ctx)
+}
+
+func (f *file) verify(ctx context.Context) error {
+	return f.eachRecord(ctx, func(r *record) error {
 		for i := range r.entries {
 			if _, err := r.definition(&r.entries[i]); err != nil {
 				return err

@@ -43,7 +43,7 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 		}
 		w.appendRecord(blocks[len(blocks)-1], r)
 	}
-	zip, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression), zstd.WithEncoderCRC(false))
+	zip, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +60,10 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return w.assemble(zip, blocks), nil
+}
+
+func (w *writer) assemble(zip *zstd.Encoder, blocks []*outBlock) []byte {
 	out := binary.LittleEndian.AppendUint32([]byte(fileMagic), formatVersion)
 	for _, blk := range blocks {
 		out = append(append(out, blk.frames[0].stored...), blk.frames[1].stored...)
@@ -69,7 +73,7 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 	for _, word := range directory.words() {
 		out = binary.LittleEndian.AppendUint32(out, word)
 	}
-	return out, nil
+	return out
 }
 
 type outFrame struct {

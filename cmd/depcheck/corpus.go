@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +17,7 @@ func init() { commands = append(commands, (*app).corpusCommand) }
 
 // corpusCommands make the subcommands of corpus; a file with another appends its own.
 var corpusCommands = []func(*app) *cobra.Command{
-	(*app).corpusAddCommand, (*app).corpusRemoveCommand, (*app).corpusMergeCommand, (*app).corpusVerifyCommand,
+	(*app).corpusAddCommand, (*app).corpusListCommand, (*app).corpusRemoveCommand, (*app).corpusMergeCommand, (*app).corpusVerifyCommand,
 }
 
 func (a *app) corpusCommand() *cobra.Command {
@@ -63,7 +62,7 @@ directory of those, a URL, or running. Give the packages of one kernel together.
 A source that cannot be read is reported, and the others are kept.`,
 		Example: `  depcheck corpus add running --all-modules
   depcheck corpus add --corpus fleet.corpus linux-image-*.deb linux-modules-*.deb`,
-		Args: atLeastOne("a source: a kernel's file, a directory, a URL, or running"),
+		Args: needArguments(1, "name a source: a kernel's file, a directory, a URL, or running"),
 		RunE: func(cmd *cobra.Command, sources []string) error {
 			file, err := a.corpusFile()
 			if err != nil {
@@ -84,7 +83,7 @@ func (a *app) corpusMergeCommand() *cobra.Command {
 		Long: `Add the kernels of other corpus files. The result is the same, byte for byte,
 as if one run had added them all, so a CI matrix can share out a large import.`,
 		Example: `  depcheck corpus merge --corpus fleet.corpus part-*.corpus`,
-		Args:    atLeastOne("the corpus files to merge"),
+		Args:    needArguments(1, "name the corpus files to merge"),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if a.output != "" {
 				a.corpus = a.output
@@ -132,7 +131,7 @@ func (a *app) corpusRemoveCommand() *cobra.Command {
 		Use:               "remove SELECTOR...",
 		Short:             "Take kernels out of the corpus",
 		Example:           `  depcheck corpus remove 6.1.0-50-amd64 '<5.10'`,
-		Args:              atLeastOne("a kernel or a selector, such as 6.1 or '<5.10'"),
+		Args:              needArguments(1, "name a kernel or a selector, such as 6.1 or '<5.10'"),
 		ValidArgsFunction: a.completeKernels,
 		RunE: func(cmd *cobra.Command, selectors []string) error {
 			file, err := a.corpusFile()
@@ -191,14 +190,4 @@ func verifyAll(ctx context.Context, w io.Writer, files []string) error {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// atLeastOne wants an argument, and says what it should be.
-func atLeastOne(what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return fmt.Errorf("%s needs %s; see '%s --help'", strings.TrimPrefix(cmd.CommandPath(), "depcheck "), what, cmd.CommandPath())
-		}
-		return nil
-	}
 }
