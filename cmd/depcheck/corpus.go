@@ -54,6 +54,7 @@ func (a *app) corpusFile() (string, error) {
 }
 
 func (a *app) corpusAddCommand() *cobra.Command {
+	var network corpus.Network
 	cmd := &cobra.Command{
 		Use:   "add SOURCE...",
 		Short: "Read kernels into the corpus",
@@ -68,9 +69,10 @@ A source that cannot be read is reported, and the others are kept.`,
 			if err != nil {
 				return err
 			}
-			return a.addKernels(cmd.Context(), file, sources)
+			return a.addKernels(cmd.Context(), file, sources, network)
 		},
 	}
+	addNetworkFlags(cmd, &network)
 	a.addCorpusFlag(cmd)
 	cmd.Flags().BoolVar(&a.allModules, "all-modules", false, "for running, read the installed modules too, not just the loaded ones")
 	return cmd
@@ -92,7 +94,7 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 			if err != nil {
 				return err
 			}
-			return a.addKernels(cmd.Context(), file, files)
+			return a.addKernels(cmd.Context(), file, files, corpus.Network{Offline: true})
 		},
 	}
 	a.addCorpusFlag(cmd)
@@ -101,8 +103,8 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 	return cmd
 }
 
-func (a *app) addKernels(ctx context.Context, file string, sources []string) error {
-	outcome, err := corpus.Add(ctx, file, sources, a.corpusOptions())
+func (a *app) addKernels(ctx context.Context, file string, sources []string, network corpus.Network) error {
+	outcome, err := corpus.AddURLs(ctx, file, sources, network, a.corpusOptions())
 	if err != nil {
 		return errors.Join(append(outcome.Failed, err)...)
 	}

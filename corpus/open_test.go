@@ -1,0 +1,213 @@
+package corpus
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/depcheck/depcheck/internal/testenv"
+)
+
+func gzipped(data []byte) []byte {
+	var out bytes.Buffer
+	w := must(gzip.NewWriterLevel(&out, gzip.BestSpeed))
+	must(w.Write(data))
+	w.Close()
+	return out.Bytes()
+}
+
+func tarred(files tree) []byte {
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
+	for name, data := range files {
+		must(0, w.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: 0o644}))
+		must(w.Write(data))
+	}
+	w.Close()
+	return out.Bytes()
+}
+
+func TestTreeOfKernels(t *testing.T) {
+	var got []string
+	for _, k := range openSet(t, testenv.BTF()).Kernels {
+		got = append(got, strings.Join([]string{k.ID, k.Version.String(), k.Arch, k.Flavour, k.Modules().Types.String()}, " "))
+	}
+	want := []string{
+		v510 + " 5.10 x86_64 generic none", v61 + " 6.1 x86_64 generic complete", v612 + " 6.12 x86_64 generic complete",
+		vRT + " 6.12 x86_64 rt complete", vS390 + " 6.12 s390x generic complete",
+		"6.18.15+deb13-amd64 6.18 x86_64 generic complete", "7.3.8+deb13-amd64 7.3 x86_64 generic complete",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestInputsAreKnownByContent(t *testing.T) {
+	raw := plainBTF(t, testenv.BTF(vS390, "vmlinux.zst"))
+	rt := packed(vRT, "vmlinux")
+	dir := writeTree(t, tree{
+		"raw.txt": raw, "gzip": gzipped(raw), "zstd.xz": rt, "notes.md": []byte("# Kernels"), "vmlinux.h": []byte("struct a;"),
+		"hub/centos/8/s390x/4.18.0-80.el8.s390x.btf.tar.xz": gzipped(tarred(tree{"4.18.0-80.el8.s390x.btf": raw})),
+		"sysfs/6.12.1.tar": tarred(tree{"btf/vmlinux": rt, "btf/rdmavt": packed(vRT, "rdmavt"), "btf/README": []byte("hello")}),
+	})
+	if got, want := ids(openSet(t, dir).Kernels), "4.18.0-80.el8.s390x 6.12.1 gzip.s390x raw.txt.s390x zstd"; got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+	if k := openOne(t, filepath.Join(dir, "zstd.xz")); k.Flavour != "rt" || k.Origin != OwnBTF {
+		t.Errorf("the types of an rt kernel give %+v", k)
+	}
+	if k := openOne(t, filepath.Join(dir, "hub")); !k.BigEndian || k.Origin != ExternalBTF {
+		t.Errorf("an archive as BTFHub's gives %+v", k)
+	}
+	if got := holders(openOne(t, filepath.Join(dir, "sysfs")), "rvt_ibport"); got != "rdmavt" {
+		t.Errorf("in a tar of /sys/kernel/btf, rvt_ibport is in %q", got)
+	}
+}
+
+func TestBadInputNamesFileAndCause(t *testing.T) {
+	raw := plainBTF(t, testenv.BTF(v510, "vmlinux.zst"))
+	archive := gzipped(tarred(tree{"a.btf": raw}))
+	for cause, data := range map[string][]byte{
+		"it is empty":      {},
+		"BTF is cut short": raw[:len(raw)/2],
+		"cut short":        archive[:len(archive)/2],
+		"HTML":             []byte("\n<!DOCTYPE html><title>404</title>"),
+		"git lfs pull":     []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n"),
+		"holds no kernel":  gzipped(tarred(tree{"README": []byte("nothing")})),
+		"module's BTF":     packed(v612, "rdmavt"),
+		"not known":        gzipped(make([]byte, 1<<20)),
+	} {
+		dir := writeTree(t, tree{"5.10.0-1.btf": data, "5.10.0-2.btf": raw})
+		for _, spec := range []string{dir, filepath.Join(dir, "5.10.0-1.btf")} {
+			_, err := Open(t.Context(), []string{spec}, Options{})
+			wantError(t, err, "5.10.0-1.btf: ", cause)
+		}
+	}
+	_, err := Open(t.Context(), []string{t.TempDir()}, Options{})
+	wantError(t, err, "found no kernel")
+	_, err = Open(t.Context(), []string{"no/such.btf"}, Options{})
+	wantError(t, err, "no/such.btf: ")
+}
+
+func TestModulesOfAnotherVmlinux(t *testing.T) {
+	dir := writeTree(t, tree{"vmlinux": packed(v612, "vmlinux"), "rdmavt": packed(vRT, "rdmavt")})
+	k := openOne(t, dir)
+	if defs := must(k.LookupVmlinux(Symbol{Struct, "rdma_counter"})); len(defs) != 1 {
+		t.Errorf("a question about vmlinux alone got %d definitions", len(defs))
+	}
+	_, err := k.Lookup(Symbol{Struct, "rvt_ibport"})
+	wantError(t, err, "rdmavt: built against another vmlinux")
+}
+
+func TestThreeAnswers(t *testing.T) {
+	rdmavt := packed(v612, "rdmavt")
+	dir := writeTree(t, tree{
+		"bare/vmlinux":    packed(v612, "vmlinux"),
+		"whole/vmlinux":   packed(v612, "vmlinux"),
+		"whole/ocrdma":    packed(v612, "ocrdma"),
+		"whole/README":    []byte("not a module"),
+		"marked/vmlinux":  packed(v612, "vmlinux"),
+		"marked/ocrdma":   packed(v612, "ocrdma"),
+		"damaged/vmlinux": packed(v612, "vmlinux"),
+		"damaged/ocrdma":  packed(v612, "ocrdma"),
+		"damaged/rdmavt":  rdmavt[:len(rdmavt)/2],
+
+		"marked/" + partialMarker: {},
+	})
+	var warnings []string
+	set := must(Open(t.Context(), []string{dir, testenv.BTF(v61)}, Options{Warn: func(err error) { warnings = append(warnings, err.Error()) }}))
+	for _, c := range []struct {
+		kernel string
+		Symbol
+		Status
+		Reason
+	}{
+		{"bare", Symbol{Struct, "rdma_counter"}, Present, NoReason},
+		{"bare", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
+		{"bare", Symbol{Struct, "no_such_struct"}, Absent, VmlinuxOnly},
+		{"bare", Symbol{Func, "no_such_function"}, Unknown, NeedsSymbols},
+		{"bare", Symbol{Config, "CONFIG_BPF"}, Unknown, NeedsConfig},
+		{"bare", Symbol{Tracepoint, "sys_enter_openat"}, Unknown, NeedsTracepoints},
+		{"whole", Symbol{Struct, "rvt_ibport"}, Absent, NoReason},
+		{"marked", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
+		{"damaged", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
+		{"damaged", Symbol{Struct, "ib_pma_portcounters"}, Present, NoReason},
+		{"damaged", Symbol{Struct, "no_such_struct"}, Absent, SomeModules},
+	} {
+		k := must(choose(c.kernel, set.Kernels))[0]
+		if a := must(set.Answer(k, c.Symbol)); a.Status != c.Status || a.Reason != c.Reason {
+			t.Errorf("%s %s: got %s (%s), want %s (%s)", c.kernel, c.Symbol, a.Status, a.Reason, c.Status, c.Reason)
+		}
+	}
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "rdmavt") {
+		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestTwoFilesOfOneRelease(t *testing.T) {
+	dir := writeTree(t, tree{
+		"a/5.4.0-91.btf": packed(v510, "vmlinux"), "b/5.4.0-91.btf": packed(v61, "vmlinux"), "c/5.4.0-91.btf": packed(v61, "vmlinux"),
+	})
+	if got := ids(openSet(t, dir).Kernels); got != "5.4.0-91@a 5.4.0-91@b" {
+		t.Errorf("got %s", got)
+	}
+	if got := openOne(t, filepath.Join(dir, "a")).ID; got != "5.4.0-91" {
+		t.Errorf("alone, got %s", got)
+	}
+}
+
+func TestOpenEachTakesTheBaseline(t *testing.T) {
+	set, choices, err := OpenEach(t.Context(), []string{"6.12", testenv.BTF()}, []string{testenv.BTF()}, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := ids(set.Kernels); got != v612+" 7.3.8+deb13-amd64" || choices[0].Matched != 3 || choices[1].Matched != 7 {
+		t.Errorf("got %s from %+v", got, choices)
+	}
+}
+
+func TestRunning(t *testing.T) {
+	root := writeTree(t, tree{
+		"proc/sys/kernel/osrelease": []byte(v612 + "\n"),
+		"proc/config.gz":            gzipped([]byte("CONFIG_BPF=y\nCONFIG_HZ=250\n")),
+		"proc/kallsyms":             []byte("0000000000000000 T _stext\n0000000000000000 t finish_task_switch.isra.0\n0000000000000000 T _etext\n0000000000000000 t rvt_post_send\t[rdmavt]\n"),
+		"sys/kernel/btf/vmlinux":    packed(v612, "vmlinux"),
+		"sys/kernel/btf/rdmavt":     packed(v612, "rdmavt"),
+	})
+	r := reader{ctx: t.Context()}
+	k := must(r.finish(must(r.running(root))))
+	if m := k.Modules(); k.Release != v612 || m.Types != Partial || holders(k, "rvt_ibport") != "rdmavt" {
+		t.Errorf("got %+v with %+v", k, m)
+	}
+	for s, want := range map[Symbol]string{{Config, "CONFIG_HZ"}: "250", {Ksym, "finish_task_switch"}: "finish_task_switch.isra.0", {Ksym, "rvt_post_send"}: "rvt_post_send"} {
+		if defs := must(k.Lookup(s)); len(defs) != 1 || defs[0].Text != want {
+			t.Errorf("%s: got %v", s, defs)
+		}
+	}
+	must(0, os.Remove(filepath.Join(root, "sys/kernel/btf/vmlinux")))
+	_, err := r.running(root)
+	wantError(t, err, "offers no BTF")
+}
+
+func TestExpand(t *testing.T) {
+	set := openSet(t, testenv.BTF(v612))
+	sets := NamedSets{"mine": {"rdma_counter.port", "loop"}, "loop": {"mine", "enum:TASK_COMM_LEN"}}
+	targets, unmatched, err := set.Expand([]string{"mine", "ib_pma_portc*", "enum:iter_typ*", "rdma_countr"}, sets)
+	want := []Target{
+		{Symbol{Struct, "rdma_counter"}, "port"}, {Symbol{Enumerator, "TASK_COMM_LEN"}, ""},
+		{Symbol{Struct, "ib_pma_portcounters"}, ""}, {Symbol{Struct, "ib_pma_portcounters_ext"}, ""}, {Symbol{Enum, "iter_type"}, ""},
+	}
+	if err != nil || !slices.Equal(targets, want) || !slices.Equal(unmatched, []string{"rdma_countr"}) {
+		t.Errorf("got %v, %v, %v", targets, unmatched, err)
+	}
+	for text, want := range map[string]string{"rdma_countr": "rdma_counter", "Task_Struct": "task_struct", "rdmavt": "rdma_vt", "func:rdma_counter": "struct:rdma_counter"} {
+		if got := set.Suggest(text, nil); len(got) == 0 || got[0] != want {
+			t.Errorf("%s: got %v, want %s first", text, got, want)
+		}
+	}
+}
