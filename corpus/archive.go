@@ -145,8 +145,9 @@ func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
 	if err != nil {
 		return err
 	}
-	if d.path, d.member = a.path, m.Path; d.image == nil && releaseIn(m.Path) == "" && releaseIn(path.Base(m.Path)) == "" && path.Dir(m.Path) == "." {
-		d.release = releaseOfPath(a.path)
+	d.path, d.member = a.path, m.Path
+	if named := releaseOfPath(a.path); d.image == nil && (m.Path == path.Base(m.Path) && isVmlinux(m.Path) || releaseIn(d.release) == "" && releaseIn(named) != "") {
+		d.release = named
 	}
 	if a.isTar && in.content != contentOther && d.image == nil && namesBTF(m.Path) && !isVmlinux(m.Path) {
 		d.origin = ExternalBTF // as BTFHub packs it

@@ -114,7 +114,7 @@ func (d *draft) identify() *Kernel {
 		Release: d.release, Flavour: defaultFlavour, Origin: d.origin,
 		Arch:      cmp.Or(archOfTypes(d.types), d.arch, archInName(d.release), archInName(d.path), unknownArch),
 		BigEndian: d.types.ByteOrder() == binary.BigEndian, PointerSize: d.types.PointerSize(),
-		digest: d.digest, label: labelOfPath(d.path, d.release),
+		digest: d.digest, label: labelOfPath(d.path),
 	}
 	if d.origin == Program {
 		return k
@@ -125,8 +125,6 @@ func (d *draft) identify() *Kernel {
 	}
 	if d.running {
 		k.label = Running
-	} else if d.image != nil {
-		k.label = "" // where a package happened to lie says nothing about it
 	}
 	// Linux offers its own BTF from 5.4 on, or where the programs that use it were backported.
 	old := k.Version != Version{} && k.Version.Compare(Version{Major: 5, Minor: 4}) < 0

@@ -175,16 +175,12 @@ func releaseOfPath(path string) string {
 	return cmp.Or(releaseIn(name), name)
 }
 
-// labelOfPath picks the directory that may tell two files of one release
-// apart: the nearest that is named after neither release nor architecture.
-func labelOfPath(path, release string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if name := filepath.Base(dir); !strings.Contains(name, release) && CanonicalArch(name) == "" {
-			return name
-		}
+// labelOfPath is the distribution's version in BTFHub's layout, which has one
+// release under several: "18.04" of ubuntu/18.04/x86_64/5.4.0-91-generic.btf.
+// No other directory counts, so that a corpus does not depend on where its files lay.
+func labelOfPath(path string) string {
+	if abs, err := filepath.Abs(path); err == nil && namesBTF(path) && CanonicalArch(filepath.Base(filepath.Dir(abs))) != "" {
+		return filepath.Base(filepath.Dir(filepath.Dir(abs)))
 	}
 	return ""
 }

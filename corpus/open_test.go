@@ -151,7 +151,7 @@ func TestThreeAnswers(t *testing.T) {
 
 func TestTwoFilesOfOneRelease(t *testing.T) {
 	dir := writeTree(t, tree{
-		"a/5.4.0-91.btf": packed(v510, "vmlinux"), "b/5.4.0-91.btf": packed(v61, "vmlinux"), "c/5.4.0-91.btf": packed(v61, "vmlinux"),
+		"a/x86_64/5.4.0-91.btf": packed(v510, "vmlinux"), "b/x86_64/5.4.0-91.btf": packed(v61, "vmlinux"), "c/5.4.0-91.btf": packed(v61, "vmlinux"),
 	})
 	if got := ids(openSet(t, dir).Kernels); got != "5.4.0-91@a 5.4.0-91@b" {
 		t.Errorf("got %s", got)
@@ -176,7 +176,7 @@ func TestRunning(t *testing.T) {
 		"proc/sys/kernel/osrelease": []byte(v612 + "\n"),
 		"proc/config.gz":            gzipped([]byte("CONFIG_BPF=y\nCONFIG_HZ=250\n")),
 		"proc/kallsyms":             []byte("0000000000000000 T _stext\n0000000000000000 t finish_task_switch.isra.0\n0000000000000000 T _etext\n0000000000000000 t rvt_post_send\t[rdmavt]\n"),
-		"sys/kernel/btf/vmlinux":    packed(v612, "vmlinux"),
+		"sys/kernel/btf/vmlinux":    plainBTF(t, testenv.BTF(v612, "vmlinux.zst")),
 		"sys/kernel/btf/rdmavt":     packed(v612, "rdmavt"),
 	})
 	r := reader{ctx: t.Context()}
