@@ -197,7 +197,7 @@ func TestRunning(t *testing.T) {
 func TestExpand(t *testing.T) {
 	set := openSet(t, testenv.BTF(v612))
 	sets := NamedSets{"mine": {"rdma_counter.port", "loop"}, "loop": {"mine", "enum:TASK_COMM_LEN"}}
-	targets, unmatched, err := set.Expand([]string{"mine", "ib_pma_portc*", "enum:iter_typ*", "rdma_countr"}, sets)
+	targets, unmatched, err := set.Expand([]string{"mine", "ib_pma_portcounter?", "ib_pma_*s_ext", "enum:iter_typ*", "rdma_countr"}, sets)
 	want := []Target{
 		{Symbol{Struct, "rdma_counter"}, "port"}, {Symbol{Enumerator, "TASK_COMM_LEN"}, ""},
 		{Symbol{Struct, "ib_pma_portcounters"}, ""}, {Symbol{Struct, "ib_pma_portcounters_ext"}, ""}, {Symbol{Enum, "iter_type"}, ""},

@@ -13,6 +13,11 @@ rdma_vt:
   - struct:rvt_wss
   - struct:trap_list
 
-# include/rdma/ib_pma.h
+# include/rdma/ib_pma.h. No glob: ib_pma_portcounters_cong is one driver's own.
 ib_pma:
-  - struct:ib_pma_*
+  - struct:ib_pma_mad
+  - struct:ib_pma_portcounters
+  - struct:ib_pma_portcounters_ext
+  - struct:ib_pma_portsamplescontrol
+  - struct:ib_pma_portsamplesresult
+  - struct:ib_pma_portsamplesresult_ext
