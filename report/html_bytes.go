@@ -180,7 +180,7 @@ func markSigns(mark string) string {
 	case "removed":
 		return "− "
 	case "retyped":
-		return "≠ "
+		return "Δ "
 	case "moved":
 		return "→ "
 	}

@@ -113,7 +113,7 @@ func (r *htmlFieldRow) fill(columns []*htmlShape, link htmlLinks) {
 		case cell.Mark == "removed":
 			cell.Text = "removed"
 		case part == nil:
-			cell.Mark = "absent"
+			cell.Mark, cell.Text = "absent", "–"
 		case first == nil:
 			first, cell.Text = part, part.place
 			if part.member.Type != nil {

@@ -25,7 +25,7 @@ type htmlSymbol struct {
 	// Alone says that the page has no other symbol.
 	Alone   bool
 	Summary string
-	// Impact is the worst of its changes, or "" if it has none.
+	// Impact is the worst of its own changes, or "" if it has none.
 	Impact  string
 	Strips  []htmlStrip
 	Notes   []htmlFact
@@ -61,11 +61,12 @@ type htmlFact struct {
 type htmlStep struct {
 	From, To htmlKernels
 	Shapes   []*htmlShape // the two, if they differ
-	Impact   diff.Impact
-	Count    int
-	Open     bool
-	Changes  []diff.Summary
-	Map      *htmlByteMap
+	// Impact is the worst of the symbol's own changes, and Inside of those in the types that it holds.
+	Impact, Inside string
+	Count          int
+	Open           bool
+	Changes        []diff.Summary
+	Map            *htmlByteMap
 }
 
 // symbolViews makes the views of symbols in one set of kernels. It is safe for concurrent use.
@@ -134,12 +135,13 @@ func (v *symbolViews) symbol(h *diff.History, id string) *htmlSymbol {
 }
 
 func (v *symbolViews) shape(h *diff.History, i int, id string) *htmlShape {
-	// Steps of the golden angle keep neighbours apart in hue, however many there are.
-	const firstHue, goldenAngle, mostOpenLines = 212, 137, 90
+	const mostOpenLines = 90
+	// Neighbours are far apart, and none is the red or the green of a verdict.
+	hues := [...]int{212, 44, 275, 176, 318, 238, 72, 194, 26, 296}
 	shape := h.Shapes[i]
 	lines := definitionLines(h.Target, shape.Definition)
 	s := &htmlShape{
-		ID: id + "-" + shape.Label, Label: shape.Label, Hue: (firstHue + i*goldenAngle) % 360, index: i,
+		ID: id + "-" + shape.Label, Label: shape.Label, Hue: hues[i%len(hues)], index: i,
 		Kernels: nameKernels(v.labels, shape.Kernels), Code: v.link.code(strings.Join(lines, "\n")),
 		Open: len(h.Shapes) == 1 || len(lines)*len(h.Shapes) <= mostOpenLines,
 	}
@@ -174,7 +176,7 @@ func (v *symbolViews) addSteps(s *htmlSymbol, h *diff.History) {
 	for i := range h.States {
 		states[h.States[i].Kernel] = &h.States[i]
 	}
-	worst, lines, mapShown := diff.Benign, 0, false
+	lines, mapShown := 0, false
 	for _, same := range h.Transitions() {
 		step := v.step(same)
 		old, now := states[same[0].From].Variants, states[same[0].To].Variants
@@ -192,11 +194,11 @@ func (v *symbolViews) addSteps(s *htmlSymbol, h *diff.History) {
 			step.Map.Old, step.Map.New = step.From.Label+", "+step.Map.Old, step.To.Label+", "+step.Map.New
 			step.Map.Open, mapShown = !mapShown, true
 		}
-		worst, lines = max(worst, step.Impact), lines+len(step.Changes)
-		s.Steps, s.Impact = append(s.Steps, step), worst.String()
+		s.Steps, lines = append(s.Steps, step), lines+len(step.Changes)
 	}
+	s.Impact = worstAmong(h.Steps, false)
 	for i := range s.Steps {
-		s.Steps[i].Open = lines <= mostOpenLines || len(s.Steps) == 1
+		s.Steps[i].Open = lines <= mostOpenLines && s.Steps[i].Impact != "" || len(s.Steps) == 1
 	}
 	for i := 1; i < len(s.Shapes); i++ {
 		s.Shapes[i].Against = cmp.Or(s.Shapes[i].Against, s.Shapes[i-1])
@@ -214,8 +216,22 @@ func (v *symbolViews) step(same []diff.Step) htmlStep {
 	changes := same[0].Changes
 	return htmlStep{
 		From: nameKernels(v.labels, from), To: nameKernels(v.labels, to),
-		Impact: diff.Worst(changes), Count: len(changes), Changes: diff.Fold(changes),
+		Impact: worstAmong(same[:1], false), Inside: worstAmong(same[:1], true),
+		Count: len(changes), Changes: diff.Fold(changes),
 	}
+}
+
+// worstAmong names the worst impact of the changes that are nested, or of those that are not. It is "" for none.
+func worstAmong(steps []diff.Step, nested bool) string {
+	name, worst := "", diff.Benign
+	for _, step := range steps {
+		for i := range step.Changes {
+			if c := &step.Changes[i]; c.Nested() == nested && c.Impact >= worst {
+				name, worst = c.Impact.String(), c.Impact
+			}
+		}
+	}
+	return name
 }
 
 // facts groups the kernels by what text says of them, leaving out those of which it says nothing.
