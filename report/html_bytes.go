@@ -58,13 +58,17 @@ func newByteMap(old, now *btfscan.Type, changes []diff.Change) *htmlByteMap {
 			m.Rows = append(m.Rows, htmlByteRow{Offset: (next * rowBits).Bytes(), Gap: termtext.Count(int((end - next*rowBits).Bytes()), "byte")})
 		}
 	}
-	for _, row := range rowsToDraw(sides) {
+	rows := rowsToDraw(sides)
+	for _, row := range rows[:min(len(rows), maxMapRows)] {
 		skipTo(row, row*rowBits)
 		m.Rows = append(m.Rows, htmlByteRow{Offset: (row * rowBits).Bytes(), Sides: [2][]htmlByteBox{boxes(sides[0], row), boxes(sides[1], row)}})
 		next = row + 1
 	}
 	end := max(old.Size, now.Size).Bits()
 	skipTo((end+rowBits-1)/rowBits, end)
+	if len(rows) > maxMapRows {
+		m.Rows[len(m.Rows)-1].Gap += " are not drawn; the list above has their changes"
+	}
 	return m
 }
 
@@ -155,7 +159,7 @@ func rowsToDraw(sides [2][]extent) []btfscan.Bits {
 		slices.Sort(changed)
 		all = slices.Compact(changed)
 	}
-	return all[:min(len(all), maxMapRows)]
+	return all
 }
 
 func boxes(side []extent, row btfscan.Bits) (list []htmlByteBox) {

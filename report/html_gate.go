@@ -1,8 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -84,10 +82,8 @@ type htmlMatrixCell struct {
 // WriteHTML writes the gate's page, which needs no other file. It reads the
 // kernels' definitions, so their set must still be open.
 func (g *Gate) WriteHTML(w io.Writer) error {
-	p := &gatePage{Gate: g, labels: termtext.NewLabels(g.Kernels), Heading: "Failed"}
-	if g.Passed() {
-		p.Heading = "Passed"
-	}
+	p := &gatePage{Gate: g, labels: termtext.NewLabels(g.Kernels)}
+	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ": ")
 	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: g.Kernels}
 	for i, o := range g.Objects {
 		object, err := p.object(o, "o"+strconv.Itoa(i))
@@ -112,9 +108,11 @@ func (p *gatePage) object(o *GateObject, id string) (*htmlObject, error) {
 	byProgram := map[string][]*htmlFinding{}
 	for i, f := range o.Findings {
 		finding := &htmlFinding{GateFinding: f, ID: id + "f" + strconv.Itoa(i), On: nameKernels(p.labels, f.Kernels), kernels: map[*corpus.Kernel]bool{}}
-		var err error
-		if finding.Definitions, err = p.excerpts.of(f, p.labels); err != nil {
-			return nil, err
+		if len(o.Layouts) == 0 { // else they show the kernel's side
+			var err error
+			if finding.Definitions, err = p.excerpts.of(f, p.labels); err != nil {
+				return nil, err
+			}
 		}
 		for _, k := range f.Kernels {
 			finding.kernels[k] = true
@@ -124,7 +122,13 @@ func (p *gatePage) object(o *GateObject, id string) (*htmlObject, error) {
 		}
 		object.Findings = append(object.Findings, finding)
 	}
-	object.Table = p.matrix("Program", o.Matrix, func(row int) []*htmlFinding { return byProgram[o.Matrix.Rows[row].Name] })
+	heading := "Program"
+	if o.Path == "" {
+		heading = "Requirement"
+	} else if strings.HasPrefix(o.Matrix.Rows[0].Name, o.Path+":") {
+		heading = "Mirror"
+	}
+	object.Table = p.matrix(heading, o.Matrix, func(row int) []*htmlFinding { return byProgram[o.Matrix.Rows[row].Name] })
 	for _, l := range o.Layouts {
 		object.Layouts = append(object.Layouts, htmlLayout{l, nameKernels(p.labels, l.Kernels)})
 	}
@@ -180,7 +184,6 @@ func matrixCell(c MatrixCell, dense bool) htmlMatrixCell {
 // count sums the run up by program.
 func (p *gatePage) count() {
 	var worst [check.Fail + 1]int
-	programs, failing := 0, 0
 	for _, o := range p.Objects {
 		for _, row := range o.Matrix.Rows {
 			verdict := check.OK
@@ -188,22 +191,12 @@ func (p *gatePage) count() {
 				verdict = max(verdict, cell.Counts)
 			}
 			worst[verdict]++
-			programs++
 		}
 	}
 	for verdict, n := range slices.Backward(worst[:]) {
 		if n > 0 {
 			p.Tally = append(p.Tally, gateTally{check.Verdict(verdict), n})
 		}
-		if check.Verdict(verdict) >= p.Gate.FailOn {
-			failing += n
-		}
-	}
-	p.Summary = fmt.Sprintf("%s of %s came out as %s or worse on some of %s.", termtext.Number(failing),
-		termtext.Count(programs, "check"), p.Gate.FailOn, termtext.Count(len(p.Kernels), "kernel"))
-	if failing == 0 {
-		p.Summary = fmt.Sprintf("%s on %s, and nothing that counts as %s or worse.",
-			termtext.Count(programs, "check"), termtext.Count(len(p.Kernels), "kernel"), p.Gate.FailOn)
 	}
 }
 
@@ -222,25 +215,12 @@ func (p *gatePage) makeFilter() {
 	}
 	slices.Sort(rules)
 	rules = slices.Compact(rules)
-	p.Filter = htmlFilter{"object, program, symbol or kernel", []htmlChoice{{"verdict", verdicts}, {"rule", rules}}}
+	p.Filter = htmlFilter{"program, symbol or kernel", []htmlChoice{{"verdict", verdicts}, {"rule", rules}}}
 	p.Rules = slices.DeleteFunc(slices.Clone(p.Gate.Rules), func(r check.Rule) bool { return !slices.Contains(rules, string(r.ID)) })
 }
 
 // Excused says why the finding does not count in full, or is empty.
-func (f *htmlFinding) Excused() string {
-	switch f.Excuse {
-	case check.Ignored:
-		return "It is ignored: " + cmp.Or(f.Reason, "no reason is given") + "."
-	case check.Replaced:
-		return "Another program of the group " + f.Reason + " stands in."
-	case check.Known:
-		return "It is in the baseline."
-	case check.Optional:
-		return "The program is optional, so it counts as warn."
-	default:
-		return ""
-	}
-}
+func (f *htmlFinding) Excused() string { return excuseText(f.Judged) }
 
 // Place gives the offset and the width of one side of a row.
 func (htmlLayout) Place(m check.LayoutMember) string {

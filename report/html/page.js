@@ -3,7 +3,7 @@
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
   // Filters. An .item shows if it fits every control, and a .group if any of its items shows.
-  // An element with data-needs shows if any of the elements that it names does.
+  // An element with data-needs also shows if any of the items that it names does.
   const form = document.querySelector(".filters");
   if (form) {
     const texts = new Map();
@@ -19,18 +19,17 @@
       const words = form.elements.text.value.toLowerCase().split(/\s+/).filter(Boolean);
       const choices = all("select", form).filter(select => select.value);
       const active = words.length + choices.length > 0;
+      const fits = element => words.every(word => textOf(element).includes(word)) &&
+        choices.every(select => element.closest(`[data-${select.name}]`)?.dataset[select.name] === select.value);
       const items = all(".item");
-      for (const item of items) {
-        item.hidden = !choices.every(select => item.closest(`[data-${select.name}]`)?.dataset[select.name] === select.value) ||
-          !words.every(word => textOf(item).includes(word));
+      for (const item of items) item.hidden = !fits(item);
+      for (const row of all("[data-needs]")) {
+        row.hidden = !fits(row) && row.dataset.needs.split(" ").every(id => !id || document.getElementById(id).hidden);
       }
       for (const group of all(".group")) {
-        const left = all(".item:not([hidden])", group).length;
+        const left = all(":is(.item, [data-needs]):not([hidden])", group).length;
         group.hidden = active && !left;
         if (active && group.matches("details")) group.open = left <= 200;
-      }
-      for (const row of all("[data-needs]")) {
-        row.hidden = active && row.dataset.needs.split(" ").every(id => document.getElementById(id)?.hidden ?? true);
       }
       const shown = items.filter(item => !item.hidden).length;
       form.querySelector("output").value = active ? `${shown} of ${items.length} shown` : "";
