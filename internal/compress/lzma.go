@@ -205,11 +205,12 @@ func (z *lzma) decode(out []byte, pos int, packed uint32) error {
 				previous = uint32(out[pos-1])
 			}
 			base := literals + literalSize*((uint32(pos)&z.lpMask)<<(z.lc&7)+previous<<(z.lc&7)>>8)
-			if z.state < literalEnd {
+			switch {
+			case z.state < literalEnd:
 				c, n = z.tree(c, base, 0x100)
-			} else if uint64(z.rep[0]) < uint64(pos) {
+			case uint64(z.rep[0]) < uint64(pos):
 				c, n = z.matchedLiteral(c, base, uint32(out[pos-1-int(z.rep[0])]))
-			} else {
+			default:
 				return errCorrupt
 			}
 			out[pos] = byte(n)

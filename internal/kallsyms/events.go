@@ -86,7 +86,9 @@ func (r EventReader) member(addr, position uint64) uint64 {
 // Read reads the events that a table points to. It leaves out the tracer's own
 // records, in the category ftrace, to which no program can attach.
 func (r EventReader) Read(calls []uint64) (events []Event, complete bool) {
+	const mostFields = 1 << 18 // in all; a distribution's kernel has a few thousand
 	complete = true
+	room := mostFields
 	fields := map[uint64][]Field{}
 	for _, call := range calls {
 		event, ok := r.identify(call)
@@ -104,6 +106,9 @@ func (r EventReader) Read(calls []uint64) (events []Event, complete bool) {
 				fields[class] = r.classFields(class)
 			}
 			event.Class, event.Fields = r.className(class), fields[class]
+		}
+		if room -= 1 + len(event.Fields); room < 0 {
+			return nil, false
 		}
 		events = append(events, event)
 	}

@@ -22,7 +22,10 @@ type object struct {
 	values  map[uint64]map[uint32]uint64 // per section and offset: the pointer there
 }
 
-const sectionShift = 32
+const (
+	sectionShift = 32
+	withAddends  = elf.SHT_RELA //nolint:misspell // the name in the ELF specification
+)
 
 func openObject(data []byte) (*object, error) {
 	f, err := elf.NewFile(bytes.NewReader(data))
@@ -42,7 +45,7 @@ func openObject(data []byte) (*object, error) {
 		if size := uint64(len(data)); s.Offset > size || s.FileSize > size-s.Offset || total > size {
 			return nil, fmt.Errorf("section %q does not fit in it", s.Name)
 		}
-		if s.Type == elf.SHT_RELA || s.Type == elf.SHT_REL {
+		if s.Type == withAddends || s.Type == elf.SHT_REL {
 			o.targets[uint64(s.Info)] = append(o.targets[uint64(s.Info)], s)
 		}
 	}
@@ -104,7 +107,7 @@ func (o *object) number(b []byte) uint64 {
 // readRelocations takes each for symbol plus addend, as those of pointers are.
 func (o *object) readRelocations(s *elf.Section, values map[uint32]uint64) {
 	size := 2 * o.word
-	if s.Type == elf.SHT_RELA {
+	if s.Type == withAddends {
 		size += o.word
 	}
 	for table := o.content(s); uint64(len(table)) >= size; table = table[size:] {

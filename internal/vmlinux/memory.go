@@ -120,7 +120,7 @@ func (m *Memory) baseOfLists() (base uint64, ok bool) {
 	return base, votes[base] >= fewestVotes
 }
 
-// relocation is an Elf64_Rela of the type that adds the load address to a pointer.
+// relocation is an ELF relocation of the type that adds the load address to a pointer.
 type relocation struct{ slot, value uint64 }
 
 func relativeType(arch string) uint64 {
