@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
@@ -100,9 +101,11 @@ func (w walk) arguments() {
 				continue
 			}
 			if message := a.judge(t); message != "" {
-				f := about(ruleArgument, Misread, t.subject, message,
-					"choose the argument by LINUX_KERNEL_VERSION or by a CO-RE test, or keep a program for each prototype")
-				w.report(f, at)
+				f := about(ruleArgument, Misread, t.subject, message, nextChooseArgument)
+				if strings.HasPrefix(t.subject.Name, "__") && strings.Contains(t.subject.Name, "_sys_") && len(a.params) == 1 {
+					f.Next = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
+				}
+				w.reportAt(f, at, access.At)
 			}
 		}
 	}
@@ -155,7 +158,7 @@ func (a *argument) judge(t target) string {
 			a.trial.program.configured && a.taken == "" {
 			return ""
 		}
-		return fmt.Sprintf("the program uses argument %d, but the kernel has only %s", a.slot+1, t.declaration())
+		return fmt.Sprintf("the program uses argument %d of %s, which has only %d", a.slot+1, t.subject.Name, len(a.params))
 	}
 	here := a.params[a.slot]
 	if a.affirms(a.params) {

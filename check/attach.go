@@ -8,6 +8,8 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 )
 
+const nextOtherTarget = "attach to something that this kernel has"
+
 // attachment is how a program attaches on one kernel.
 type attachment struct {
 	findings []Finding
@@ -47,7 +49,7 @@ func (p *plan) attach(h *host, program *programPlan) attachment {
 		}
 		return a
 	}
-	if len(program.targets) == 0 {
+	if len(program.targets) == 0 && (s.hook.typed() || !program.configured && !program.TailCalled) {
 		note(Finding{
 			Rule: ruleTargetUnset, Verdict: Warn, Symbol: program.Name,
 			Message: "the section names no target, so whether the program attaches was not checked",
@@ -56,8 +58,11 @@ func (p *plan) attach(h *host, program *programPlan) attachment {
 	}
 	for _, name := range program.targets {
 		f, t := h.attachTo(s, strings.TrimPrefix(strings.TrimSpace(name), s.head+"/"))
-		if f.Rule == ruleTargetMissing && f.Verdict == Fail && !program.configured {
-			f.Next = "attach to something that this kernel has; if user space picks the target, list it under attach in depcheck.yaml"
+		if f.Next == nextOtherTarget && !program.configured {
+			f.Next += "; if user space picks the target, list it under attach in depcheck.yaml"
+			if program.TailCalled && !s.hook.typed() {
+				f.Verdict, f.Message = Warn, f.Message+", which matters only if this tail-called program is also attached"
+			}
 		}
 		a.targets = append(a.targets, t)
 		note(f)
@@ -184,7 +189,7 @@ func notFound(subject corpus.Symbol, what string, a corpus.Answer) Finding {
 	if f.Verdict == Unknown {
 		f.Rule = ruleTargetUnverified
 	} else {
-		f.Next = "attach to something that this kernel has"
+		f.Next = nextOtherTarget
 	}
 	return f
 }

@@ -61,7 +61,7 @@ func (h *host) attachTypedRaw(name string) (Finding, target) {
 		return found(t.subject, typedef.Definitions), t
 	case typedef.Status == corpus.Present || f.Verdict == Fail:
 		return f, t
-	case f.Verdict <= Warn && (typedef.Status == corpus.Absent || h.before(5, 11)):
+	case f.Verdict <= Warn && (typedef.Status == corpus.Absent || !h.seesModules()):
 		return about(ruleTargetUntraceable, Fail, t.subject, "the tracepoint "+name+" has no BTF, which tp_btf needs", "use raw_tp"), target{subject: t.subject}
 	}
 	return notFound(t.subject, "tracepoint "+name+" in its BTF", typedef), t

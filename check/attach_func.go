@@ -18,6 +18,11 @@ func (h *host) attachKprobe(spec string) (Finding, target) {
 	name, offset, _ := strings.Cut(withoutModule(spec), "+")
 	t := target{subject: corpus.Symbol{Kind: corpus.Func, Name: name}}
 	f := h.probe(t.subject)
+	if call, ok := strings.CutPrefix(name, "sys_"); ok && f.Rule == ruleTargetMissing {
+		if prefix, wrapped, _ := h.syscallPrefix(); wrapped && h.symbol(prefix+call).Status == corpus.Present {
+			f.Next = fmt.Sprintf("use ksyscall/%s; cilium/ebpf finds it as %s, so with that loader list that name under attach in depcheck.yaml", call, prefix+call)
+		}
+	}
 	// Past the first instruction the registers no longer hold the arguments.
 	if f.Verdict <= Warn && strings.Trim(offset, "0x") == "" {
 		if defs := h.find(corpus.Func, name).Definitions; len(defs) == 1 {
@@ -46,7 +51,11 @@ func (h *host) probe(subject corpus.Symbol) Finding {
 		return refused("is data, not a function")
 	case h.Has(corpus.KnowsBlacklist) && d.Flags&corpus.Blacklisted != 0:
 		return refused("is on the kernel's kprobe blacklist, or is freed after boot")
-	case h.untraceable(d) && h.with("DYNAMIC_FTRACE") && h.without("KPROBE_EVENTS_ON_NOTRACE") && !h.before(4, 19):
+	case h.untraceable(d) && !h.without("DYNAMIC_FTRACE") && !h.with("KPROBE_EVENTS_ON_NOTRACE") && !h.before(4, 19):
+		if !h.Has(corpus.KnowsConfig) {
+			return about(ruleTargetUnverified, Unknown, subject,
+				name+" has no ftrace hook, so a kprobe takes CONFIG_KPROBE_EVENTS_ON_NOTRACE, and "+corpus.NeedsConfig.String(), nextWholeKernel)
+		}
 		return refused("has no ftrace hook (it is notrace, __init or inline in its source), and the kernel refuses kprobes there")
 	case copies(a.Definitions) > 1:
 		f := about(ruleTargetDuplicate, Warn, subject, "several functions are named "+name+", and the probe lands on the first",
@@ -57,7 +66,25 @@ func (h *host) probe(subject corpus.Symbol) Finding {
 		}
 		return f
 	}
-	return found(subject, a.Definitions)
+	return h.foundFunction(subject, a.Definitions)
+}
+
+// foundFunction is the finding for a function against which nothing is known.
+func (h *host) foundFunction(subject corpus.Symbol, defs []*corpus.Definition) Finding {
+	f := found(subject, defs)
+	switch {
+	case f.Verdict != OK:
+		return f
+	case !h.Has(corpus.KnowsSymbols):
+		return about(ruleTargetUnverified, Warn, subject,
+			subject.Name+" is in the kernel's types, but only its symbols can tell that it was not inlined or renamed",
+			"check against the kernel's image or package")
+	case !h.Has(corpus.KnowsTraceable) && !h.without("DYNAMIC_FTRACE"):
+		return about(ruleTargetUnverified, Warn, subject,
+			subject.Name+" is in the kernel's symbols, but its source does not tell whether it can be traced",
+			"check against the kernel's image or package")
+	}
+	return f
 }
 
 // untraceable reports whether ftrace is known to have no hook in a function.
@@ -69,15 +96,10 @@ func (h *host) untraceable(d *corpus.Definition) bool {
 // probeByType judges a function on a kernel whose symbols are not known.
 func (h *host) probeByType(subject corpus.Symbol) Finding {
 	a := h.find(corpus.Func, subject.Name)
-	switch {
-	case a.Status != corpus.Present:
+	if a.Status != corpus.Present {
 		return notFound(subject, "function "+subject.Name, a)
-	case inModule(a):
-		return found(subject, a.Definitions)
 	}
-	return about(ruleTargetUnverified, Warn, subject,
-		subject.Name+" is in the kernel's types, but only its symbols can tell that it was not inlined or renamed",
-		"check against the kernel's image or package")
+	return h.foundFunction(subject, a.Definitions)
 }
 
 // lostFunction words a function for which there is no symbol of that very name.
@@ -142,7 +164,7 @@ func (h *host) hookable(subject corpus.Symbol, pattern string) Finding {
 	for _, d := range h.find(corpus.Ksym, subject.Name).Definitions {
 		named := d.Text == subject.Name || strings.HasSuffix(pattern, "*")
 		if named && d.Flags&corpus.Code != 0 && (d.Flags&corpus.Traceable != 0 || !h.Has(corpus.KnowsTraceable)) {
-			return found(subject, []*corpus.Definition{d})
+			return h.foundFunction(subject, []*corpus.Definition{d})
 		}
 	}
 	return Finding{Verdict: Fail}
@@ -182,7 +204,7 @@ func (h *host) attachTrampoline(s section, spec string) (Finding, target) {
 	if symbol.Status == corpus.Present && copies(symbol.Definitions) > 1 {
 		return about(ruleTargetDuplicate, Warn, t.subject, "several functions are named "+name+", and the program lands on the first", "attach to a caller"), t
 	}
-	return found(t.subject, typed.Definitions), t
+	return h.foundFunction(t.subject, typed.Definitions), t
 }
 
 // unfitPrototype says what keeps a trampoline from a function, or "".

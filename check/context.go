@@ -8,6 +8,8 @@ import (
 	"github.com/depcheck/depcheck/internal/reach"
 )
 
+const nextChooseArgument = "choose the argument by a CO-RE test or by LINUX_KERNEL_VERSION, or keep a program for each prototype"
+
 // slotSize is how much of the context an argument takes.
 const slotSize = 8
 
@@ -47,19 +49,32 @@ func (h hook) seesResult(prototype *btfscan.Type) bool {
 // contextAccesses judges the loads from the context that the kernel checks against the target.
 func (w walk) contextAccesses() {
 	hook := w.trial.program.section.hook
-	if hook != hookTracepoint && hook != hookRaw && !hook.typed() || hook == hookTypedMulti {
-		return
-	}
+	checked := hook == hookTracepoint || hook == hookRaw || hook.typed() && hook != hookTypedMulti
 	for _, a := range w.Accesses {
 		offset, ok := w.contextOffset(a)
 		if !ok || !a.Direct {
+			continue
+		}
+		if a.Displaced && offset != int64(a.Own) && (hook != hookNone || w.trial.program.section.program == "KPROBE") {
+			w.report(Finding{
+				Rule: ruleContextAccess, Verdict: Fail, Symbol: w.trial.program.Name,
+				Message: "the compiler made the program add to its context pointer and then load through it, which verifiers refuse",
+				Next:    "load each value in its own branch and pass it through barrier_var, or read it with bpf_probe_read_kernel",
+			}, a.At)
+			continue
+		}
+		if !checked {
 			continue
 		}
 		if a.Site == a.At && w.patch(a.Site) == core.Resized {
 			a.Size = int64(core.AccessSize(w.resultAt(a.Site).Field))
 		}
 		for _, t := range w.trial.targets() {
-			if message, next := t.refuses(hook, offset, a.Size); message != "" {
+			message, next := t.refuses(hook, offset, a.Size)
+			if message == "" && hook.typed() && w.before(7, 0) {
+				message, next = t.untyped(hook, offset/slotSize), "read it with bpf_get_func_arg, if it is the argument that you mean"
+			}
+			if message != "" {
 				w.report(about(ruleContextAccess, Fail, t.subject, message, next), a.At)
 			}
 		}
@@ -82,8 +97,22 @@ func (t target) refuses(h hook, offset, size int64) (message, next string) {
 	if slot < slots || slot == slots && h.seesResult(t.prototype) {
 		return "", ""
 	}
-	return fmt.Sprintf("the program reads argument %d of %s, which has %d: %s", slot+1, t.subject.Name, slots, t.declaration()),
-		"choose the argument by LINUX_KERNEL_VERSION or by a CO-RE test, or keep a program for each prototype"
+	message = fmt.Sprintf("the program reads argument %d of %s, which has only %d", slot+1, t.subject.Name, slots)
+	if h.seesResult(t.prototype) {
+		message += " and then its result"
+	}
+	return message, nextChooseArgument
 }
 
-func (t target) declaration() string { return t.prototype.Declare(t.subject.Name) }
+// untyped says why a verifier has no type to give an argument, or "".
+func (t target) untyped(h hook, slot int64) string {
+	params := t.parameters(h)
+	if slot < 0 || slot >= int64(len(params)) {
+		return ""
+	}
+	if p := params[slot].Type.Underlying(); p.Kind != btfscan.Pointer || p.Elem.Underlying().Kind != btfscan.Pointer {
+		return ""
+	}
+	return fmt.Sprintf("the program reads argument %d of %s, which is %s, and this kernel refuses a pointer to a pointer",
+		slot+1, t.subject.Name, spellParam(params[slot]))
+}

@@ -99,8 +99,6 @@ func missing(rule RuleID, subject corpus.Symbol, what string, a corpus.Answer) F
 	if a.Status == corpus.Unknown {
 		f.Verdict, f.Message = Unknown, fmt.Sprintf("found no %s: %s", what, a.Reason)
 		f.Next = "check against the kernel's packages"
-	} else if a.Reason != corpus.NoReason {
-		f.Message += " (" + a.Reason.String() + ")"
 	}
 	return f
 }
@@ -111,23 +109,13 @@ func (h *host) findTyped(name string) corpus.Answer {
 	if len(a.Definitions) > 0 {
 		return a
 	}
-	a.Status = corpus.Absent
-	switch coverage := h.Modules().Types; {
-	case coverage == corpus.Complete || h.before(5, 11): // modules had no BTF until then
-		a.Reason = corpus.NoReason
-	case a.Reason == corpus.NeedsSymbols, len(a.Symbols) > 0 && !a.Symbols[0].InVmlinux():
-		a.Status, a.Reason = corpus.Absent, corpus.VmlinuxOnly
-		if coverage == corpus.Partial {
-			a.Reason = corpus.SomeModules
-		}
+	if h.seesModules() && h.Modules().Types != corpus.Complete {
 		maybe, err := h.set.InModulesAlone(corpus.Symbol{Kind: corpus.Func, Name: name})
 		if h.keep(err); maybe {
-			a.Status, a.Reason = corpus.Unknown, corpus.MaybeInModule
+			return corpus.Answer{Reason: corpus.MaybeInModule}
 		}
-	case a.Reason == corpus.MaybeInModule:
-		a.Status = corpus.Unknown
 	}
-	return a
+	return corpus.Answer{Status: corpus.Absent}
 }
 
 func (h *host) bindKfunc(e *bpfobj.Extern) boundExtern {

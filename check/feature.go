@@ -20,8 +20,10 @@ const (
 	featureLoops
 	featureConstantData
 	featureSleepable
+	featureModuleBTF
 	featureAtomics
 	featureKfuncs
+	featureCallbacks
 	featureFragments
 	featureSleepableUprobes
 	featureStructArguments
@@ -51,8 +53,10 @@ var features = [featureCount]struct {
 	featureLoops:            {"loops", release(5, 3), "bpf_verifier_state.branches", false, "unroll the loop"},
 	featureConstantData:     {"constants in .rodata", release(5, 5), "BPF_FUNC_skb_output", true, ""},
 	featureSleepable:        {"sleepable programs", release(5, 10), "bpf_prog_aux.sleepable", false, "drop .s from the section"},
+	featureModuleBTF:        {"BTF in modules", release(5, 11), "module.btf_data", false, ""},
 	featureAtomics:          {"atomic operations other than add", release(5, 12), "BPF_FUNC_check_mtu", false, "use __sync_fetch_and_add alone, without its result, and -mcpu=v2"},
 	featureKfuncs:           {"calls to kfuncs", release(5, 13), "bpf_prog_aux.kfunc_tab", false, "use a helper"},
+	featureCallbacks:        {"callbacks", release(5, 13), "BPF_FUNC_for_each_map_elem", false, "keep the program with the callback apart from its fallback: no guard helps"},
 	featureFragments:        {"XDP fragments", release(5, 18), "bpf_prog_aux.xdp_has_frags", false, "drop .frags from the section"},
 	featureSleepableUprobes: {"sleepable uprobes", release(6, 0), "BPF_LSM_CGROUP", false, "drop .s from the section"},
 	featureStructArguments:  {"struct arguments", release(6, 1), "btf_func_model.arg_flags", false, ""},
@@ -77,6 +81,8 @@ func (f feature) finding(rule RuleID) Finding {
 // featureOf returns what an instruction needs beyond the first instruction set.
 func featureOf(o *bpfobj.Object, in bpfobj.Insn) (feature, bool) {
 	switch {
+	case in.Ref == bpfobj.RefFunc && in.Wide():
+		return featureCallbacks, true
 	case in.Ref == bpfobj.RefFunc:
 		return featureCalls, true
 	case in.Ref == bpfobj.RefData, in.Ref == bpfobj.RefExtern && o.Externs[in.Target].Kind == bpfobj.Kconfig:

@@ -66,17 +66,43 @@ func (h *host) config(option string) (value string, known bool) {
 	return "", h.Has(corpus.KnowsConfig)
 }
 
+// witnesses are functions that a kernel has exactly if it is built with an option.
+var witnesses = [][2]string{
+	{"BPF_KPROBE_OVERRIDE", "bpf_override_return"},
+	{"CGROUP_BPF", "cgroup_bpf_prog_attach"},
+	{"DYNAMIC_FTRACE", "ftrace_location"},
+	{"FPROBE", "register_fprobe"},
+	{"FUNCTION_ERROR_INJECTION", "within_error_injection_list"},
+	{"KPROBES", "register_kprobe"},
+	{"NETFILTER_BPF_LINK", "bpf_nf_link_attach"},
+	{"NETKIT", "netkit_prog_attach"},
+	{"UPROBES", "uprobe_register"},
+}
+
+// built says whether an option is set, going by the config or else by the symbols.
+func (h *host) built(option string) (set, known bool) {
+	if h.Has(corpus.KnowsConfig) {
+		value, _ := h.config(option)
+		return value != "" && value != "n", true
+	}
+	i := slices.IndexFunc(witnesses, func(w [2]string) bool { return w[0] == option })
+	if i < 0 || !h.Has(corpus.KnowsSymbols) || h.before(5, 0) { // older kernels may name them otherwise
+		return false, false
+	}
+	return len(h.inVmlinux(corpus.Ksym, witnesses[i][1])) > 0, true
+}
+
 // without reports whether the kernel is known to be built without an option.
 func (h *host) without(option string) bool {
-	if !h.Has(corpus.KnowsConfig) {
-		return false
-	}
-	value, _ := h.config(option)
-	return value == "" || value == "n"
+	set, known := h.built(option)
+	return known && !set
 }
 
 // with reports whether the kernel is known to be built with an option.
-func (h *host) with(option string) bool { return h.Has(corpus.KnowsConfig) && !h.without(option) }
+func (h *host) with(option string) bool {
+	set, _ := h.built(option)
+	return set
+}
 
 // before reports whether the kernel is known to be older than a release.
 func (h *host) before(major, minor int) bool {

@@ -97,7 +97,7 @@ func (l loading) relocated(index int32) reach.Answer {
 }
 
 // seesModules reports whether a loader can find types in the kernel's modules.
-func (h *host) seesModules() bool { return h.Origin == corpus.OwnBTF && !h.before(5, 11) }
+func (h *host) seesModules() bool { return h.Origin == corpus.OwnBTF && !h.lacks[featureModuleBTF] }
 
 func (l loading) configured(in reach.Input) reach.Answer {
 	value := l.externs[in.Index].value

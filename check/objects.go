@@ -45,6 +45,7 @@ func Objects(ctx context.Context, objects []*Object, kernels *corpus.Set, opts O
 		return nil, nothingToCheck(report)
 	}
 	report.Notes = append(report.Notes, externalBTFNote(inquiries, kernels.Kernels)...)
+	report.Notes = append(report.Notes, unsearchedNote(report.Results, kernels.Kernels)...)
 	return report, nil
 }
 
@@ -204,6 +205,29 @@ func externalBTFNote(inquiries []*inquiry, kernels []*corpus.Kernel) []Note {
 	for _, k := range kernels {
 		relocates := func(q *inquiry) bool { return len(q.Relos) > 0 && q.unsuited(k) == "" }
 		if k.Origin != corpus.OwnBTF && slices.ContainsFunc(inquiries, relocates) {
+			note.Kernels = append(note.Kernels, k)
+		}
+	}
+	if note.Kernels == nil {
+		return nil
+	}
+	return []Note{note}
+}
+
+// unsearchedNote names the kernels of which something is said to be missing
+// although some of their modules could not be searched.
+func unsearchedNote(results []Result, kernels []*corpus.Kernel) []Note {
+	lacking := map[*corpus.Kernel]bool{}
+	for i := range results {
+		for _, f := range results[i].Findings {
+			if f.Verdict == Fail && (f.Rule == ruleTypeMissing || f.Rule == ruleTargetMissing || f.Rule == ruleKfunc || f.Rule == ruleKsym) {
+				lacking[results[i].Kernel] = true
+			}
+		}
+	}
+	note := Note{Message: "not all modules came with the kernel, so what it is said to lack could still be in one"}
+	for _, k := range kernels {
+		if lacking[k] && max(k.Modules().Types, k.Modules().Symbols) != corpus.Complete {
 			note.Kernels = append(note.Kernels, k)
 		}
 	}

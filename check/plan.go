@@ -106,9 +106,8 @@ func (p *plan) survey(f *bpfobj.Func) {
 
 func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 	program := &programPlan{Func: f, section: parseSection(f.Section), declared: declaredParams(p.LineAt(f.Start).Text)}
-	if program.targets = opts.Attach[f.Name]; len(program.targets) > 0 {
-		program.configured = true
-	} else if program.section.target != "" {
+	program.targets, program.configured = opts.Attach[f.Name]
+	if !program.configured && program.section.target != "" {
 		program.targets = []string{program.section.target}
 	}
 	for _, linked := range p.Linked(f) {

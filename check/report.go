@@ -13,6 +13,7 @@ type Options struct {
 	// Attach gives programs, by name, the targets that user space will, in
 	// place of the one in the section. Each is written as in a section:
 	// "vfs_read", or "sched/sched_switch" for a tracepoint. All must attach.
+	// An empty list says that the program is loaded but not attached.
 	Attach map[string][]string
 }
 

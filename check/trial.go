@@ -117,15 +117,9 @@ func (t *trial) judge() []Finding {
 	return slices.Clip(findings)
 }
 
-// note adds a finding. Of those that say one thing of one line, the worst stays.
 func (t *trial) note(f Finding) {
-	i := slices.IndexFunc(t.findings, func(g Finding) bool {
-		return g.Line == f.Line && g.Rule == f.Rule && g.Symbol == f.Symbol && g.File == f.File
-	})
-	if i < 0 {
+	if !slices.Contains(t.findings, f) {
 		t.findings = append(t.findings, f)
-	} else if f.Verdict > t.findings[i].Verdict {
-		t.findings[i] = f
 	}
 }
 
@@ -225,7 +219,7 @@ func (w walk) reportAt(f Finding, at, line int) {
 	if !t.walker.Walk(w.loading, reach.Thorough).Reached(at) {
 		return
 	}
-	if worst, condition := w.condition(at); condition != "" {
+	if worst, condition := w.condition(at); condition != "" && f.Rule != ruleTypeInModule {
 		if w.variant == blindToData && f.Verdict != Fail {
 			return
 		}

@@ -197,3 +197,15 @@ func (r *reader) readOps() error {
 		return nil
 	})
 }
+
+func (r *reader) readTailCalls() error {
+	isMaps := func(i elf.SectionIndex) bool {
+		return int(i) < len(r.file.Sections) && r.file.Sections[i].Name == ".maps"
+	}
+	return r.relocations(isMaps, func(_ elf.SectionIndex, rel elfReloc) error {
+		if at, ok := r.position(rel.symbol.Section, rel.symbol.Value); ok && r.FuncAt(at) != nil {
+			r.FuncAt(at).TailCalled = true
+		}
+		return nil
+	})
+}

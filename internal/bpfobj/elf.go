@@ -51,7 +51,7 @@ func Read(data []byte) (*Object, error) {
 	}
 	for _, step := range []func() error{
 		r.readSymbols, r.readTypes, r.readCode, r.readFuncs, r.readData, r.readMaps,
-		r.readRelocations, r.linkCode, r.readExt, r.readOps,
+		r.readRelocations, r.linkCode, r.readExt, r.readOps, r.readTailCalls,
 	} {
 		if err := step(); err != nil {
 			return nil, err

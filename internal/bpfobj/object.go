@@ -51,6 +51,8 @@ type Func struct {
 	Start, End int
 	// Program marks an entry point.
 	Program bool
+	// TailCalled marks a program that the object puts in a map of programs.
+	TailCalled bool
 	// Global marks a subprogram that is verified apart from its callers.
 	Global bool
 	// Type is the prototype, or nil without BTF.

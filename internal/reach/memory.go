@@ -10,9 +10,8 @@ import (
 // memory runs a load or a store.
 func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	size := int64(in.Size())
-	acquires := in.Mode() == bpfobj.ModeAtomic && in.Imm == bpfobj.LoadAcquire
-	if in.Class() == bpfobj.ClassLDX || acquires {
-		v := m.load(s, m.address(at, in, s.regs[in.Src]), Access{At: at, Size: size, Direct: true})
+	if how := direct(at, in, s.regs[in.Src]); !how.Store {
+		v := m.load(s, m.address(at, in, s.regs[in.Src]), how)
 		if in.Mode() == bpfobj.ModeMemSX && v.kind == constant {
 			v.n = signExtend(uint64(v.n), uint64(size*8))
 		}
@@ -23,7 +22,7 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	if in.Class() == bpfobj.ClassSTX {
 		v = s.regs[in.Src]
 	}
-	address := m.address(at, in, s.regs[in.Dst])
+	address, how := m.address(at, in, s.regs[in.Dst]), direct(at, in, s.regs[in.Dst])
 	if in.Mode() == bpfobj.ModeAtomic {
 		m.use(at, v, Consumed)
 		if v = (value{}); in.Imm&bpfobj.AtomicFetch != 0 {
@@ -42,7 +41,17 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	}
 	s.forget(address)
 	m.use(at, v, Consumed)
-	m.access(address, Access{At: at, Size: size, Direct: true, Store: true})
+	m.access(address, how)
+}
+
+// direct describes a load or store through a base address.
+func direct(at int, in bpfobj.Insn, base value) Access {
+	a := Access{At: at, Size: int64(in.Size()), Direct: true}
+	a.Store = in.Class() != bpfobj.ClassLDX && (in.Mode() != bpfobj.ModeAtomic || in.Imm != bpfobj.LoadAcquire)
+	if base.kind == context && (base.n != 0 || base.site != 0) {
+		a.Displaced, a.Own = true, in.Off
+	}
+	return a
 }
 
 // address is where a load or store goes.

@@ -87,6 +87,10 @@ type Access struct {
 	Context bool
 	// Direct marks a load or store, as against a helper's copy.
 	Direct bool
+	// Displaced marks a load or store through a pointer to the context to which
+	// something was added. Own is then the offset in the instruction itself.
+	Displaced bool
+	Own       int16
 	// Text marks a copy that stops at a zero byte.
 	Text  bool
 	Store bool

@@ -1,0 +1,36 @@
+/* A congestion control with a member that kernels lack. */
+#include "common.h"
+
+struct tcp_congestion_ops {
+	void *ssthresh;
+	void *undo_cwnd;
+	void *cong_avoid;
+	void *unset_and_unknown;
+	void *gone;
+	char name[16];
+};
+
+SEC("struct_ops")
+__u32 threshold(__u64 *ctx)
+{
+	return !ctx[0];
+}
+
+SEC("struct_ops")
+__u32 undo(__u64 *ctx)
+{
+	// want *: fail context-access
+	return !ctx[1];
+}
+
+SEC("struct_ops")
+// want *: fail target-missing
+void lost(__u64 *ctx) {}
+
+SEC(".struct_ops")
+struct tcp_congestion_ops control = {
+	.ssthresh = threshold,
+	.undo_cwnd = undo,
+	.gone = lost,
+	.name = "fixture",
+};
