@@ -78,7 +78,12 @@ func (s *State) Attachment() string {
 	case NoSymbol:
 		return "no symbol"
 	case Suffixed:
-		return "only " + strings.Join(s.SymbolNames(), ", ")
+		names := s.SymbolNames()
+		// A .cold part is no way into a function, so it is named only if it is all there is.
+		if entries := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, ".cold") }); len(entries) > 0 {
+			names = entries
+		}
+		return "only " + strings.Join(names, ", ")
 	case HasSymbol:
 		return "has a symbol"
 	default:

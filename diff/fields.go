@@ -159,8 +159,8 @@ func (w *fieldWalk) content(old, now btfscan.Member) {
 		return
 	}
 	d := w.judgeFields(old, now)
-	if w.filler(old) && w.filler(now) {
-		d = min(d, harmless)
+	if d > resized && w.filler(old) && w.filler(now) {
+		d = harmless
 	}
 	w.retype(w.at, w.at.path(old.Name), old, now, d)
 	if a.Kind == btfscan.Enum && b.Kind == btfscan.Enum && unnamed && !w.shallow {
@@ -203,6 +203,9 @@ func (c *comparer) judgeFields(old, now btfscan.Member) degree {
 		return d
 	case old.Width() != now.Width(), a.Kind == btfscan.Int && !sameSign(a, b):
 		return misread
+	}
+	if a.Kind == btfscan.Int {
+		return equal
 	}
 	return min(d, harmless)
 }

@@ -73,6 +73,7 @@ func (a *Axes) nearest(k *corpus.Kernel) []int {
 		return cmp.Or(kernels[i].Version.Compare(k.Version), compareReleases(kernels[i].Release, k.Release))
 	})
 	near := slices.Clone(base[max(at-window, 0):min(at+window, len(base))])
+	slices.Reverse(near[:min(at, window)]) // so that, of equals, the neighbours come first
 	slices.SortStableFunc(near, func(i, j int) int {
 		return slices.Compare(distance(kernels[i], k), distance(kernels[j], k))
 	})
@@ -99,15 +100,11 @@ func commonPrefix(a, b string) int {
 func distance(base, k *corpus.Kernel) []int {
 	const minorsPerMajor = 20 // 3.19, 4.20, 5.19 and 6.19 were the last of theirs
 	a, b := base.Version, k.Version
-	series := (a.Major-b.Major)*minorsPerMajor + a.Minor - b.Minor
-	otherSeries := 0
 	if a.Series() != b.Series() {
-		otherSeries = 1
+		apart := (a.Major-b.Major)*minorsPerMajor + a.Minor - b.Minor
+		return []int{1, max(apart, -apart), apart}
 	}
-	return []int{
-		otherSeries, max(series, -series), series,
-		max(a.Patch-b.Patch, b.Patch-a.Patch), -commonPrefix(base.Release, k.Release),
-	}
+	return []int{0, max(a.Patch-b.Patch, b.Patch-a.Patch), -commonPrefix(base.Release, k.Release)}
 }
 
 // History is what a set of kernels has of one target.
@@ -158,6 +155,9 @@ func (a *Axes) History(target corpus.Target) (*History, error) {
 		if err != nil {
 			return nil, err
 		}
+		if c.bridge {
+			changes = slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !t.needsType(change) })
+		}
 		if len(changes) > 0 {
 			h.Steps = append(h.Steps, Step{c.axis, c.from.Kernel, c.to.Kernel, changes})
 		}
@@ -168,32 +168,49 @@ func (a *Axes) History(target corpus.Target) (*History, error) {
 type statePair struct {
 	axis     Axis
 	from, to *State
+	// bridge marks a pair that is compared only for what the kernels between them did not give.
+	bridge bool
+}
+
+// needsType reports whether a change is of the sort that [State.Untyped] hides.
+func (t *tracker) needsType(c Change) bool {
+	if t.target.Kind == corpus.Tracepoint {
+		return c.Kind == Size || FieldAdded <= c.Kind && c.Kind <= FieldOffset
+	}
+	return c.Kind >= ParamAdded
 }
 
 func (a *Axes) comparisons(states []State) []statePair {
-	var along, across []statePair
+	var pairs []statePair
 	known := func(i int) bool { return states[i].Status != corpus.Unknown }
 	for _, line := range a.Lines {
-		var last *State
+		axis := Arch
+		if line.Arch == a.Lines[0].Arch {
+			axis = Flavour
+		}
+		var last, lastTyped *State
 		for _, i := range line.Kernels {
 			if !known(i) {
 				continue
 			}
+			s := &states[i]
 			if last != nil {
-				along = append(along, statePair{Version, last, &states[i]})
+				pairs = append(pairs, statePair{Version, last, s, false})
 			}
-			last = &states[i]
-			if at := slices.IndexFunc(a.against[i], known); at >= 0 {
-				axis := Arch
-				if line.Arch == a.Lines[0].Arch {
-					axis = Flavour
+			if s.Untyped() == "" {
+				if lastTyped != last && lastTyped != nil && lastTyped.Status == corpus.Present && s.Status == corpus.Present {
+					pairs = append(pairs, statePair{Version, lastTyped, s, true})
 				}
-				across = append(across, statePair{axis, &states[a.against[i][at]], last})
+				lastTyped = s
 			}
+			if at := slices.IndexFunc(a.against[i], known); at >= 0 {
+				pairs = append(pairs, statePair{axis, &states[a.against[i][at]], s, false})
+			}
+			last = s
 		}
 	}
-	slices.SortStableFunc(across, func(x, y statePair) int { return cmp.Compare(x.axis, y.axis) })
-	return append(along, across...)
+	slices.SortStableFunc(pairs, func(x, y statePair) int { return cmp.Compare(x.axis, y.axis) })
+	return pairs
 }
 
 func (t *tracker) findShapes(h *History) {

@@ -33,6 +33,21 @@ type Result struct {
 	Hidden int
 }
 
+// Doubt says why the result may lack changes, and on which side. It gives "" if it is complete.
+func (r *Result) Doubt() (side *State, why string) {
+	for _, s := range []*State{&r.Old, &r.New} {
+		if s.Status == corpus.Unknown {
+			return s, s.Why()
+		}
+	}
+	for _, s := range []*State{&r.Old, &r.New} {
+		if why := s.Untyped(); why != "" && r.Old.Status == r.New.Status {
+			return s, why
+		}
+	}
+	return nil, ""
+}
+
 // Gap counts the symbols of one kind that a kernel cannot answer for, for one reason.
 type Gap struct {
 	Kernel *corpus.Kernel
@@ -101,11 +116,8 @@ func (c *Comparison) compare(t *tracker) (err error) {
 	if r.New, err = t.stateOf(c.New); err != nil {
 		return err
 	}
-	for _, s := range []*State{&r.Old, &r.New} {
-		if s.Status == corpus.Unknown && !t.saidByEnum(&r.Old, &r.New) {
-			c.count(Gap{s.Kernel, t.target.Kind, s.Why(), 1})
-			break
-		}
+	if s, why := r.Doubt(); why != "" && !t.saidByEnum(&r.Old, &r.New) && (!c.Whole || r.Old.Untyped() == "" || r.New.Untyped() == "") {
+		c.count(Gap{s.Kernel, t.target.Kind, why, 1})
 	}
 	r.Changes, err = t.between(&r.Old, &r.New)
 	if len(r.Changes) > 0 || !c.Whole {

@@ -131,11 +131,13 @@ func looksRenamed(old, now btfscan.Member, alone bool) bool {
 	return relatedNames(old.Name, now.Name) || alone && distinctive(old.Type) && distinctive(now.Type)
 }
 
-// relatedNames reports whether more than half of the shorter name's letters lie in words that both have.
+// relatedNames reports whether one name's words are all in the other, or the
+// words that both have make up most of each.
 func relatedNames(a, b string) bool {
 	x, y := words(a), words(b)
 	shared := min(sharedLetters(x, y), sharedLetters(y, x))
-	return shared >= 2 && 2*shared > min(len(strings.Join(x, "")), len(strings.Join(y, "")))
+	lettersA, lettersB := sharedLetters(x, x), sharedLetters(y, y)
+	return shared >= 3 && (shared == min(lettersA, lettersB) || 2*shared > max(lettersA, lettersB))
 }
 
 func words(name string) []string {

@@ -13,10 +13,11 @@ type variantPair struct{ old, now Variant }
 
 // pairNamesakes decides which of one kernel's definitions of a name became
 // which of another's. Definitions pair if a module holds both, or else if they
-// are alike; the closest go first. One that is left over may share a partner,
-// as when a module's copy of a struct comes to differ from the others.
+// are alike; the closest go first. One that is left over may share a partner in
+// its own module, as when that module's copy of a struct comes to differ from the others.
 func pairNamesakes(kind corpus.Kind, old, now []Variant) []variantPair {
-	if len(old) == 1 && len(now) == 1 && shareModule(old[0], now[0]) {
+	typeName := kind <= corpus.Typedef // which any file may reuse for something else
+	if len(old) == 1 && len(now) == 1 && (!typeName || shareModule(old[0], now[0])) {
 		return []variantPair{{old[0], now[0]}}
 	}
 	candidates := kinships(kind, old, now)
@@ -25,7 +26,8 @@ func pairNamesakes(kind corpus.Kind, old, now []Variant) []variantPair {
 	var chosen []kinship
 	for _, sharing := range []bool{false, true} {
 		for _, k := range candidates {
-			if !oldTaken[k.old] && !newTaken[k.now] || sharing && mayShare && k.likeness >= alikeEnough && oldTaken[k.old] != newTaken[k.now] {
+			shares := sharing && mayShare && k.sameModule && k.likeness >= alikeEnough
+			if !oldTaken[k.old] && !newTaken[k.now] || shares && oldTaken[k.old] != newTaken[k.now] {
 				oldTaken[k.old], newTaken[k.now] = true, true
 				chosen = append(chosen, k)
 			}
@@ -103,7 +105,7 @@ func enumeratorLikeness(a, b *btfscan.Type) int {
 	return 0
 }
 
-// partNames lists, sorted, the names that a type declares and the types that a function takes.
+// partNames lists, sorted, the names that a type declares, and the types that a function takes too.
 func partNames(t *btfscan.Type) []string {
 	if t == nil {
 		return nil
@@ -118,7 +120,7 @@ func partNames(t *btfscan.Type) []string {
 	}
 	if t.Kind == btfscan.Func {
 		for _, p := range t.Members {
-			names = append(names, p.Type.String())
+			names = append(names, p.Name, p.Type.String())
 		}
 	}
 	slices.Sort(names)

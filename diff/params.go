@@ -54,7 +54,7 @@ func (c *comparer) param(at place, old, now btfscan.Member, i, j int) {
 }
 
 func (c *comparer) passed(at place, kind Kind, path string, old, now *btfscan.Type) {
-	if d := c.judgePassed(old, now); d > harmless || !spelledAlike(old, now) {
+	if d := c.judgePassed(old, now); d != equal || !spelledAlike(old, now) {
 		change := Change{Kind: kind, Impact: d.impact(), Path: path}
 		change.Old, change.New = spellBoth(btfscan.Member{Type: old}, btfscan.Member{Type: now})
 		c.add(at, change)

@@ -46,7 +46,7 @@ func (t *tracker) stateOf(k *corpus.Kernel) (State, error) {
 	if len(s.Variants) > 0 {
 		return s, err
 	}
-	if len(s.all) == 0 || t.target.Kind == corpus.Tracepoint && s.all[0].Record == nil && s.all[0].Flags&corpus.NoEvent == 0 {
+	if s.Untyped() != "" {
 		s.Status = corpus.Unknown
 	} else {
 		s.Status, s.LacksPart = corpus.Absent, true
@@ -62,11 +62,21 @@ func (s *State) Why() string {
 	return s.Reason.String()
 }
 
-// Typed reports whether the kernel gives more of the symbol than that it is there.
-func (s *State) Typed() bool {
-	return slices.ContainsFunc(s.Variants, func(v Variant) bool {
-		return v.Type != nil || v.Record != nil || s.kind == corpus.Config
-	})
+// Untyped says which type of a symbol that is present the kernel's source does
+// not give, so that changes to it cannot be seen. It is empty if there is none.
+func (s *State) Untyped() string {
+	switch {
+	case s.Status != corpus.Present || s.kind == corpus.Config:
+		return ""
+	case s.kind == corpus.Tracepoint && len(s.all) > 0:
+		if s.all[0].Record == nil && s.all[0].Flags&corpus.NoEvent == 0 {
+			return "this source does not give the layout of the record"
+		}
+		return ""
+	case len(s.all) == 0 || s.all[0].Type == nil:
+		return "this source does not give the prototype"
+	}
+	return ""
 }
 
 // distinct merges the definitions that have the same layout.

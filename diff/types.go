@@ -111,7 +111,7 @@ func (c *comparer) retype(at place, path string, old, now btfscan.Member, d degr
 	if old.Type.ID() == now.Type.ID() && old.BitSize == now.BitSize {
 		return
 	}
-	if d > resized || old.BitSize != now.BitSize || !spelledAlike(old.Type, now.Type) {
+	if d != equal && d != resized || old.BitSize != now.BitSize || !spelledAlike(old.Type, now.Type) {
 		if old.Width() != now.Width() {
 			d = max(d, resized)
 		}

@@ -221,13 +221,15 @@ func (v *comparisonPage) chosen() {
 	}
 }
 
-// limits says where an addition or a removal rests on a search of less than the whole kernel.
+// limits says where changes rest on a search of less than the whole kernel, or may not be all.
 func (v *comparisonPage) limits(r *diff.Result) {
 	for _, s := range []*diff.State{&r.Old, &r.New} {
 		if why := s.Why(); why != "" {
-			v.tight = true
-			v.item("note", "in "+s.Kernel.ID+", "+why)
+			v.labelled(0, "note", "in "+s.Kernel.ID+", "+why)
 		}
+	}
+	if s, why := r.Doubt(); why != "" {
+		v.labelled(0, "unknown", "in "+s.Kernel.ID+": "+why)
 	}
 }
 
@@ -256,18 +258,14 @@ func resultNames(results []*diff.Result) []string {
 
 // quietText says why a result has no changes.
 func quietText(r *diff.Result) (word, text string) {
-	for _, s := range []*diff.State{&r.Old, &r.New} {
-		if s.Status == corpus.Unknown {
-			return "unknown", "in " + s.Kernel.ID + ": " + s.Why()
-		}
+	if s, why := r.Doubt(); why != "" {
+		return "unknown", "in " + s.Kernel.ID + ": " + why
 	}
 	switch {
 	case r.Hidden > 0:
 		return "hidden", "changed, but the filters leave out every change"
 	case r.Old.Status == corpus.Absent:
 		return "absent", "from both kernels"
-	case !r.Old.Typed() || !r.New.Typed():
-		return "unknown", "in both kernels, but not with a type to compare"
 	}
 	return "same", "no change"
 }

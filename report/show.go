@@ -85,7 +85,9 @@ func (v *historyPage) headline() string {
 		text += "; " + termtext.Count(len(v.Shapes), v.shapeNoun())
 	}
 	if len(v.Steps) == 0 {
-		if present > 1 {
+		if slices.ContainsFunc(v.States, func(s diff.State) bool { return s.Untyped() != "" }) {
+			text += ". No change in what is known"
+		} else if present > 1 {
 			text += ". No change"
 		}
 		return text + "."
@@ -179,7 +181,7 @@ func (v *historyPage) footnote(text string) string {
 
 // cells gives a state's status, shape and detail: a row for each definition.
 func (v *historyPage) cells(s *diff.State) [][]string {
-	status := s.Status.String() + v.footnote(s.Why())
+	status := s.Status.String() + v.footnote(s.Why()+s.Untyped())
 	switch {
 	case s.LacksPart:
 		return [][]string{{status, "", v.Target.Name + " has no " + v.Target.Path}}
@@ -292,9 +294,6 @@ func tracepointText(def *corpus.Definition) string {
 		return "raw only, with no tracefs event"
 	case def.Text == "":
 		text = "category unknown"
-	}
-	if def.Record == nil {
-		text += ", record unknown"
 	}
 	if def.Flags&corpus.NoRaw != 0 {
 		text += ", not raw"

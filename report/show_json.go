@@ -209,7 +209,7 @@ func typeID(t *btfscan.Type) btfscan.ID {
 }
 
 func newStateJSON(target corpus.Target, s *diff.State) stateJSON {
-	out := stateJSON{Kernel: s.Kernel.ID, Status: s.Status.String(), Reason: s.Why()}
+	out := stateJSON{Kernel: s.Kernel.ID, Status: s.Status.String(), Reason: s.Why() + s.Untyped()}
 	if s.LacksPart {
 		out.Reason = target.Name + " has no " + target.Path
 	}
