@@ -81,7 +81,7 @@ func facts(changes []Change, backwards bool) []string {
 	var list []string
 	for _, c := range changes {
 		if backwards {
-			if c.Kind == FieldRenamed || c.Kind == ParamRenamed {
+			if c.Kind == FieldRenamed {
 				newPaths[c.Path] = c.New
 			}
 			if kind, ok := mirrorKinds[c.Kind]; ok {

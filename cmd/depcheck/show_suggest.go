@@ -55,6 +55,9 @@ func pathHint(t corpus.Target, defs []*corpus.Definition) string {
 			return "; " + above + " is a pointer, so ask for " + pointee + "." + strings.Join(levels[depth:], ".")
 		}
 		near := corpus.Nearest(whole, names)
+		if len(near) == 0 {
+			return "; for what it has, ask for '" + strings.TrimSuffix(t.Name+"."+above, ".") + ".*'"
+		}
 		for i := range near {
 			near[i] = t.Name + "." + near[i]
 		}
