@@ -155,7 +155,7 @@ func (g *grouping) addHead(c *Change) {
 func (g *grouping) addInside(c *Change, in *holder) {
 	h := c.inside.within(in)
 	t := g.byPath[h.path]
-	if t == nil || t.holder == nil && (len(t.heads) > 1 || t.heads[0].Kind == FieldOffset) {
+	if t == nil || t.holder != nil && t.holder != h || t.holder == nil && (len(t.heads) > 1 || t.heads[0].Kind == FieldOffset) {
 		t = g.start()
 		g.byPath[h.path] = t
 	}

@@ -111,6 +111,20 @@ func TestVersionsBridgeAMissingPrototype(t *testing.T) {
 	}
 }
 
+func TestNamesakesInOnePlace(t *testing.T) {
+	version := func(inner uint32, extras ...string) (types []btf.Type) {
+		held := &btf.Struct{Name: "held", Size: 4, Members: []btf.Member{{Name: "v", Type: &btf.Int{Name: fmt.Sprint("u", 8*inner), Size: inner}}}}
+		for _, extra := range extras {
+			types = append(types, &btf.Struct{Name: "probe_me", Size: 4, Members: []btf.Member{{Name: "in", Type: held}, {Name: extra, Type: held.Members[0].Type}}})
+		}
+		return types
+	}
+	set := smallKernels(t, map[string][]btf.Type{"5.0.0-1-amd64": version(1, "a", "b"), "5.3.0-1-amd64": version(4, "a", "b")})
+	wantLines(t, folded(Fold(historyOf(t, set, corpus.Struct, "probe_me").Steps[0].Changes), ""),
+		"misreads in vmlinux: a: u8 became u32", "misreads in vmlinux: inside in (struct held): v: u8 became u32",
+		"misreads in vmlinux #2: b: u8 became u32", "misreads in vmlinux #2: inside in (struct held): v: u8 became u32")
+}
+
 func TestEnumeratorsAreSaidOnce(t *testing.T) {
 	enum := func(name string, values ...btf.EnumValue) btf.Type {
 		return &btf.Enum{Name: name, Size: 4, Values: values}

@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
@@ -150,4 +151,25 @@ func countShared(a, b []string) int {
 		}
 	}
 	return n
+}
+
+// namesakeLog holds, for each namesake's label, the hashes of the lists of changes that were given under it.
+type namesakeLog map[string][]uint64
+
+// distinguish numbers the changes of a further definition in the same modules,
+// or drops them if they only repeat those of an earlier one.
+func (l *namesakeLog) distinguish(changes []Change) []Change {
+	if len(changes) == 0 || changes[0].Namesake == "" {
+		return changes
+	}
+	label, hash := changes[0].Namesake, hashChanges(changes)
+	earlier := (*l)[label]
+	if slices.Contains(earlier, hash) {
+		return nil
+	}
+	put((*map[string][]uint64)(l), label, append(earlier, hash))
+	for i := 0; i < len(changes) && len(earlier) > 0; i++ {
+		changes[i].Namesake += " #" + strconv.Itoa(len(earlier)+1)
+	}
+	return changes
 }

@@ -51,12 +51,13 @@ func (t *tracker) between(old, now *State) ([]Change, error) {
 	if len(old.all) == 0 || len(now.all) == 0 {
 		return changes, nil
 	}
+	var said namesakeLog
 	for _, p := range pairNamesakes(t.target.Kind, old.all, now.all) {
 		found, err := t.namesakes(old, now, p)
 		if err != nil {
 			return nil, err
 		}
-		changes = join(changes, found)
+		changes = join(changes, said.distinguish(found))
 	}
 	return changes, nil
 }

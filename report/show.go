@@ -70,6 +70,8 @@ func (v *historyPage) headline() string {
 	case total == 1:
 		return [...]string{corpus.Unknown: "Unknown in ", corpus.Absent: "Absent from ", corpus.Present: "Present in "}[v.States[0].Status] +
 			v.States[0].Kernel.ID + "."
+	case present == total && total == 2:
+		text = "Present in both kernels"
 	case present == total:
 		text = "Present in all " + termtext.Count(total, "kernel")
 	case present == 0:

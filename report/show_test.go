@@ -147,16 +147,27 @@ func fleetOf(t testing.TB, releases []string, build func(i int) []btf.Type) *cor
 	return showSet(t, dir)
 }
 
-func TestShowManyKernels(t *testing.T) {
+// manyKernels makes kernels on three lines, of which the later half have a wider field.
+func manyKernels(t testing.TB, n int) *corpus.Set {
 	var releases []string
-	for i := range 300 {
+	for i := range n {
 		releases = append(releases, fmt.Sprintf("6.%d.%d-%s", i/60, i%60/3, []string{"amd64", "arm64", "rt-amd64"}[i%3]))
 	}
-	set := fleetOf(t, releases, func(i int) []btf.Type {
-		size := uint32(1 + i/150*3)
+	return fleetOf(t, releases, func(i int) []btf.Type {
+		size := uint32(1 + 2*i/n*3)
 		return []btf.Type{&btf.Struct{Name: "probe_me", Size: size, Members: []btf.Member{{Name: "x", Type: &btf.Int{Name: fmt.Sprint("u", 8*size), Size: size}}}}}
 	})
-	text := shown(t, set, Options{Format: Text}, "probe_me")
+}
+
+func BenchmarkShowThousandKernels(b *testing.B) {
+	set := manyKernels(b, 1000)
+	for b.Loop() {
+		shown(b, set, Options{Format: Text}, "probe_me")
+	}
+}
+
+func TestShowManyKernels(t *testing.T) {
+	text := shown(t, manyKernels(t, 300), Options{Format: Text}, "probe_me")
 	wantWidth(t, text, 80)
 	if strings.Count(text, "\n") > 40 || strings.Count(text, "struct probe_me {") != 2 || strings.Count(text, "u8 became u32") != 1 {
 		t.Errorf("300 kernels with two layouts gave:\n%s", text)
