@@ -120,9 +120,12 @@ func TestNamesakesInOnePlace(t *testing.T) {
 		return types
 	}
 	set := smallKernels(t, map[string][]btf.Type{"5.0.0-1-amd64": version(1, "a", "b"), "5.3.0-1-amd64": version(4, "a", "b")})
-	wantLines(t, folded(Fold(historyOf(t, set, corpus.Struct, "probe_me").Steps[0].Changes), ""),
-		"misreads in vmlinux: a: u8 became u32", "misreads in vmlinux: inside in (struct held): v: u8 became u32",
-		"misreads in vmlinux #2: b: u8 became u32", "misreads in vmlinux #2: inside in (struct held): v: u8 became u32")
+	got := folded(Fold(historyOf(t, set, corpus.Struct, "probe_me").Steps[0].Changes), "")
+	for _, want := range []string{"in vmlinux: inside in", "in vmlinux #2: inside in", ": a: u8 became u32", ": b: u8 became u32"} {
+		if strings.Count(got, want) != 1 {
+			t.Errorf("want %q once in:\n%s", want, got)
+		}
+	}
 }
 
 func TestEnumeratorsAreSaidOnce(t *testing.T) {

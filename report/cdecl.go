@@ -185,7 +185,7 @@ func sizeText(m btfscan.Member) string {
 // commentWidth is the room that the comment of a member takes.
 const commentWidth = len(" /* offset  size */")
 
-// wrapped breaks a long declaration between its parameters.
+// wrapped breaks a long declaration between its parameters, or before its name.
 func (p *cPrinter) wrapped(indent, text string, last cLine) {
 	room := p.width
 	if last.offset != "" {
@@ -194,6 +194,8 @@ func (p *cPrinter) wrapped(indent, text string, last cLine) {
 	line, pieces := indent, strings.SplitAfter(text, ", ")
 	if head, first, ok := strings.Cut(pieces[0], ")("); ok && len(indent)+len(pieces[0]) > room {
 		pieces = append([]string{head + ")(", first}, pieces[1:]...)
+	} else if at := strings.LastIndexByte(pieces[0], ' '); len(pieces) == 1 && at > 0 && len(indent)+len(text) > p.width {
+		pieces = []string{text[:at+1], text[at+1:]}
 	}
 	for i, piece := range pieces {
 		if i > 0 && len(line)+len(strings.TrimSpace(piece)) > room {
