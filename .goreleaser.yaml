@@ -37,3 +37,4 @@ checksum:
 
 release:
   draft: true
+  github: {owner: depcheck, name: depcheck}

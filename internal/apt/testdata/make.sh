@@ -7,7 +7,7 @@ tmp=$(mktemp -d)
 export GNUPGHOME="$tmp/gnupg" SOURCE_DATE_EPOCH=1700000000
 trap 'gpgconf --kill gpg-agent; rm -rf "$tmp"' EXIT
 rm -rf "$out/repo"
-mkdir -p -m 700 "$GNUPGHOME"
+mkdir -m 700 "$GNUPGHOME"
 mkdir -p "$out/repo/pool"
 cd "$tmp"
 

@@ -1,0 +1,106 @@
+name: depcheck
+description: Check that eBPF programs and kernel-facing code work on many Linux kernels
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  files:
+    description: eBPF objects, executables or directories, one path or glob a line. If empty, those of depcheck.yaml.
+  kernels:
+    description: Kernels, one path or selector a line. If empty, those of depcheck.yaml, else the corpus.
+  corpus:
+    description: A corpus file to use in place of the built-in one.
+  fail-on:
+    description: The mildest verdict that fails the step (warn, unknown, misread or fail).
+  args:
+    description: Further arguments of depcheck check, one a line, such as --require=rdma_counter.port.
+  working-directory:
+    description: Where to run.
+    default: .
+  upload-sarif:
+    description: Upload the findings to code scanning, which needs the permission "security-events" set to write.
+    default: "true"
+  category:
+    description: Tells apart the uploads of several runs on one commit.
+    default: depcheck
+  depcheck:
+    description: The path or name of a depcheck program that is already there. If empty, Go is set up and it is built.
+
+outputs:
+  status:
+    description: The exit status; 0 passed, 1 found something, 2 bad usage or input.
+    value: ${{ steps.check.outputs.status }}
+  sarif:
+    description: The path of the SARIF file, if one was written.
+    value: ${{ steps.check.outputs.sarif }}
+
+# Inputs reach the scripts only through the environment, so none is ever run as code.
+runs:
+  using: composite
+  steps:
+    - if: inputs.depcheck == ''
+      uses: actions/setup-go@v6
+      with:
+        go-version-file: ${{ github.action_path }}/go.mod
+        cache: false
+
+    - id: build
+      if: inputs.depcheck == ''
+      shell: bash
+      run: |
+        program=$RUNNER_TEMP/depcheck$(go env GOEXE)
+        CGO_ENABLED=0 GOWORK=off go build -C "$GITHUB_ACTION_PATH" -trimpath -o "$program" ./cmd/depcheck
+        echo "program=$program" >>"$GITHUB_OUTPUT"
+
+    - id: check
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PROGRAM: ${{ inputs.depcheck || steps.build.outputs.program }}
+        FILES: ${{ inputs.files }}
+        KERNELS: ${{ inputs.kernels }}
+        CORPUS: ${{ inputs.corpus }}
+        FAIL_ON: ${{ inputs.fail-on }}
+        MORE_ARGS: ${{ inputs.args }}
+      run: |
+        out=$(mktemp -d "$RUNNER_TEMP/depcheck.XXXXXX")
+        args=(--format text --format github --format "sarif=$out/depcheck.sarif" --format "markdown=$out/summary.md")
+        [ -z "$CORPUS" ] || args+=("--corpus=$CORPUS")
+        [ -z "$FAIL_ON" ] || args+=("--fail-on=$FAIL_ON")
+        while read -r line; do
+          [ -z "$line" ] || args+=("--kernel=$line")
+        done <<<"${KERNELS//$'\r'/}"
+        while read -r line; do
+          [ -z "$line" ] || args+=("$line")
+        done <<<"${MORE_ARGS//$'\r'/}"
+        args+=(--)
+        # A glob that matches nothing is passed on as it is, and so reported.
+        while read -r line; do
+          [ -n "$line" ] || continue
+          while IFS= read -r file; do
+            args+=("$file")
+          done < <({ [ ! -e "$line" ] && compgen -G "$line" | sort; } || printf '%s\n' "$line")
+        done <<<"${FILES//$'\r'/}"
+
+        status=0
+        "$PROGRAM" check "${args[@]}" || status=$?
+        echo "status=$status" >>"$GITHUB_OUTPUT"
+        [ ! -s "$out/depcheck.sarif" ] || echo "sarif=$out/depcheck.sarif" >>"$GITHUB_OUTPUT"
+        # GitHub drops a summary of over 1 MiB.
+        if [ -s "$out/summary.md" ]; then
+          head -c 1000000 "$out/summary.md" >>"$GITHUB_STEP_SUMMARY"
+          [ "$(wc -c <"$out/summary.md")" -le 1000000 ] || printf '\n\nCut short: the log has the rest.\n' >>"$GITHUB_STEP_SUMMARY"
+        fi
+
+    - if: inputs.upload-sarif == 'true' && steps.check.outputs.sarif != ''
+      uses: github/codeql-action/upload-sarif@v4
+      with:
+        sarif_file: ${{ steps.check.outputs.sarif }}
+        category: ${{ inputs.category }}
+
+    - id: verdict
+      shell: bash
+      env:
+        STATUS: ${{ steps.check.outputs.status }}
+      run: exit "$STATUS"
