@@ -72,7 +72,7 @@
       return entry("li", link);
     };
     const show = () => {
-      const typed = input.value.trim(), words = typed.toLowerCase().split(/[\s:]+/).filter(Boolean);
+      const typed = input.value.trim(), words = typed.toLowerCase().split(/[\s:/]+/).filter(Boolean);
       if (!words.length || !window.depcheckSymbols) return list.replaceChildren();
       const last = words.at(-1);
       const rank = ([, name]) => name === typed ? 0 : name.toLowerCase() === last ? 1 : name.toLowerCase().startsWith(last) ? 2 : 3;
