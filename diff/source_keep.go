@@ -33,11 +33,18 @@ type Usage struct {
 	lines map[term][]Use
 }
 
-// Of lists the lines that bear on one result, a list for each name.
-func (u *Usage) Of(target corpus.Target) [][]Use {
-	var lists [][]Use
+// Of lists the lines that bear on one result, a list for each name. A line
+// that has several of the names comes under the first.
+func (u *Usage) Of(target corpus.Target) (lists [][]Use) {
+	given := map[Use]bool{}
 	for _, t := range u.terms[target] {
-		if lines := u.lines[t]; len(lines) > 0 {
+		lines := slices.DeleteFunc(slices.Clone(u.lines[t]), func(line Use) bool {
+			place := Use{Path: line.Path, Line: line.Line}
+			again := given[place]
+			given[place] = true
+			return again
+		})
+		if len(lines) > 0 {
 			lists = append(lists, lines)
 		}
 	}
@@ -228,7 +235,8 @@ func (r *reach) keep(result *Result, asked bool) (kept []Change, terms []term) {
 func (r *reach) termsOf(result *Result, change Change, asked bool) []term {
 	sym := result.Target.Symbol
 	inReach := asked || r.symbols[sym]
-	last := change.Path[strings.LastIndexByte(change.Path, '.')+1:]
+	path := strings.Split(change.Path, ".")
+	outer, last := path[:len(path)-1], path[len(path)-1]
 	switch change.Kind {
 	case Removed:
 		return r.termsWithin(sym, &result.Old, inReach)
@@ -239,6 +247,9 @@ func (r *reach) termsOf(result *Result, change Change, asked bool) []term {
 	case Size, FieldAdded, FieldRemoved, FieldRenamed, FieldType, FieldOffset:
 		if last == "" {
 			break
+		}
+		if slices.ContainsFunc(outer, func(name string) bool { return !r.uses(term{name, asField}) }) {
+			return nil
 		}
 		terms := []term{r.fieldTerm(last, inReach)}
 		if change.Kind == FieldRenamed {
