@@ -18,9 +18,9 @@ type Pattern struct {
 	literal bool
 }
 
-// ParsePattern reads "port" or "*_select". A leading "." or "->" is dropped.
+// ParsePattern reads "port" or "*_select". A leading "." is dropped.
 func ParsePattern(text string) (Pattern, error) {
-	name := strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(text), "->"), ".")
+	name := strings.TrimPrefix(strings.TrimSpace(text), ".")
 	if _, err := path.Match(name, ""); err != nil || name == "" || strings.ContainsAny(name, ".: \t") || strings.Contains(name, "->") {
 		return Pattern{}, fmt.Errorf("name %q: write one name or a glob, such as port or '*_select'; for a field of one struct, use show", text)
 	}

@@ -187,7 +187,7 @@ func writeFindRows(p *page, rows []findRow) {
 	}
 }
 
-// writeXref writes the columns of ctags -x and global -x.
+// writeXref writes a line for each use, in columns that spaces part.
 func (f *Found) writeXref(w io.Writer) error {
 	for _, u := range f.Uses {
 		path := strings.ReplaceAll(termtext.Safe(u.Path), " ", "%20") // the columns are split at spaces

@@ -26,8 +26,7 @@ type token struct {
 	role Roles
 }
 
-// isWord holds the bytes of identifiers. $ and @ start bpftrace's variables,
-// which are thereby never taken for the names that follow them.
+// isWord holds the bytes of identifiers, and of bpftrace's variables.
 var isWord = func() (set [256]bool) {
 	for c := range set {
 		set[c] = c >= 0x80 || c == '_' || c == '$' || c == '@' || isDigit(byte(c)) || 'a' <= c|0x20 && c|0x20 <= 'z'
@@ -61,6 +60,8 @@ func (l *lexer) lex(text []byte, lang Language, sections bool) []token {
 			i++
 		case isDigit(c):
 			i = l.emit(other, i, l.numberEnd(i))
+		case lang == Bpftrace && (c == '$' || c == '@'): // the script's own variable
+			i = l.emit(other, i, l.wordEnd(i))
 		case isWord[c]:
 			i = l.emit(word, i, l.wordEnd(i))
 		default:

@@ -97,7 +97,8 @@ uprobe:/lib/*/x.so:open { $x = 1; @x[1] = 2; }
 kprobe:x /args.x == 1/ {
 	printf("x %d", ((struct s *)arg0)->x); // x
 }`
-	if got, want := summary(Scan([]byte(script), Bpftrace, named("x"))), "3r 4r"; got != want {
+	endsInX := Query{Match: func(name []byte) bool { return bytes.HasSuffix(name, []byte("x")) }}
+	if got, want := summary(Scan([]byte(script), Bpftrace, endsInX)), "3r 4r"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
