@@ -131,10 +131,7 @@ func checkBootedSymbols(t *testing.T, release string, table kallsyms.Table, fact
 		inData[s.Name] = inData[s.Name] || s.Flags&kallsyms.NotText != 0
 	}
 	compareSets(t, "offered text symbols", code, bootedNames, func(name string, missing bool) string {
-		switch {
-		case missing && strings.HasPrefix(name, "__pfx_"):
-			return "are padding"
-		case missing && inData[name]:
+		if missing && inData[name] {
 			return "are statics and table entries in .data"
 		}
 		return ""

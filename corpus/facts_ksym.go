@@ -31,7 +31,7 @@ func newKsymFacts(table kallsyms.Table) *ksymFacts { return &ksymFacts{table: ta
 func (k *ksymFacts) index() {
 	k.first, k.next = make(map[string]int32, len(k.table)/2), make([]int32, len(k.table))
 	for i, s := range slices.Backward(k.table) {
-		if !s.Noise() {
+		if !s.Noise() || kallsyms.IsPadding(s.Name) {
 			base := kallsyms.BaseName(s.Name)
 			k.next[i], k.first[base] = k.first[base], int32(i+1)
 		}

@@ -157,7 +157,7 @@ func TestFactsOfARunningKernel(t *testing.T) {
 		}
 	}
 	checkFacts(t, vmlinuxFactsKnowing(t, src, KnowsSymbols|KnowsTraceable|KnowsTracepoints|KnowsEvents), map[Symbol]string{
-		{Ksym, "twin"}: "twin x2 code traceable", {Ksym, "vfs_read"}: "vfs_read code", {Ksym, "__pfx_twin"}: "", {Ksym, "m_open"}: "",
+		{Ksym, "twin"}: "twin x2 code traceable", {Ksym, "vfs_read"}: "vfs_read code", {Ksym, "__pfx_twin"}: "__pfx_twin code", {Ksym, "m_open"}: "",
 		{Tracepoint, "sched_waking"}: "sched void (struct task_struct *) {char comm[16] @8+16} {__data_loc char[] path @24+4}",
 		{Tracepoint, "mine"}:         "",
 	})

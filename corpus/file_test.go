@@ -31,7 +31,7 @@ func sameAnswers(t *testing.T, got, want *Kernel) {
 	if a.store, a.slot, b.store, b.slot = nil, 0, nil, 0; a != b || got.Modules() != want.Modules() {
 		t.Errorf("got %+v with %+v\nwant %+v with %+v", a, got.Modules(), b, want.Modules())
 	}
-	all := filter{kinds: allKinds, name: "*"}
+	all := filter{kinds: allKinds, name: "*", padding: true}
 	symbols := must(scan([]*Kernel{want}, all))
 	if listed := must(scan([]*Kernel{got}, all)); !slices.Equal(listed, symbols) || len(symbols) == 0 {
 		t.Errorf("%s lists %d symbols, want %d", got.ID, len(listed), len(symbols))

@@ -145,6 +145,8 @@ type filter struct {
 	mentions string
 	// differing lets the store leave out symbols that all the slots define alike.
 	differing bool
+	// padding keeps the symbols that mark the bytes before each function.
+	padding bool
 }
 
 // Lookup returns the kernel's distinct definitions of a symbol, vmlinux's

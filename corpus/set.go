@@ -3,6 +3,8 @@ package corpus
 import (
 	"slices"
 	"sync"
+
+	"github.com/depcheck/depcheck/internal/kallsyms"
 )
 
 // Set is the kernels that a question is about. It is safe for concurrent use.
@@ -37,8 +39,10 @@ func (s *Set) ReadModules() error {
 
 // Symbols lists, by name, the symbols of these kinds that match a glob and
 // that any kernel of the set has. A function counts if it has a type or a symbol.
+// Only "*", and a glob that starts like them, match the __pfx_ symbols before functions.
 func (s *Set) Symbols(pattern string, kinds Kinds) ([]Symbol, error) {
-	return scan(s.Kernels, filter{kinds: kinds, name: glob(pattern)})
+	padding := pattern == "*" || kallsyms.IsPadding(pattern)
+	return scan(s.Kernels, filter{kinds: kinds, name: glob(pattern), padding: padding})
 }
 
 // Mentioning lists, by name, at least those symbols that declare a member, an
@@ -105,6 +109,9 @@ func (f filter) scanned() Kinds {
 
 // appendMatch lists a symbol that the store found, and a text symbol as a function too.
 func (f filter) appendMatch(list []Symbol, s Symbol, code bool) []Symbol {
+	if !f.padding && kallsyms.IsPadding(s.Name) {
+		return list
+	}
 	if f.kinds.Has(s.Kind) {
 		list = append(list, s)
 	}

@@ -16,7 +16,7 @@ func (s *Set) Suggest(text string, sets NamedSets) []string {
 	if err != nil || q.IsGlob() {
 		return nil
 	}
-	symbols, err := s.Symbols("*", UserKinds)
+	symbols, err := scan(s.Kernels, filter{kinds: UserKinds, name: "*"})
 	if err != nil {
 		return nil // a suggestion is a courtesy; any question will report the damage
 	}

@@ -48,6 +48,11 @@ func BaseName(name string) string {
 	return name
 }
 
+// IsPadding reports whether a name is that of the bytes before a function.
+func IsPadding(name string) bool {
+	return strings.HasPrefix(name, "__pfx_") || strings.HasPrefix(name, "__cfi_")
+}
+
 // Noise reports whether the symbol is one that no program can usefully name:
 // padding, a label, or an entry in one of the kernel's own tables.
 func (s Symbol) Noise() bool {
@@ -55,7 +60,7 @@ func (s Symbol) Noise() bool {
 	if name == "" || name[0] == '$' || strings.HasPrefix(name, ".L") {
 		return true
 	}
-	if name[0] == '_' && hasAnyPrefix(name, "__pfx_", "__cfi_", "__kcfi_typeid_", "__kvm_nvhe_$", "__kvm_nvhe_.L") {
+	if name[0] == '_' && (IsPadding(name) || hasAnyPrefix(name, "__kcfi_typeid_", "__kvm_nvhe_$", "__kvm_nvhe_.L")) {
 		return true
 	}
 	if s.Code() && s.Flags&NotText == 0 {
