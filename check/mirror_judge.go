@@ -84,6 +84,8 @@ type mirrorJudge struct {
 	ours    *btfscan.Type
 	name    string // of the kernel's type
 	symbols []corpus.Symbol
+	// nextIfMissing suggests a spelling if no kernel is known to have the name.
+	nextIfMissing string
 
 	positions map[string]mirror.Position
 	compared  map[btfscan.ID]*mirrorVerdict
@@ -123,7 +125,11 @@ func newMirrorJudge(m Mirror, file *mirror.File, set *corpus.Set) (*mirrorJudge,
 	if q.IsGlob() || q.Path != "" || j.symbols == nil {
 		return nil, fmt.Errorf("a mirror stands for one whole struct or union of the kernel, which %q is not", m.Theirs)
 	}
-	return j, nil
+	_, unmatched, err := set.Expand([]string{q.Name}, nil)
+	if j.nextIfMissing = nextDoWithout; len(unmatched) > 0 {
+		j.nextIfMissing = spellingHint(set, m.Theirs, nil)
+	}
+	return j, err
 }
 
 func (j *mirrorJudge) judgeAll(report *Report) error {
@@ -164,7 +170,7 @@ func (j *mirrorJudge) judge(k *corpus.Kernel) (findings []Finding, foreign strin
 	case err != nil:
 		return nil, "", err
 	case answer.Status == corpus.Absent:
-		f := j.finding(ruleMirrorMissing, Fail, sym, absence("struct "+j.name, answer), "stop relying on it there, or leave these kernels out")
+		f := j.finding(ruleMirrorMissing, Fail, sym, absence("struct "+j.name, answer), j.nextIfMissing)
 		return []Finding{f}, "", nil
 	case answer.Status == corpus.Unknown:
 		f := j.finding(ruleMirrorUnknown, Unknown, sym, uncertainty("struct "+j.name, answer), nextWholeKernel)

@@ -37,6 +37,7 @@ func init() {
 const (
 	nextWholeKernel = "check against the kernel's package, with its modules, symbols and config"
 	nextNamesake    = "make sure that this is the one that you use"
+	nextDoWithout   = "stop relying on it there, or leave these kernels out"
 	nextAdapt       = "adapt the code that relies on it, then the requirement"
 )
 
@@ -119,10 +120,7 @@ func (j *requirementJudge) addNeeds(text string, q corpus.Query) error {
 	if len(targets) > 0 || err != nil {
 		return err
 	}
-	n := need{name: q.Name, path: q.Path, hint: "check the spelling: no kernel at hand has it"}
-	if near := j.set.Suggest(text, j.sets); len(near) > 0 {
-		n.hint = "did you mean " + near[0] + "?"
-	}
+	n := need{name: q.Name, path: q.Path, hint: spellingHint(j.set, text, j.sets)}
 	for _, kind := range []corpus.Kind{corpus.Struct, corpus.Func} {
 		if q.Kinds.Has(kind) && !q.IsGlob() && (kind == corpus.Struct || q.Path == "") {
 			n.symbols = append(n.symbols, corpus.Symbol{Kind: kind, Name: q.Name})
@@ -130,6 +128,13 @@ func (j *requirementJudge) addNeeds(text string, q corpus.Query) error {
 	}
 	j.needs = append(j.needs, n)
 	return nil
+}
+
+func spellingHint(set *corpus.Set, text string, sets corpus.NamedSets) string {
+	if near := set.Suggest(text, sets); len(near) > 0 {
+		return "did you mean " + near[0] + "?"
+	}
+	return "check the spelling: no kernel at hand has it"
 }
 
 func (j *requirementJudge) judge(k *corpus.Kernel) ([]Finding, error) {
@@ -181,7 +186,7 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 	case subject.Kind == corpus.Config && j.value != nil && strings.EqualFold(*j.value, "n"):
 		return nil, nil
 	}
-	next := cmp.Or(n.hint, "stop relying on it there, or leave these kernels out")
+	next := cmp.Or(n.hint, nextDoWithout)
 	return []Finding{{Rule: ruleRequireMissing, Verdict: Fail, Subject: subject, Message: absence(n.name, missing), Next: next}}, nil
 }
 

@@ -248,11 +248,20 @@ func (p *probe) examineValue(found part) {
 		p.add(ruleRequireType, Fail, "write size= or offset= after a space", "%s is no enumerator, so it has no value", found.name)
 		return
 	}
-	// Before Linux 6.0, BTF does not say whether an enum is signed, so either reading will do.
+	// Before Linux 6.0, BTF keeps 32 bits of a value and does not say whether it
+	// is signed. So the bits are compared, and either reading of them will do.
 	want, _ := parseNumber(*p.value)
-	width := uint(min(max(found.Type.Size, 4), 8).Bits())
+	width := int(min(max(found.Type.Size, 4), 8).Bits())
 	gap := new(big.Int).Sub(want, big.NewInt(found.value.Value))
-	if gap.Sign() != 0 && gap.CmpAbs(new(big.Int).Lsh(big.NewInt(1), width)) != 0 || want.BitLen() > int(width) {
+	agree := func(bits int) bool {
+		return want.BitLen() <= width && (gap.Sign() == 0 || int(gap.TrailingZeroBits()) >= bits)
+	}
+	cut := p.kernel.Version.Major < 6 && (p.kernel.Origin == corpus.OwnBTF || p.kernel.Origin == corpus.ExternalBTF)
+	switch {
+	case agree(width):
+	case agree(32) && cut:
+		p.add(ruleRequireUnknown, Unknown, "leave these kernels out, or ignore this", "the low 32 bits of %s agree, and this kernel's BTF has no more", found.name)
+	default:
 		p.add(ruleRequireValue, Misread, nextAdapt, "%s is %s, not %s", found.name, spellValue(found.Type, *found.value), *p.value)
 	}
 }

@@ -1,37 +1,29 @@
 package report
 
 import (
-	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/corpus"
 )
 
-// gateJSON is described by schemas/check.schema.json.
-type gateJSON struct {
-	Schema  int              `json:"schema"`
-	Kernels []KernelJSON     `json:"kernels"`
-	Passed  bool             `json:"passed"`
-	Verdict check.Verdict    `json:"verdict"`
-	FailOn  check.Verdict    `json:"fail_on"`
-	Results []rulingJSON     `json:"results"`
-	Objects []gateObjectJSON `json:"objects"`
-	Layouts []layoutJSON     `json:"layouts"`
-	LeftOut []leftOutJSON    `json:"left_out"`
-	Notes   []string         `json:"notes"`
+// gateHeadJSON is what stands between "kernels" and "results". The whole is described by schemas/check.schema.json.
+type gateHeadJSON struct {
+	Passed  bool          `json:"passed"`
+	Verdict check.Verdict `json:"verdict"`
+	FailOn  check.Verdict `json:"fail_on"`
+	Notes   []string      `json:"notes"`
+	LeftOut []leftOutJSON `json:"left_out"`
+	Layouts []layoutJSON  `json:"layouts"`
 }
 
-type rulingJSON struct {
-	Object   string        `json:"object"`
-	Program  string        `json:"program"`
-	Section  string        `json:"section,omitempty"`
-	Kernel   string        `json:"kernel"`
-	Verdict  check.Verdict `json:"verdict"`
-	Counts   check.Verdict `json:"counts"`
-	Findings []findingJSON `json:"findings"`
-	Ignored  []findingJSON `json:"ignored,omitempty"`
+type subjectJSON struct {
+	Object  string `json:"object"`
+	Program string `json:"program"`
+	Section string `json:"section,omitempty"`
 }
 
 type findingJSON struct {
@@ -82,51 +74,74 @@ type layoutMemberJSON struct {
 	Text   string       `json:"text"`
 }
 
+// writeJSON puts each result on a line, and encodes once what many of them share.
 func (g *Gate) writeJSON(w io.Writer) error {
-	doc := gateJSON{
-		Schema: schemaVersion, Kernels: KernelsJSON(g.Kernels), Passed: g.Passed(), Verdict: g.Verdict, FailOn: g.FailOn,
-		Results: make([]rulingJSON, len(g.Rulings)), Objects: []gateObjectJSON{}, Layouts: []layoutJSON{}, LeftOut: []leftOutJSON{},
-		Notes: append([]string{}, slices.Concat(g.Remarks, g.Notes)...),
+	s := newJSONStream(w, g.Kernels)
+	s.write(",\n", s.members(g.headJSON()), `,"results":[`)
+	subjects, findings, kernels := map[subjectJSON]string{}, map[check.Judged]string{}, map[*corpus.Kernel]string{}
+	for _, k := range g.Kernels {
+		kernels[k] = s.members(struct {
+			Kernel string `json:"kernel"`
+		}{k.ID})
 	}
-	objectAt := map[[2]string]int{}
+	list := func(r *check.Ruling, ignored bool) string {
+		var encoded []string
+		for _, f := range r.Findings {
+			if findings[f] == "" {
+				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, f.Excuse.String(), f.Reason}) + "}"
+			}
+			if (f.Excuse == check.Ignored) == ignored {
+				encoded = append(encoded, findings[f])
+			}
+		}
+		return strings.Join(encoded, ",")
+	}
 	for i := range g.Rulings {
 		r := &g.Rulings[i]
-		doc.Results[i] = newRulingJSON(r)
-		key := [2]string{r.Object, r.Kernel.ID}
-		if _, ok := objectAt[key]; !ok {
-			objectAt[key], doc.Objects = len(doc.Objects), append(doc.Objects, gateObjectJSON{Object: r.Object, Kernel: r.Kernel.ID})
+		subject := subjectJSON{r.Object, r.Program, r.Section}
+		if subjects[subject] == "" {
+			subjects[subject] = s.members(subject)
 		}
-		o := &doc.Objects[objectAt[key]]
-		o.Verdict, o.Counts = max(o.Verdict, r.ForObject()), max(o.Counts, r.Counts)
+		s.write(comma(i), "\n{", subjects[subject], ",", kernels[r.Kernel], `,"verdict":"`, r.Verdict.String(),
+			`","counts":"`, r.Counts.String(), `","findings":[`, list(r, false), `],"ignored":[`, list(r, true), "]}")
+	}
+	s.write("\n],\"objects\":[")
+	for i, o := range g.objectsJSON() {
+		s.write(comma(i), "\n{", s.members(o), "}")
+	}
+	s.write("\n]}\n")
+	return s.err
+}
+
+func (g *Gate) headJSON() gateHeadJSON {
+	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, slices.Concat(g.Remarks, g.Notes)...), []leftOutJSON{}, []layoutJSON{}}
+	for _, l := range g.leftOut {
+		head.LeftOut = append(head.LeftOut, leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason})
 	}
 	for _, o := range g.Objects {
 		for _, l := range o.Layouts {
-			doc.Layouts = append(doc.Layouts, newLayoutJSON(l))
+			head.Layouts = append(head.Layouts, newLayoutJSON(l))
 		}
 	}
-	for _, l := range g.leftOut {
-		doc.LeftOut = append(doc.LeftOut, leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason})
-	}
-	return writeIndentedJSON(w, doc)
+	return head
 }
 
-func writeIndentedJSON[T gateJSON | sarifLog](w io.Writer, doc T) error {
-	e := json.NewEncoder(w)
-	e.SetEscapeHTML(false)
-	e.SetIndent("", "  ")
-	return e.Encode(doc)
-}
-
-func newRulingJSON(r *check.Ruling) rulingJSON {
-	out := rulingJSON{r.Object, r.Program, r.Section, r.Kernel.ID, r.Verdict, r.Counts, []findingJSON{}, nil}
-	for _, f := range r.Findings {
-		list := &out.Findings
-		if f.Excuse == check.Ignored {
-			list = &out.Ignored
+func (g *Gate) objectsJSON() []gateObjectJSON {
+	column := map[*corpus.Kernel]int{}
+	for i, kernels := range g.Matrix.Columns {
+		for _, k := range kernels {
+			column[k] = i
 		}
-		*list = append(*list, findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, f.Excuse.String(), f.Reason})
 	}
-	return out
+	var objects []gateObjectJSON
+	for i, o := range g.Objects {
+		for _, k := range g.Kernels {
+			if cell := g.Matrix.Rows[i].Cells[column[k]]; cell.Checked {
+				objects = append(objects, gateObjectJSON{o.Path, k.ID, cell.Verdict, cell.Counts})
+			}
+		}
+	}
+	return objects
 }
 
 func newLayoutJSON(l *check.Layout) layoutJSON {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"io"
 	"net/url"
 	"path/filepath"
@@ -104,7 +105,10 @@ func (g *Gate) writeSARIF(w io.Writer) error {
 		*list = append(*list, sarifNotification{"note", sarifMessage(termtext.Safe(note))})
 	}
 	run.Tool.Driver = driver
-	return writeIndentedJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
+	out := json.NewEncoder(w)
+	out.SetEscapeHTML(false)
+	out.SetIndent("", "  ")
+	return out.Encode(sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
 }
 
 // ruleIndex lists a rule when it is first met.

@@ -149,7 +149,7 @@ func (j *checkJob) setOptions(f *checkFlags, base check.Options) (err error) {
 		j.options.Attach[program] = append(j.options.Attach[program], target)
 	}
 	for program, targets := range base.Attach {
-		if j.options.Attach[program] == nil {
+		if _, given := j.options.Attach[program]; !given {
 			j.options.Attach[program] = targets
 		}
 	}

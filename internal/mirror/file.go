@@ -101,7 +101,7 @@ func (f *File) Find(kind btfscan.Kind, name string) (*btfscan.Type, error) {
 	if near := corpus.Nearest(name, slices.Compact(names)); len(near) > 0 {
 		return nil, fmt.Errorf("no struct or union %s; did you mean %s?", name, near[0])
 	}
-	return nil, fmt.Errorf("no struct or union %s; a compiler drops a type that is not used, unless given -fno-eliminate-unused-debug-types", name)
+	return nil, fmt.Errorf("no struct or union %s; compilers drop a type that no variable has, so declare one or, in C, add -fno-eliminate-unused-debug-types", name)
 }
 
 func sameLayout(a, b *btfscan.Type) bool {

@@ -52,14 +52,14 @@ type flat struct {
 	reach []btfscan.Bits
 	// end is where the last member ends.
 	end    btfscan.Bits
-	blocks map[span]string  // the structs and unions inside, and arrays of them
+	blocks map[span]*leaf   // the structs and unions inside, and arrays of them
 	named  map[string]*leaf // by [nameKey]; nil for a key that several have
 	steps  int
 }
 
 // flatten keeps a flexible array, as one element, only if flexible is set.
 func flatten(t *btfscan.Type, flexible bool) (*flat, error) {
-	f := &flat{size: t.Size.Bits(), blocks: map[span]string{}, named: map[string]*leaf{}}
+	f := &flat{size: t.Size.Bits(), blocks: map[span]*leaf{}, named: map[string]*leaf{}}
 	f.addMembers(t.Underlying(), leaf{}, flexible)
 	if f.steps > MaxLeaves {
 		return nil, ErrTooLarge
@@ -119,7 +119,7 @@ func (f *flat) addMembers(t *btfscan.Type, parent leaf, flexible bool) {
 
 func (f *flat) addBlock(t *btfscan.Type, whole leaf, count uint64) {
 	if whole.path != "" {
-		f.blocks[whole.span] = cmp.Or(f.blocks[whole.span], whole.path)
+		f.blocks[whole.span] = cmp.Or(f.blocks[whole.span], &whole)
 	}
 	for i := uint64(0); i < count && f.steps <= MaxLeaves; i++ {
 		one := whole

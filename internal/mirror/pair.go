@@ -16,6 +16,8 @@ type pairing struct {
 	// kind is what differs, apart from the offset, and against is the kernel's leaf that shows it.
 	kind    Kind
 	against *leaf
+	// block is the kernel's struct or union, if ours is only storage for one.
+	block *leaf
 }
 
 // moved reports whether our leaf would have to be elsewhere to read what it stands for.
@@ -87,7 +89,7 @@ func (w *pairer) pair(l *leaf) pairing {
 	if len(under) == 0 {
 		return pairing{ours: l, kind: Hole}
 	}
-	return pairing{l, under[0], under[0].start, Width, under[0]}
+	return pairing{l, under[0], under[0].start, Width, under[0], nil}
 }
 
 func (w *pairer) namesake(l *leaf) *leaf {
@@ -110,9 +112,9 @@ func (w *pairer) pairNamed(l, k *leaf) pairing {
 		return p
 	}
 	if k.end-k.start == l.end-l.start && (l.isBytes() || k.isBytes()) {
-		return pairing{l, k, k.start, Opaque, k}
+		return pairing{l, k, k.start, Opaque, k, nil}
 	}
-	return pairing{l, k, k.start, Width, k}
+	return pairing{l, k, k.start, Width, k, nil}
 }
 
 // fit tries our leaf at an offset of the kernel's struct. It fits if the kernel
@@ -142,8 +144,8 @@ func (w *pairer) fit(l *leaf, at btfscan.Bits, prefer *leaf) (pairing, bool) {
 		}
 		pos = best.end
 	}
-	if _, whole := w.theirs.blocks[span{at, end}]; whole && p.kind == Sign && prefer == nil {
-		p.kind = Opaque // storage for a struct, such as a u32 for a kref
+	if block := w.theirs.blocks[span{at, end}]; block != nil && p.kind == Sign && (l.array || nameKey(block.path) == nameKey(l.path)) {
+		p.kind, p.against, p.block = Opaque, block, block // storage for a struct, such as a u32 for a kref
 	}
 	return p, p.theirs != nil
 }
@@ -178,9 +180,11 @@ func (w *pairer) excuse(l *leaf, at btfscan.Bits) (pairing, bool) {
 	if len(live) > 0 {
 		p.against = live[0]
 	}
-	_, block := w.theirs.blocks[s]
+	if p.block = w.theirs.blocks[s]; p.block != nil && !p.block.reserved {
+		p.against = p.block
+	}
 	switch {
-	case block && l.isBytes():
+	case p.block != nil && l.isBytes():
 	case l.reserved && len(live) > 0:
 		p.kind = Reserved
 	case l.reserved:
@@ -191,7 +195,7 @@ func (w *pairer) excuse(l *leaf, at btfscan.Bits) (pairing, bool) {
 	case l.inUnion && all(live, func(k *leaf) bool { return w.inPlace[k] }): // one more view of the same bytes
 	case len(live) == 0:
 		p.kind = Reserved
-	case block && l.array, regrouped(l, s, live):
+	case p.block != nil && l.array, regrouped(l, s, live):
 		p.kind = Opaque
 	default:
 		return p, false

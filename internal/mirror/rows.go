@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 )
@@ -27,13 +28,25 @@ func holeBefore(offset, width btfscan.Bits) Member {
 	return Member{offset - width, width, "(hole of " + amount(width) + ")"}
 }
 
-type rowList []Row
+type rowList struct {
+	rows []Row
+	// blockEnd is where the last of the kernel's structs that took one row ends.
+	blockEnd btfscan.Bits
+}
 
 // add leaves out an empty row.
 func (r *rowList) add(ours, theirs Member, kind Kind) {
 	if ours != (Member{}) || theirs != (Member{}) {
-		*r = append(*r, Row{ours, theirs, kind})
+		r.rows = append(r.rows, Row{ours, theirs, kind})
 	}
+}
+
+// theirHole leaves out the padding that such a struct ends in.
+func (r *rowList) theirHole(offset, width btfscan.Bits) Member {
+	if offset >= r.blockEnd {
+		width = min(width, offset-r.blockEnd)
+	}
+	return holeBefore(offset, width)
 }
 
 // rows lists our members in order, with those of the kernel that pair with none in between.
@@ -41,12 +54,16 @@ func (c *comparer) rows() []Row {
 	var rows rowList
 	paired, shown := map[*leaf]bool{}, map[*leaf]bool{}
 	for _, p := range c.pairs {
-		paired[p.theirs] = true
+		if paired[p.theirs] = true; p.block != nil {
+			for _, k := range c.theirs.overlapping(p.block.span) {
+				paired[k] = paired[k] || strings.HasPrefix(k.path, p.block.path)
+			}
+		}
 	}
 	rest := slices.DeleteFunc(slices.Clone(c.theirs.leaves), func(k *leaf) bool { return paired[k] })
 	catchUp := func(offset btfscan.Bits) {
 		for ; len(rest) > 0 && rest[0].start < offset; rest = rest[1:] {
-			rows.add(Member{}, holeBefore(rest[0].start, rest[0].hole), Same)
+			rows.add(Member{}, rows.theirHole(rest[0].start, rest[0].hole), Same)
 			rows.add(Member{}, memberOf(rest[0]), c.unread[rest[0]])
 		}
 	}
@@ -59,9 +76,13 @@ func (c *comparer) rows() []Row {
 		switch k := p.theirs; {
 		case k == nil:
 			catchUp(p.ours.start)
+		case p.block != nil:
+			catchUp(p.block.start)
+			theirs, theirHole = memberOf(p.block), rows.theirHole(k.start, k.hole)
+			rows.blockEnd = p.block.end
 		case !shown[k]:
 			catchUp(k.start)
-			theirs, theirHole, shown[k] = memberOf(k), holeBefore(k.start, k.hole), true
+			theirs, theirHole, shown[k] = memberOf(k), rows.theirHole(k.start, k.hole), true
 		case k.array && !k.splitAt(p.at):
 			theirs = Member{p.at, k.width, "  " + elementAt(k, p.at)}
 		}
@@ -69,11 +90,11 @@ func (c *comparer) rows() []Row {
 		rows.add(memberOf(p.ours), theirs, kind)
 	}
 	catchUp(c.theirs.end)
-	rows.add(c.ours.padding(), c.theirs.padding(), c.tail)
-	if last := len(rows) - 1; c.tail != Same && last >= 0 {
-		rows[last].Kind = max(rows[last].Kind, c.tail)
+	rows.add(holeBefore(c.ours.size, c.ours.padding()), rows.theirHole(c.theirs.size, c.theirs.padding()), c.tail)
+	if last := len(rows.rows) - 1; last >= 0 {
+		rows.rows[last].Kind = max(rows.rows[last].Kind, c.tail)
 	}
-	return rows
+	return rows.rows
 }
 
-func (f *flat) padding() Member { return holeBefore(f.size, f.size-min(f.size, f.end)) }
+func (f *flat) padding() btfscan.Bits { return f.size - min(f.size, f.end) }

@@ -124,9 +124,10 @@ func ParseFailOn(text string) (check.Verdict, error) {
 func (d *decoder) attach(n *yaml.Node) {
 	d.Options.Attach = map[string][]string{}
 	d.entries(n, "attach", func(program string, key, value *yaml.Node) {
-		if d.Options.Attach[program] = d.texts(value, "attach"); len(d.Options.Attach[program]) == 0 {
-			d.failf(key, "attach gives %s no target", program)
+		if isNull(value) {
+			d.failf(key, "attach gives %s no target; write [] if it is loaded but never attached", program)
 		}
+		d.Options.Attach[program] = append([]string{}, d.texts(value, "attach")...)
 	})
 }
 
