@@ -27,6 +27,7 @@ type draft struct {
 	image   *vmlinux.Image
 	symbols func() ([]byte, error)
 	config  []byte
+	banner  []byte // of the running kernel
 	tracefs string
 	running bool
 
@@ -120,6 +121,13 @@ func (d *draft) identify() *Kernel {
 		return k
 	}
 	k.Version, _, _ = parseVersion(releaseIn(d.release))
+	if k.Version.Patch == 0 {
+		banner := d.banner
+		if d.image != nil {
+			banner = bannerOf(d.image.Data, d.release)
+		}
+		k.Version.Patch = stablePatch(k.Version, banner, d.config)
+	}
 	if k.Flavour = flavourOf(d.release); k.Flavour == defaultFlavour && isRealTime(d.types) {
 		k.Flavour = "rt"
 	}

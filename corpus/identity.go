@@ -224,9 +224,10 @@ type build struct {
 
 func (k *Kernel) build() build { return build{k.Release, k.Arch, k.digest} }
 
-// compareBuilds orders kernels of one architecture and flavour.
+// compareBuilds orders kernels of one architecture and flavour. Within a series
+// the release decides, since only some sources tell the patch level behind it.
 func compareBuilds(a, b *Kernel) int {
-	if order := a.Version.Compare(b.Version); order != 0 {
+	if order := a.Version.Series().Compare(b.Version.Series()); order != 0 {
 		return order
 	}
 	return cmp.Or(compareNatural(a.Release, b.Release), compareNatural(a.label, b.label), cmp.Compare(a.digest, b.digest))

@@ -82,3 +82,20 @@ func TestIDsTellBuildsApart(t *testing.T) {
 		t.Errorf("got %s\nwant %s", ids(kernels), want)
 	}
 }
+
+func TestStablePatch(t *testing.T) {
+	for _, c := range []struct {
+		series         Version
+		banner, config string
+		want           int
+	}{
+		{Version{5, 10, 0}, "Linux version 5.10.0-32-amd64 (a@b) (gcc-10 (Debian 10.2.1-6) 10.2.1) #1 SMP Debian 5.10.223-1 (2024-08-10)", "", 223},
+		{Version{5, 4, 0}, "Linux version 5.4.0-26-generic (a@b) #30-Ubuntu SMP Mon Apr 20 (Ubuntu 5.4.0-26.30-generic 5.4.30)", "", 30},
+		{Version{6, 1, 0}, "", "#\n# Automatically generated file; DO NOT EDIT.\n# Linux/x86 6.1.176 Kernel Configuration\n", 176},
+		{Version{4, 8, 0}, "Linux version 4.8.0 (a@b) (gcc version 4.8.5 20150623) #1 SMP", "", 0},
+	} {
+		if got := stablePatch(c.series, []byte(c.banner), []byte(c.config)); got != c.want {
+			t.Errorf("%s%s: got %d", c.banner, c.config, got)
+		}
+	}
+}

@@ -124,6 +124,7 @@ func (r reader) running(root string) (*draft, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.path, err)
 	}
+	d.banner, _ = os.ReadFile(filepath.Join(root, "proc/version")) // only refines the version
 	d.addSymbols(filepath.Join(root, "proc/kallsyms"))
 	tree := filepath.Join(root, "lib/modules", d.release)
 	for _, path := range []string{"proc/config.gz", "boot/config-" + d.release, "lib/modules/" + d.release + "/config"} {

@@ -122,7 +122,7 @@ func (s *Selector) addBound(operator, value string) error {
 // named matches a version, or an id or release, or a glob over either.
 func named(text string) func(*Kernel) bool {
 	if compare, ok := versionComparer(text); ok {
-		return func(k *Kernel) bool { return compare(k.Version) == 0 }
+		return func(k *Kernel) bool { return compare(k.Version) == 0 || strings.HasPrefix(k.Release, text+"-") }
 	}
 	pattern := glob(strings.ToLower(text))
 	return func(k *Kernel) bool {

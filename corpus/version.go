@@ -1,12 +1,15 @@
 package corpus
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"strconv"
 )
 
 // Version is a kernel's version. It is zero where the release does not tell.
+// Patch is that of the stable release which the kernel is based on, if its
+// source says: 223 for Debian's 5.10.0-32.
 type Version struct {
 	Major, Minor, Patch int
 }
@@ -39,4 +42,27 @@ func parseVersion(s string) (v Version, rest string, ok bool) {
 	v.Minor, _ = strconv.Atoi(m[2])
 	v.Patch, _ = strconv.Atoi(m[3])
 	return v, s[len(m[0]):], true
+}
+
+// stablePatch finds the patch level that Debian and Ubuntu keep out of a
+// release, in the banner or at the top of the config. It is 0 if neither has it.
+func stablePatch(series Version, banner, config []byte) int {
+	_, build, _ := bytes.Cut(banner, []byte("#")) // the compiler's version comes before
+	_, title, _ := bytes.Cut(config[:min(len(config), 256)], []byte("# Linux/"))
+	for word := range bytes.FieldsSeq(bytes.Join([][]byte{build, title}, []byte(" "))) {
+		if v, _, ok := parseVersion(string(word)); ok && v.Series() == series && v.Patch > 0 {
+			return v.Patch
+		}
+	}
+	return 0
+}
+
+// bannerOf returns the last line in a kernel that is its banner; an earlier one lacks the build's part.
+func bannerOf(kernel []byte, release string) []byte {
+	at := bytes.LastIndex(kernel, []byte("Linux version "+release+" ("))
+	if at < 0 {
+		return nil
+	}
+	line, _, _ := bytes.Cut(kernel[at:min(len(kernel), at+1024)], []byte("\n"))
+	return line
 }
