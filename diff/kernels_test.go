@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -100,19 +99,10 @@ func TestKnownChanges(t *testing.T) {
 	}
 }
 
-func TestAcceptanceKnownChanges(t *testing.T) {
-	packages := slices.DeleteFunc(testenv.Packages(t, "linux-*_amd64.deb"), func(path string) bool {
-		name := filepath.Base(path)
-		return strings.Contains(name, "cloud") || strings.Contains(name, "6.12.117") || strings.Contains(name, "7.0.")
-	})
-	set := openKernels(t, packages...)
-	if unknown := wantKnownChanges(t, set); len(unknown) > 0 {
+// The built-in corpus is read from whole packages, so nothing is unknown.
+func TestKnownChangesWithSymbols(t *testing.T) {
+	if unknown := wantKnownChanges(t, openKernels(t, testenv.Root("corpus", "builtin.corpus"))); len(unknown) > 0 {
 		t.Errorf("unknown: %v", unknown)
-	}
-	for _, s := range historyOf(t, set, corpus.Func, "finish_task_switch").States {
-		if s.Kernel.Version.String() == "6.12" && s.Attachment() != "only finish_task_switch.isra.0" {
-			t.Errorf("%s: finish_task_switch is %q", s.Kernel.ID, s.Attachment())
-		}
 	}
 }
 

@@ -128,7 +128,7 @@ func (c *comparer) followsWord(old, now *btfscan.Type) bool {
 	if isLong(old.Underlying()) && isLong(now.Underlying()) {
 		return true
 	}
-	return old.Size == c.oldWord && now.Size == c.newWord && !(fixedWidth(old) && fixedWidth(now))
+	return old.Size == c.oldWord && now.Size == c.newWord && (!fixedWidth(old) || !fixedWidth(now))
 }
 
 func isLong(t *btfscan.Type) bool {

@@ -1,3 +1,5 @@
+// Package report writes the results of packages diff and check: as text,
+// JSON, Markdown and HTML, and in the formats of CI systems.
 package report
 
 import (

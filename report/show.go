@@ -199,12 +199,12 @@ func (v *historyPage) cells(s *diff.State) [][]string {
 		}
 	}
 	if len(s.Variants) == 0 {
-		return [][]string{{status, "none", joinSet(", ", attachment, modulesText(s.Symbols[0].Modules))}}
+		return [][]string{{status, "", joinSet(", ", attachment, modulesText(s.Symbols[0].Modules))}}
 	}
 	rows := make([][]string, len(s.Variants))
 	for i, variant := range s.Variants {
 		label, where := "", modulesText(variant.Modules)
-		if !v.inline() {
+		if !v.inline() && len(v.Shapes) > 1 {
 			label = v.Shapes[variant.Shape].Label
 		}
 		if where == "" && len(s.Variants) > 1 {
@@ -247,12 +247,10 @@ func modulesText(modules []string) string {
 	switch {
 	case len(modules) == 0 || modules[0] == corpus.Vmlinux:
 		return ""
-	case len(modules) == 1:
-		return "in module " + modules[0]
 	case len(modules) > most:
-		return "in modules " + strings.Join(modules[:most-2], ", ") + " and " + termtext.Number(len(modules)-most+2) + " more"
+		return "in " + strings.Join(modules[:most-2], ", ") + " and " + termtext.Number(len(modules)-most+2) + " more"
 	}
-	return "in modules " + strings.Join(modules, ", ")
+	return "in " + strings.Join(modules, ", ")
 }
 
 // brief is what the status table says of a definition.
@@ -332,7 +330,11 @@ func (v *historyPage) shapes() {
 	}
 	noun := strings.ToUpper(v.shapeNoun()[:1]) + v.shapeNoun()[1:]
 	for _, shape := range v.Shapes {
-		v.heading(noun + " " + shape.Label + ": " + v.labels.Of(shape.Kernels...))
+		if len(v.Shapes) == 1 {
+			v.heading(noun)
+		} else {
+			v.heading(noun + " " + shape.Label + ": " + v.labels.Of(shape.Kernels...))
+		}
 		if v.Target.Path != "" {
 			texts := partTexts(shape.Definition, v.Target.Path)
 			v.notes(bullets(len(texts)), texts)

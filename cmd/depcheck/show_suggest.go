@@ -28,7 +28,7 @@ func (a *app) suggest(set *corpus.Set, unmatched []string, missing []corpus.Targ
 	for _, t := range missing {
 		if defs := definitionsOf(set, t.Symbol); t.Path != "" && len(defs) > 0 {
 			a.notef("depcheck: no kernel has %s in %s%s", t.Path, t.Symbol, pathHint(t, defs))
-		} else if near := set.Suggest(t.Symbol.String(), a.sets); len(near) > 0 {
+		} else if near := set.Suggest(t.String(), a.sets); len(near) > 0 {
 			a.notef("depcheck: found %s in none of these kernels%s", t.Symbol, didYouMean(near))
 		}
 	}
