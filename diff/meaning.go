@@ -98,6 +98,8 @@ func sameName(old, now *btfscan.Type) bool {
 func (c *comparer) judgeNumbers(old, now *btfscan.Type) degree {
 	a, b := old.Underlying(), now.Underlying()
 	switch {
+	case a.Size != b.Size && c.argumentSlots(old, now):
+		return resized
 	case !sameSign(a, b):
 		return misread
 	case a.Size != b.Size && c.followsWord(old, now):
@@ -129,6 +131,15 @@ func (c *comparer) followsWord(old, now *btfscan.Type) bool {
 		return true
 	}
 	return old.Size == c.oldWord && now.Size == c.newWord && (!fixedWidth(old) || !fixedWidth(now))
+}
+
+// argumentSlots reports whether two integers are one argument in the records of
+// a system call's event. Those give it a whole word under its own type's name.
+func (c *comparer) argumentSlots(old, now *btfscan.Type) bool {
+	old, now = unqualified(old), unqualified(now)
+	return old.Size == c.oldWord && now.Size == c.newWord &&
+		plainInt(strings.TrimPrefix(old.Name, "const ")) == plainInt(strings.TrimPrefix(now.Name, "const ")) &&
+		(old.Kind == btfscan.Int || now.Kind == btfscan.Int)
 }
 
 func isLong(t *btfscan.Type) bool {
@@ -282,7 +293,7 @@ func spellBoth(old, now btfscan.Member) (string, string) {
 		return a, b
 	}
 	if x, y := resolve(old.Type).String(), resolve(now.Type).String(); x != y {
-		return a + " (" + x + ")", b + " (" + y + ")"
+		return strings.TrimSuffix(a+" ("+x+")", " ("+a+")"), strings.TrimSuffix(b+" ("+y+")", " ("+b+")")
 	}
 	if old.Type.Size != now.Type.Size {
 		return a + " (" + amount(old.Type.Size.Bits()) + ")", b + " (" + amount(now.Type.Size.Bits()) + ")"

@@ -166,6 +166,12 @@ func TestWordSizeIsLayout(t *testing.T) {
 		"misreads fixed: u64 became u32")
 }
 
+func TestSyscallArgumentsFollowTheWord(t *testing.T) {
+	c := comparer{oldWord: 8, newWord: 4}
+	c.compare(holding(integer("pid_t", 8, false)), holding(typedef("pid_t", cInt)), nil)
+	wantLines(t, listed(c.changes), "size layout [8|4]", "size layout x [8|4]")
+}
+
 func TestPaths(t *testing.T) {
 	inner := structure("inner", field("a", cInt), field("b", cInt))
 	old := structure("s", field("state", cInt), field("in", inner))
