@@ -42,6 +42,8 @@ func (c *comparer) judge(old, now *btfscan.Type) degree {
 	switch {
 	case a.Kind.Composite() && b.Kind.Composite():
 		return c.judgeComposites(old, now)
+	case c.argumentSlots(old, now):
+		return resized
 	case a.Kind != b.Kind:
 		return broken
 	}
@@ -98,8 +100,6 @@ func sameName(old, now *btfscan.Type) bool {
 func (c *comparer) judgeNumbers(old, now *btfscan.Type) degree {
 	a, b := old.Underlying(), now.Underlying()
 	switch {
-	case a.Size != b.Size && c.argumentSlots(old, now):
-		return resized
 	case !sameSign(a, b):
 		return misread
 	case a.Size != b.Size && c.followsWord(old, now):
@@ -133,13 +133,12 @@ func (c *comparer) followsWord(old, now *btfscan.Type) bool {
 	return old.Size == c.oldWord && now.Size == c.newWord && (!fixedWidth(old) || !fixedWidth(now))
 }
 
-// argumentSlots reports whether two integers are one argument in the records of
+// argumentSlots reports whether two types are one argument in the records of
 // a system call's event. Those give it a whole word under its own type's name.
 func (c *comparer) argumentSlots(old, now *btfscan.Type) bool {
-	old, now = unqualified(old), unqualified(now)
-	return old.Size == c.oldWord && now.Size == c.newWord &&
-		plainInt(strings.TrimPrefix(old.Name, "const ")) == plainInt(strings.TrimPrefix(now.Name, "const ")) &&
-		(old.Kind == btfscan.Int || now.Kind == btfscan.Int)
+	name := func(t *btfscan.Type) string { return strings.TrimPrefix(t.String(), "const ") }
+	return old.Size != now.Size && old.Size == c.oldWord && now.Size == c.newWord &&
+		(old.Kind == btfscan.Int || now.Kind == btfscan.Int) && name(old) == name(now)
 }
 
 func isLong(t *btfscan.Type) bool {

@@ -169,7 +169,7 @@ func TestWordSizeIsLayout(t *testing.T) {
 func TestSyscallArgumentsFollowTheWord(t *testing.T) {
 	c := comparer{oldWord: 8, newWord: 4}
 	c.compare(holding(integer("pid_t", 8, false)), holding(typedef("pid_t", cInt)), nil)
-	wantLines(t, listed(c.changes), "size layout [8|4]", "size layout x [8|4]")
+	wantLines(t, listed(c.changes), "size layout [8|4]", "field-type layout x [pid_t|pid_t (int)]")
 }
 
 func TestPaths(t *testing.T) {
