@@ -47,6 +47,8 @@ func findDebugSections(f *elf.File) (map[int]string, error) {
 
 // readDebugSections stands in for [elf.File.DWARF], which would also load and
 // relocate line tables and location lists, and keeps its sections to itself.
+//
+//nolint:misspell // RELA is a kind of section
 func readDebugSections(f *elf.File, wanted map[int]string, symbols []elf.Symbol) (debugSections, error) {
 	sections := debugSections{}
 	for i, s := range f.Sections {
@@ -129,6 +131,8 @@ func absoluteRelocations(machine elf.Machine) map[uint32]uint64 {
 }
 
 // relocate applies a section of relocations to target.
+//
+//nolint:misspell // RELA is a kind of section
 func relocate(f *elf.File, section *elf.Section, target []byte, symbols []elf.Symbol) error {
 	widths := absoluteRelocations(f.Machine)
 	if widths == nil {
