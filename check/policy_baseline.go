@@ -170,7 +170,7 @@ func (f *baselineFile) read(r io.Reader) error {
 	case f.Version > baselineVersion:
 		return fmt.Errorf("its format is version %d, and this depcheck reads up to %d", f.Version, baselineVersion)
 	case f.Version < 1:
-		return errors.New(`not a baseline, as it lacks "baseline": 1`)
+		return errors.New(`not a baseline, which has the key "baseline" with a whole number, its version`)
 	case err != nil:
 		return err
 	}

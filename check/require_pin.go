@@ -19,7 +19,7 @@ func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target) ([]Requirement
 	if err != nil || a.Status != corpus.Present {
 		return nil, err
 	}
-	name := strings.TrimSuffix(target.Symbol.String()+"."+target.Path, ".")
+	name := strings.TrimSuffix(target.String()+"."+target.Path, ".")
 	texts := []string{name}
 	if len(a.Definitions) > 0 {
 		p := probe{Requirement: &Requirement{}, kernel: k, target: target}

@@ -180,7 +180,7 @@ func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member)
 		}
 		names = append(names, m.Name)
 	}
-	next := "see what became of it: depcheck show " + p.target.Symbol.String()
+	next := "see what became of it: depcheck show " + p.target.String()
 	near := corpus.Nearest(name, names)
 	if i := slices.IndexFunc(names, func(n string) bool { return strings.Trim(n, "_") == strings.Trim(name, "_") }); i >= 0 {
 		near = names[i:]

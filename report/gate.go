@@ -170,7 +170,7 @@ func findingsOf(program []check.Ruling) []GateFinding {
 				findings = append(findings, GateFinding{Judged: f, Programs: []string{r.Program}})
 			}
 			if on := findings[i].Kernels; len(on) == 0 || on[len(on)-1] != r.Kernel {
-				findings[i].Kernels = append(on, r.Kernel)
+				findings[i].Kernels = append(findings[i].Kernels, r.Kernel)
 			}
 		}
 	}

@@ -33,11 +33,11 @@ func (g *Gate) writePage(w io.Writer, opts Options) error {
 		p.paragraph(g.Summary())
 	}
 	var quiet []string
-	for _, o := range g.Objects {
+	for i, o := range g.Objects {
 		if len(g.Objects) > maxQuietObjects && !slices.ContainsFunc(o.Findings, p.listed) {
 			quiet = append(quiet, o.Title())
 		} else {
-			p.object(o)
+			p.object(o, g.Matrix.Rows[i].Cells)
 		}
 	}
 	if len(quiet) > 0 {
@@ -98,8 +98,12 @@ func rowName(o *GateObject, program string) string {
 
 func (p gateText) listed(f GateFinding) bool { return p.ShowExcused || !setAside(f.Judged) }
 
-func (p gateText) object(o *GateObject) {
-	if title := p.fit(o.Title()+": "+o.Verdict.String(), 0); p.markdown {
+func (p gateText) object(o *GateObject, cells []MatrixCell) {
+	var whole MatrixCell
+	for _, c := range cells {
+		whole = whole.worst(c)
+	}
+	if title := p.fit(o.Title()+": "+whole.String(), 0); p.markdown {
 		p.heading(title)
 	} else {
 		p.title(title)

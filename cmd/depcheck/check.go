@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
@@ -150,11 +148,11 @@ func (f *checkFlags) policy(s *settings.Settings) (p *check.Policy, err error) {
 		}
 	}
 	if path := cmp.Or(f.baseline, s.Baseline); path != "" && path != "none" && f.writeBaseline == "" {
-		if p.Baseline, err = check.ReadBaseline(path); errors.Is(err, fs.ErrNotExist) {
+		if p.Baseline, err = check.ReadBaseline(path); err != nil {
 			return nil, fmt.Errorf("%w; make it with --write-baseline %s", err, path)
 		}
 	}
-	return p, err
+	return p, nil
 }
 
 // judge applies the policy, after recording the findings as its baseline if a path is given.

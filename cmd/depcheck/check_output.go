@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/report"
@@ -66,9 +68,30 @@ func (a *app) writeGate(gate *report.Gate, outputs []gateOutput) error {
 	for _, o := range outputs {
 		opts := report.Options{Format: o.format}
 		opts.Width, opts.Color = a.screen(o.path)
-		errs = append(errs, a.write(o.path, func(w io.Writer) error { return gate.Write(w, opts) }))
+		render := func(w io.Writer) error { return gate.Write(w, opts) }
+		if o == (gateOutput{report.Text, "-"}) && slices.Contains(outputs, gateOutput{report.GitHub, "-"}) {
+			render = withoutWorkflowCommands(render)
+		}
+		errs = append(errs, a.write(o.path, render))
 	}
 	return errors.Join(errs...)
+}
+
+// withoutWorkflowCommands keeps GitHub Actions from obeying a name in the text
+// that reads like one of its commands. The text cannot hold its own hash.
+func withoutWorkflowCommands(render func(io.Writer) error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		var b strings.Builder
+		if err := render(&b); err != nil {
+			return err
+		}
+		text := b.String()
+		if strings.Contains(text, "::") || strings.Contains(text, "##[") {
+			text = fmt.Sprintf("::stop-commands::%x\n%s::%[1]x::\n", sha256.Sum256([]byte(text)), text)
+		}
+		_, err := io.WriteString(w, text)
+		return err
+	}
 }
 
 // locator spells source files from the top of the checkout, as CI services want them.

@@ -39,7 +39,7 @@ func document(path string, data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(path, err)
+			return nil, syntaxError(path, data, err)
 		case len(doc.Content) == 0 || isNull(doc.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here; remove the --- line", path, doc.Line)
@@ -49,13 +49,16 @@ func document(path string, data []byte) (*yaml.Node, error) {
 	}
 }
 
-func syntaxError(path string, err error) error {
+func syntaxError(path string, data []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if m := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(message); m != nil {
 		path, message = path+":"+m[1], m[2]
 	}
 	if strings.Contains(message, "UTF-") || strings.Contains(message, "control characters") {
 		return fmt.Errorf("%s: %s; save it as UTF-8", path, message)
+	}
+	if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
+		return fmt.Errorf("%s: not valid YAML: %s; mind the no-break space on line %d", path, message, 1+bytes.Count(before, []byte("\n")))
 	}
 	return fmt.Errorf("%s: not valid YAML: %s; indent with spaces, and quote a value that starts with >, * or !, as in '>=5.10'", path, message)
 }

@@ -90,6 +90,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"kernels:\n  - arch: arm64":                       ":2: an entry of kernels takes a single value",
 		"kernels: 6.1\n---\nobjects: a.o":                 ":2: a second YAML document",
 		"- a.bpf.o":                                       `:1: the file takes lines of the form "key: value"`,
+		"arch:\u00a0arm\nobjects: a.o":                    "no-break space on line 1",
 		"arch: vax":                                       `:1: no architecture "vax"`,
 		"require:\n- a\n- b.c=u32 ofset=1":                ":3: requirement \"b.c=u32 ofset=1\": no clause ofset=",
 		"mirrors: [wire.h]":                               `:1: mirror "wire.h": write FILE:OURS=THEIRS`,
