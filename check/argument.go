@@ -100,15 +100,63 @@ func (w walk) arguments() {
 			if a.which, a.params = j, t.parameters(program.section.hook); at < 0 || t.prototype == nil {
 				continue
 			}
-			if message := a.judge(t); message != "" {
-				f := about(ruleArgument, Misread, t.subject, message, nextChooseArgument)
-				if strings.HasPrefix(t.subject.Name, "__") && strings.Contains(t.subject.Name, "_sys_") && len(a.params) == 1 {
-					f.Next = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
-				}
+			if f := a.finding(t); f.Verdict != OK {
 				w.reportAt(f, at, access.At)
 			}
 		}
 	}
+}
+
+func (a *argument) finding(t target) Finding {
+	if a.slot >= len(a.params) {
+		return a.surplus(t)
+	}
+	message := a.judge(t)
+	if message == "" {
+		return Finding{}
+	}
+	f := about(ruleArgument, Misread, t.subject, message, nextChooseArgument)
+	if a.swept() {
+		f.Verdict, f.Message = Warn, message+"; it saves every argument, so what reads them later decides"
+	}
+	return f
+}
+
+// swept reports whether the argument is just one of all those that the program
+// saves, as tracers do to have them when the function returns.
+func (a *argument) swept() bool {
+	const all = 1<<5 - 1
+	slots := 0
+	for _, access := range a.Accesses {
+		if slot, ok := a.slotOf(access); ok && slot < 5 {
+			slots |= 1 << slot
+		}
+	}
+	return slots == all && a.taken == "" && a.declared.name == ""
+}
+
+// surplus judges an argument past the target's last.
+func (a *argument) surplus(t target) Finding {
+	hook := a.trial.program.section.hook
+	// The kernel refuses such a load from any context but a kprobe's.
+	refused := hook != hookKprobe && hook != hookMulti && a.access.Direct
+	generic := a.trial.program.configured && a.taken == ""
+	if refused || generic || t.prototype.Variadic || t.prototype.Elem.Size > 2*slotSize || a.swept() {
+		return Finding{}
+	}
+	f := about(ruleArgument, Misread, t.subject,
+		fmt.Sprintf("the program uses argument %d of %s, which has only %d", a.slot+1, t.subject.Name, len(a.params)), nextChooseArgument)
+	hasIt := func(peer walk) bool { return a.slot < len(peer.trial.targets()[a.which].parameters(hook)) }
+	switch {
+	case len(a.params) == 1 && pointee(a.params[0]) == "pt_regs" && strings.Contains(t.subject.Name, "_sys_"):
+		f.Next = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
+	case a.taken != "" || a.declared.name != "":
+	default:
+		if peer := a.trial.reference(referenceKey{a.access, a.which, true}, hasIt); peer == nil || !hasIt(peer.walk(plain)) {
+			f.Verdict = Warn // nothing shows that it means anything by it
+		}
+	}
+	return f
 }
 
 // gather learns from the uses of an access what it is taken for, and returns
@@ -149,17 +197,6 @@ func indexOf(params []btfscan.Member, key func(btfscan.Member) string, wanted st
 
 // judge says why the argument is not what the program takes it for, or "".
 func (a *argument) judge(t target) string {
-	hook := a.trial.program.section.hook
-	if a.slot >= len(a.params) {
-		// The kernel refuses such a load from any other context. A tracer of
-		// many functions reads every register, and leaves user space to sort them out.
-		probe := hook == hookKprobe || hook == hookMulti
-		if !probe && a.access.Direct || t.prototype.Variadic || t.prototype.Elem.Size > 2*slotSize ||
-			a.trial.program.configured && a.taken == "" {
-			return ""
-		}
-		return fmt.Sprintf("the program uses argument %d of %s, which has only %d", a.slot+1, t.subject.Name, len(a.params))
-	}
 	here := a.params[a.slot]
 	if a.affirms(a.params) {
 		return ""
@@ -198,7 +235,7 @@ func (a *argument) affirms(params []btfscan.Member) bool {
 
 // compare judges by the kernel that the program was evidently written for.
 func (a *argument) compare(t target, fits bool) string {
-	reference := a.trial.reference(a.access, a.which, func(peer walk) bool {
+	reference := a.trial.reference(referenceKey{access: a.access, target: a.which}, func(peer walk) bool {
 		return a.affirms(peer.trial.targets()[a.which].parameters(a.trial.program.section.hook))
 	})
 	if reference == nil || reference == a.trial {
@@ -273,12 +310,14 @@ func (w walk) leading(name string) []string {
 type referenceKey struct {
 	access reach.Access
 	target int
+	// surplus tells apart the search for a kernel that has the argument at all.
+	surplus bool
 }
 
 // reference picks the kernel whose meaning of an access counts as the intended
 // one, among those that use it: the first that affirms accepts, else the oldest.
-func (s *series) reference(access reach.Access, which int, affirms func(walk) bool) *trial {
-	key := referenceKey{access, which}
+func (s *series) reference(key referenceKey, affirms func(walk) bool) *trial {
+	access, which := key.access, key.target
 	best, ok := s.references[key]
 	if ok {
 		return best

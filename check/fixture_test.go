@@ -89,7 +89,7 @@ func annotated(t *testing.T) map[string]string {
 	sources := map[string]string{}
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".bpf.o")
-		if source, _, _ := strings.Cut(name, "-"); name != "legacy" && name != "rdma-big" {
+		if source, _, _ := strings.Cut(name, "-"); name != "legacy" && !strings.HasSuffix(name, "-big") {
 			sources[name] = fixturePath(source + ".bpf.c")
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -129,21 +130,28 @@ func readFile(path string) ([]*Object, error) {
 	}
 	objects := make([]*Object, len(images))
 	for i, image := range images {
-		file, err := bpfobj.Read(image)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w; build it again", path, err)
-		}
-		objects[i] = &Object{Path: path, Arch: file.Arch, file: file}
-		for _, f := range file.Funcs {
-			if f.Program {
-				objects[i].Programs = append(objects[i].Programs, Program{f.Name, f.Section})
-			}
+		if objects[i], err = newObject(path, image); err != nil {
+			return nil, err
 		}
 	}
 	if len(objects) > 1 {
 		nameEmbedded(objects)
 	}
 	return objects, nil
+}
+
+func newObject(path string, image []byte) (*Object, error) {
+	file, err := bpfobj.Read(image)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; build it again", path, err)
+	}
+	o := &Object{Path: path, Arch: file.Arch, file: file}
+	for _, f := range file.Funcs {
+		if f.Program {
+			o.Programs = append(o.Programs, Program{f.Name, f.Section})
+		}
+	}
+	return o, nil
 }
 
 // objectImages returns the bytes of the file if it is an object, else of the objects in it.
@@ -185,10 +193,11 @@ func nameEmbedded(objects []*Object) {
 	taken := map[string]bool{}
 	for _, o := range objects {
 		name := "object"
-		if o.file.Source != "" {
-			name = strings.TrimSuffix(path.Base(o.file.Source), ".c")
-		} else if len(o.Programs) > 0 {
-			name = o.Programs[0].Name
+		if i := slices.IndexFunc(o.file.Funcs, func(f *bpfobj.Func) bool { return f.Program }); i >= 0 {
+			name = o.file.Funcs[i].Name
+			if source := o.file.LineAt(o.file.Funcs[i].Start).File; strings.HasSuffix(source, ".c") {
+				name = strings.TrimSuffix(path.Base(source), ".c")
+			}
 		}
 		o.Name = name
 		for n := 2; taken[o.Name]; n++ {

@@ -115,7 +115,7 @@ func (r *recordRead) compare(here btfscan.Member) Finding {
 		}
 		return btfscan.Member{}
 	}
-	reference := r.trial.reference(r.access, r.which, func(peer walk) bool {
+	reference := r.trial.reference(referenceKey{access: r.access, target: r.which}, func(peer walk) bool {
 		name := fieldOn(peer).Name
 		return name != "" && (name == r.meant.Name || mentions(r.LineAt(r.access.At).Text, name))
 	})

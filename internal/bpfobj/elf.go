@@ -87,11 +87,6 @@ func (r *reader) readSymbols() error {
 	if r.symbols, err = r.file.Symbols(); err != nil {
 		return fmt.Errorf("read the symbols, which a loader needs too (strip with -g only): %w", err)
 	}
-	for _, s := range r.symbols {
-		if elf.ST_TYPE(s.Info) == elf.STT_FILE && r.Source == "" {
-			r.Source = s.Name
-		}
-	}
 	return nil
 }
 

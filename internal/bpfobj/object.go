@@ -21,8 +21,6 @@ const (
 // Object is one eBPF ELF file. It is read-only and safe for concurrent use.
 type Object struct {
 	Order binary.ByteOrder
-	// Source is the name of the file that was compiled, if the object tells.
-	Source string
 	// HasBTF is false for an object compiled without -g, or stripped of its types.
 	HasBTF bool
 	// Arch is the architecture whose registers the object uses, or "".

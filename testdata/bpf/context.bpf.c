@@ -69,12 +69,13 @@ SEC("fentry/vfs_unlink")
 // want >=6.1: misread argument-moved
 int BPF_PROG(entry, struct inode *dir, struct dentry *dentry)
 {
-	return !BPF_CORE_READ(dentry, d_name.name);
+	out = (long)BPF_CORE_READ(dentry, d_name.name);
+	return 0;
 }
 
 SEC("fexit/vfs_rmdir")
 // want >=6.1: misread argument-moved
-int BPF_PROG(result_moved, void *first, void *second, int ret)
+int BPF_PROG(result_moved, void *first, void *second, long ret)
 {
 	out = ret;
 	return 0;
@@ -84,6 +85,19 @@ SEC("kprobe/tcp_close")
 int BPF_KPROBE(cast_to_a_container, struct tcp_sock *sk)
 {
 	return BPF_CORE_READ(sk, srtt_us);
+}
+
+long saved[5];
+
+SEC("kprobe/tcp_close")
+int saves_every_register(struct pt_regs *ctx)
+{
+	saved[0] = PT_REGS_PARM1(ctx);
+	saved[1] = PT_REGS_PARM2(ctx);
+	saved[2] = PT_REGS_PARM3(ctx);
+	saved[3] = PT_REGS_PARM4(ctx);
+	saved[4] = PT_REGS_PARM5(ctx);
+	return 0;
 }
 
 /* A system call's entry has one argument: the caller's registers. */

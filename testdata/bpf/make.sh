@@ -18,6 +18,7 @@ compile clang-19 isa isa -g -target bpfel -mcpu=v4
 compile clang-19 legacy legacy -target bpfel
 compile clang-19 rdma rdma -g -target bpfel -mcpu=v1
 compile clang-19 rdma rdma-big -g -target bpfeb -mcpu=v3
+compile clang-19 misread misread-big -g -target bpfeb -mcpu=v3
 
 # An older compiler lays the same code out otherwise.
 for name in context core misread; do

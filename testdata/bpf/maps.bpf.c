@@ -18,5 +18,5 @@ ANYWHERE int filter(void *ctx)
 
 	bpf_ringbuf_output(&events, &value, sizeof(value), 0);
 	// want 5.10: fail map-type
-	return bpf_map_peek_elem(&seen, &value);
+	return bpf_map_push_elem(&seen, &value, 0);
 }

@@ -1,0 +1,103 @@
+package check
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/testenv"
+)
+
+func readTools(t testing.TB) []*Object {
+	t.Helper()
+	objects, err := ReadObjects(testenv.Reference(t, "data", "libbpf-tools-0.26.0"))
+	if err != nil || len(objects) != 52 {
+		t.Fatalf("read %d objects: %v", len(objects), err)
+	}
+	return objects
+}
+
+// resultsByRow finds results by the kernel, object and program of a table's row.
+func resultsByRow(report *Report) func(row map[string]string) (Result, bool) {
+	results := map[[3]string]Result{}
+	for _, r := range report.Results {
+		results[[3]string{r.Kernel.Release, filepath.Base(r.Object), r.Program}] = r
+	}
+	return func(row map[string]string) (Result, bool) {
+		r, ok := results[[3]string{row["kernel"], row["object"], row["program"]}]
+		return r, ok
+	}
+}
+
+// scoreTools holds the gate to what booted kernels did, and returns how many rows that was.
+func scoreTools(t *testing.T, set *corpus.Set) (fails, works int) {
+	t.Helper()
+	find := resultsByRow(judgeObjects(t, readTools(t), set, Options{}))
+	var ofWorking [Fail + 1]int
+	for _, row := range testenv.Rows(t, testenv.Reference(t, "expected", "load-results.tsv")) {
+		r, ok := find(row)
+		if !ok {
+			continue
+		}
+		right := true
+		switch row["class"] {
+		case "fails":
+			fails, right = fails+1, r.Verdict == Fail
+		case "module":
+			right = r.Verdict == Warn || r.Verdict == Unknown || r.Verdict == Fail && r.Kernel.Version.Major == 5
+		case "works":
+			// filelife picks its argument by a field that was renamed in 6.3.
+			misreads := row["object"] == "filelife.bpf.o" && r.Kernel.Version.Compare(release(6, 3)) >= 0 &&
+				(r.Program == "vfs_unlink" || r.Program == "vfs_create" && r.Kernel.Version.Major < 7)
+			works, right = works+1, r.Verdict != Fail && (r.Verdict == Misread) == misreads
+			ofWorking[r.Verdict]++
+		}
+		if !right {
+			t.Errorf("%s %s on %s: %s, but the verdict is %s: %+v", row["object"], r.Program, r.Kernel.ID, row["class"], r.Verdict, r.Findings)
+		}
+	}
+	t.Logf("%d fail; of %d that work, %d are ok, %d warn, %d unknown and %d misread",
+		fails, works, ofWorking[OK], ofWorking[Warn], ofWorking[Unknown], ofWorking[Misread])
+	if ofWorking[Unknown]*100 > works || ofWorking[Warn]*5 > works {
+		t.Error("too many programs that work are unknown or warned of")
+	}
+	return fails, works
+}
+
+func TestToolsFareAsOnBootedKernels(t *testing.T) {
+	if fails, works := scoreTools(t, openKernels(t, "arch=x86_64")); fails < 79 || works < 1295 {
+		t.Errorf("only %d and %d rows were scored", fails, works)
+	}
+}
+
+func TestAcceptanceToolsFareAsOnAllBootedKernels(t *testing.T) {
+	specs := slices.Concat([]string{"arch=x86_64"},
+		testenv.Packages(t, "linux-image-6.12.117*amd64*"), testenv.Packages(t, "linux-binary-7.0.13*"))
+	if fails, works := scoreTools(t, openKernels(t, specs...)); fails != 104 || works != 1663 {
+		t.Errorf("%d and %d rows were scored, want 104 and 1663", fails, works)
+	}
+}
+
+func TestFixturesFareAsOnBootedKernels(t *testing.T) {
+	objects, err := ReadObjects(fixturePath(""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	find := resultsByRow(judgeObjects(t, objects, openKernels(t, "arch=x86_64,flavour=generic"), Options{}))
+	for _, row := range testenv.Rows(t, fixturePath("booted.tsv")) {
+		r, ok := find(row)
+		// The guest has no modules.
+		fails := r.Verdict == Fail || strings.HasSuffix(r.Program, "in_a_module") && r.Verdict != OK
+		if !ok || fails == (row["outcome"] == "works") {
+			t.Errorf("%s %s on %s %s, but the verdict is %s: %+v", row["object"], row["program"], row["kernel"], row["outcome"], r.Verdict, r.Findings)
+		}
+	}
+}
+
+func BenchmarkToolsOnBuiltinKernels(b *testing.B) {
+	for b.Loop() {
+		judgeObjects(b, readTools(b), openKernels(b), Options{})
+	}
+}
