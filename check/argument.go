@@ -43,7 +43,7 @@ func (w walk) slotOf(a reach.Access) (int, bool) {
 		return 0, false
 	case s.hook == hookKprobe || s.hook == hookMulti && s.name == "kprobe.multi":
 		slot := slices.Index(argumentRegisters(w.host.Arch), offset/slotSize*slotSize)
-		return slot, slot >= 0 && !s.returns()
+		return slot, slot >= 0
 	default:
 		return int(offset / slotSize), s.hook == hookRaw || s.hook.typed()
 	}
@@ -76,6 +76,8 @@ type argument struct {
 	params []btfscan.Member
 	// taken is the struct that the program takes it to point to, or "".
 	taken string
+	// followed says that it reads a member of that struct.
+	followed bool
 	// declared is the parameter as the program's source declares it, as far as that is known.
 	declared declaredParam
 }
@@ -84,6 +86,10 @@ type argument struct {
 func (w walk) arguments() {
 	program := w.trial.program
 	if len(w.trial.targets()) == 0 || program.section.hook == hookTracepoint {
+		return
+	}
+	if program.section.returns() {
+		w.results()
 		return
 	}
 	for i, access := range w.Accesses {
@@ -102,6 +108,26 @@ func (w walk) arguments() {
 			}
 			if f := a.finding(t); f.Verdict != OK {
 				w.reportAt(f, at, access.At)
+			}
+		}
+	}
+}
+
+// results judges a return probe's use of the result of a function that has none.
+func (w walk) results() {
+	registers := argumentRegisters(w.host.Arch)
+	if w.host.Arch == "x86_64" {
+		registers = []int64{80} // ax; elsewhere the first argument's register takes the result
+	}
+	for _, u := range w.Uses {
+		access := w.Accesses[u.Access]
+		if offset, ok := w.contextOffset(access); !ok || registers == nil || offset != registers[0] || w.trial.program.configured {
+			continue
+		}
+		for _, t := range w.trial.targets() {
+			if t.prototype != nil && t.prototype.Elem.Underlying().Kind == btfscan.Void {
+				w.reportAt(about(ruleArgument, Misread, t.subject, "the program uses the result of "+t.subject.Name+", which returns none",
+					"learn the outcome from its arguments, or from a caller"), u.At, access.At)
 			}
 		}
 	}
@@ -168,7 +194,7 @@ func (a *argument) gather(index int) int {
 		switch {
 		case u.Access != index:
 		case u.Manner == reach.Typed && a.relo(u.Site).Root.Underlying().Name != "":
-			a.taken = core.Essential(a.relo(u.Site).Root.Underlying().Name)
+			a.taken, a.followed = core.Essential(a.relo(u.Site).Root.Underlying().Name), true
 			return u.At
 		case at < 0:
 			at = u.At
@@ -209,10 +235,17 @@ func (a *argument) judge(t target) string {
 	if i := indexOf(a.params, pointee, a.taken); !fits && i >= 0 {
 		return a.word(t, "a struct "+a.taken, i)
 	}
-	if !fits && here.Type.Size < 4 {
-		return a.word(t, "a struct "+a.taken, -1)
+	if message := a.compare(t, fits); message != "" || fits || !a.followed || sameFamily(a.taken, pointee(here)) {
+		return message
 	}
-	return a.compare(t, fits)
+	return a.word(t, "a struct "+a.taken, -1)
+}
+
+// sameFamily reports whether two names start alike, as those of structs that
+// are cast to one another do: sockaddr and sockaddr_in.
+func sameFamily(a, b string) bool {
+	const stem = 4
+	return len(a) >= stem && strings.HasPrefix(b, a[:stem])
 }
 
 // affirms reports whether the program's source or types single out this slot of a prototype.
@@ -294,8 +327,11 @@ func (w walk) leading(name string) []string {
 	names := []string{name}
 	var visit func(*btfscan.Type)
 	visit = func(t *btfscan.Type) {
-		for _, m := range t.Fields() {
-			if inner := m.Type.Underlying(); m.Offset == 0 && inner.Kind.Composite() && !slices.Contains(names, inner.Name) {
+		for _, m := range t.Members {
+			if m.Offset != 0 {
+				break
+			}
+			if inner := m.Type.Underlying(); inner.Kind.Composite() {
 				names = append(names, inner.Name)
 				visit(inner)
 			}

@@ -26,19 +26,18 @@ type target struct {
 
 func (p *plan) attach(h *host, program *programPlan) attachment {
 	var a attachment
-	note := func(findings ...Finding) {
-		for _, f := range findings {
-			if f.Verdict != OK {
-				a.findings = append(a.findings, p.locate(f, program.Start))
-			}
+	noteAt := func(at int, f Finding) {
+		if f.Verdict != OK {
+			a.findings = append(a.findings, p.locate(f, at))
 		}
 	}
+	note := func(f Finding) { noteAt(program.Start, f) }
 	s := program.section
 	// Without the program type, nothing more is worth saying of its target.
-	if note(h.supports(s)); len(a.findings) > 0 || s.hook == hookNone {
+	if noteAt(program.firstOfKind, h.supports(s)); len(a.findings) > 0 || s.hook == hookNone {
 		return a
 	}
-	note(h.prepared(s))
+	noteAt(program.firstOfKind, h.prepared(s))
 	if s.hook == hookOps {
 		for _, op := range p.Ops {
 			if op.Program == program.Func {
@@ -50,14 +49,13 @@ func (p *plan) attach(h *host, program *programPlan) attachment {
 		return a
 	}
 	if len(program.targets) == 0 && (s.hook.typed() || !program.configured && !program.TailCalled) {
-		note(Finding{
-			Rule: ruleTargetUnset, Verdict: Warn, Symbol: program.Name,
-			Message: "the section names no target, so whether the program attaches was not checked",
-			Next:    "list its targets under attach in depcheck.yaml",
-		})
+		note(unsetTarget(program, "the section names no target"))
 	}
 	for _, name := range program.targets {
 		f, t := h.attachTo(s, strings.TrimPrefix(strings.TrimSpace(name), s.head+"/"))
+		if f.Verdict > Warn && strings.HasPrefix(name, "dummy_") && !program.configured {
+			f = unsetTarget(program, name+" is a placeholder")
+		}
 		if f.Next == nextOtherTarget && !program.configured {
 			f.Next += "; if user space picks the target, list it under attach in depcheck.yaml"
 			if program.TailCalled && !s.hook.typed() {
@@ -68,6 +66,14 @@ func (p *plan) attach(h *host, program *programPlan) attachment {
 		note(f)
 	}
 	return a
+}
+
+func unsetTarget(program *programPlan, why string) Finding {
+	return Finding{
+		Rule: ruleTargetUnset, Verdict: Warn, Symbol: program.Name,
+		Message: why + ", so whether the program attaches was not checked",
+		Next:    "list its targets under attach in depcheck.yaml",
+	}
 }
 
 // supports judges whether the kernel has the kind of program at all.

@@ -17,7 +17,7 @@ func (h *host) attachEvent(spec string) (Finding, target) {
 	t := target{subject: corpus.Symbol{Kind: corpus.Tracepoint, Name: name}}
 	a := h.find(corpus.Tracepoint, name)
 	if a.Status != corpus.Present {
-		return notFound(t.subject, "tracepoint "+spec, a), t
+		return h.lostEvent(t.subject, spec, a), t
 	}
 	d := a.Definitions[0]
 	for _, other := range a.Definitions {
@@ -36,6 +36,26 @@ func (h *host) attachEvent(spec string) (Finding, target) {
 	}
 	t.record = d.Record
 	return found(t.subject, []*corpus.Definition{d}), t
+}
+
+// lostEvent words an event that was not found. Those of system calls leave no
+// trace in a kernel's types, but the calls themselves do.
+func (h *host) lostEvent(subject corpus.Symbol, spec string, a corpus.Answer) Finding {
+	call := strings.TrimPrefix(strings.TrimPrefix(subject.Name, "sys_enter_"), "sys_exit_")
+	if call == subject.Name {
+		return notFound(subject, "tracepoint "+spec, a)
+	}
+	if h.without("FTRACE_SYSCALLS") {
+		return missingOption("FTRACE_SYSCALLS", "it has no tracepoints for single system calls")
+	}
+	prefix, _, _ := h.syscallPrefix()
+	exists := func(name string) bool { return h.find(corpus.Func, name).Status == corpus.Present }
+	if a.Status == corpus.Unknown && (exists(prefix+call) || exists("sys_"+call)) {
+		return about(ruleTargetUnverified, Warn, subject,
+			"the kernel has the system call "+call+", but its source does not list the event, so the record was not checked",
+			"check against the kernel's image or package")
+	}
+	return notFound(subject, "tracepoint "+spec, a)
 }
 
 func (h *host) attachRaw(name string) (Finding, target) {

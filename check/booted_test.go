@@ -3,6 +3,7 @@ package check
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -88,8 +89,8 @@ func TestFixturesFareAsOnBootedKernels(t *testing.T) {
 	find := resultsByRow(judgeObjects(t, objects, openKernels(t, "arch=x86_64,flavour=generic"), Options{}))
 	for _, row := range testenv.Rows(t, fixturePath("booted.tsv")) {
 		r, ok := find(row)
-		// The guest has no modules.
-		fails := r.Verdict == Fail || strings.HasSuffix(r.Program, "in_a_module") && r.Verdict != OK
+		// The guest has no modules, and nothing there replaces a placeholder.
+		fails := r.Verdict == Fail || (strings.HasSuffix(r.Program, "in_a_module") || r.Program == "placeholder") && r.Verdict != OK
 		if !ok || fails == (row["outcome"] == "works") {
 			t.Errorf("%s %s on %s %s, but the verdict is %s: %+v", row["object"], row["program"], row["kernel"], row["outcome"], r.Verdict, r.Findings)
 		}
@@ -99,5 +100,20 @@ func TestFixturesFareAsOnBootedKernels(t *testing.T) {
 func BenchmarkToolsOnBuiltinKernels(b *testing.B) {
 	for b.Loop() {
 		judgeObjects(b, readTools(b), openKernels(b), Options{})
+	}
+}
+
+func BenchmarkOneObjectOnManyKernels(b *testing.B) {
+	objects, builtin := readFixture(b, "context"), openKernels(b, "arch=x86_64").Kernels
+	for _, n := range []int{20, 1000} {
+		set := &corpus.Set{}
+		for i := range n {
+			set.Kernels = append(set.Kernels, builtin[i*len(builtin)/n])
+		}
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			for b.Loop() {
+				judgeObjects(b, objects, set, Options{})
+			}
+		})
 	}
 }

@@ -26,11 +26,7 @@ func readFixture(t testing.TB, name string) []*Object {
 // openKernels opens paths, or selectors over the built-in kernels alone.
 func openKernels(t testing.TB, specs ...string) *corpus.Set {
 	t.Helper()
-	opts := corpus.Options{Corpus: testenv.Root("corpus", "builtin.corpus")}
-	if path := os.Getenv("GATE_CORPUS"); path != "" {
-		opts.Corpus = path
-	}
-	set, err := corpus.Open(t.Context(), specs, opts)
+	set, err := corpus.Open(t.Context(), specs, corpus.Options{Corpus: testenv.Root("corpus", "builtin.corpus")})
 	if err != nil {
 		t.Fatal(err)
 	}

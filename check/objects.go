@@ -7,12 +7,14 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
 )
 
 // Objects judges every program of the objects on every kernel of the set that
@@ -194,6 +196,8 @@ func (q *inquiry) notes() []Note {
 		message = "none of the kernels suits it, so nothing in it was checked"
 	case !q.HasBTF:
 		message = "it was built without BTF, so its reads of kernel structs, its kfuncs and its source lines could not be checked; compile with -g"
+	case len(q.Relos) == 0 && slices.ContainsFunc(q.helpers, func(id int64) bool { return bpfobj.HelperName(id) == "bpf_probe_read_kernel" }):
+		message = "it reads kernel memory but has no CO-RE relocations, so any offsets into kernel structs that it has built in were not checked"
 	default:
 		return nil
 	}
@@ -262,7 +266,7 @@ func (p *patterns) expand(set *corpus.Set, pattern string) ([]corpus.Symbol, err
 	if ok {
 		return symbols, nil
 	}
-	symbols, err := set.Symbols(pattern, corpus.KindsOf(corpus.Func))
+	symbols, err := set.Symbols(strings.NewReplacer(`[`, `\[`, `\`, `\\`).Replace(pattern), corpus.KindsOf(corpus.Func))
 	if p.matches == nil {
 		p.matches = map[string][]corpus.Symbol{}
 	}

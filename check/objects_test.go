@@ -74,6 +74,7 @@ func TestOldVerifiers(t *testing.T) {
 	}
 	for _, want := range [][3]string{
 		{"by_version", "5.3", "fail field-missing task_struct.gone"},
+		{"by_patch_level", "5.3", "unknown field-missing task_struct.gone"},
 		{"by_config", "5.3", "unknown field-missing task_struct.gone"},
 		{"late_in_a_loop", "5.0", "fail instruction loops"},
 		{"by_setting", "5.0", "fail instruction global variables"},
@@ -102,7 +103,7 @@ func TestBareBTFNeitherPassesNorFailsOnAGuess(t *testing.T) {
 		[3]string{"on_kprobe", "6", "warn target-unverified vfs_read"},
 		[3]string{"suffixed", "6", "warn target-unverified finish_task_switch"},
 		[3]string{"missing", "6", "unknown target-unverified no_such_function"},
-		[3]string{"syscall_event", "6", "unknown target-unverified sys_enter_openat"},
+		[3]string{"syscall_event", "6", "warn target-unverified sys_enter_openat"},
 		[3]string{"fentry_in_a_module", "6", "unknown target-unverified rvt_register_device"},
 		[3]string{"tp_btf", "6", ""},
 		[3]string{"by_config", "6", "unknown field-missing task_struct.gone"},

@@ -49,13 +49,18 @@ type programPlan struct {
 	*bpfobj.Func
 	section section
 	targets []string
+	// firstOfKind starts the object's first program of this kind. What holds
+	// for the whole kind stands there, and so is one finding.
+	firstOfKind int
 	// configured says that the targets come from the options, not the section.
 	configured bool
 	declared   []declaredParam
 
 	sites    []int // with a relocation
+	ownSites []int // those outside subprograms
 	helpers  []int
 	externs  []int
+	indirect []int // calls through a register
 	features [featureCount][]int
 }
 
@@ -65,11 +70,17 @@ func newPlan(o *Object, opts Options) *plan {
 		p.arch = opts.Arch
 	}
 	p.groupRelocations()
+	firsts := map[string]int{}
 	for _, f := range p.Funcs {
-		p.survey(f)
-		if f.Program {
-			p.programs = append(p.programs, p.planProgram(f, opts))
+		if p.survey(f); !f.Program {
+			continue
 		}
+		program := p.planProgram(f, opts)
+		if _, ok := firsts[program.section.head]; !ok {
+			firsts[program.section.head] = f.Start
+		}
+		program.firstOfKind = firsts[program.section.head]
+		p.programs = append(p.programs, program)
 	}
 	return p
 }
@@ -119,7 +130,9 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 			if in.Relo != 0 {
 				program.sites = append(program.sites, at)
 			}
-			if in.Helper() {
+			if in.CallsRegister() {
+				program.indirect = append(program.indirect, at)
+			} else if in.Helper() {
 				program.helpers = append(program.helpers, at)
 			} else if in.Ref == bpfobj.RefExtern {
 				program.externs = append(program.externs, at)
@@ -127,6 +140,9 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 			if needs, ok := featureOf(p.Object, in); ok {
 				program.features[needs] = append(program.features[needs], at)
 			}
+		}
+		if linked == f {
+			program.ownSites = program.sites
 		}
 	}
 	return program

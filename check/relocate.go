@@ -35,6 +35,9 @@ func (q *inquiry) relocate() {
 			resolved[string(key)] = bound.results
 		}
 	}
+	for _, b := range q.bindings {
+		b.common = append(b.common, loading{q.plan, b, plain}.refusals(q.shared)...)
+	}
 }
 
 func relocationFinding(rule RuleID, relo *core.Relo, message, next string) Finding {
@@ -43,15 +46,16 @@ func relocationFinding(rule RuleID, relo *core.Relo, message, next string) Findi
 }
 
 // refusals judges the relocations at which libbpf gives up, reached or not.
-func (t *trial) refusals() {
-	l := t.walk(plain).loading
-	for _, sites := range [][]int{t.program.sites, t.shared} {
-		for _, site := range sites {
-			if f, ok := l.refusal(site); ok {
-				t.note(t.locate(f, t.lineOf(t.relo(site), t.runs[plain].Applied(site))))
+func (l loading) refusals(sites []int) []Finding {
+	var findings []Finding
+	for _, site := range sites {
+		if f, ok := l.refusal(site); ok && len(findings) < maxFindings {
+			if f = l.locate(f, l.lineOf(l.relo(site), site)); !slices.Contains(findings, f) {
+				findings = append(findings, f)
 			}
 		}
 	}
+	return findings
 }
 
 func (l loading) refusal(site int) (Finding, bool) {

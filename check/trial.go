@@ -85,21 +85,16 @@ func (s *series) judge(ctx context.Context, results []Result) error {
 }
 
 func (t *trial) judge() []Finding {
-	t.findings = slices.Concat(t.common, t.binding.programs[t.index].findings)
-	t.refusals()
+	t.findings = slices.Concat(t.common, t.binding.programs[t.index].findings, t.walk(plain).refusals(t.program.ownSites))
 	t.linkedCode()
-	for v, run := range t.runs {
-		if run == nil {
-			continue
-		}
-		w := t.walk(variant(v))
-		w.relocations()
-		w.calls()
-		w.contextAccesses()
-		if w.variant == plain || w.variant == otherSettings {
-			w.fieldReads()
-			w.arguments()
-			w.recordReads()
+	fixed := len(t.findings)
+	t.walk(plain).judge()
+	if t.runs[lastPatch] != nil {
+		t.judgeLastPatch(fixed)
+	}
+	for _, v := range []variant{otherSettings, withoutModules, blindToData} {
+		if t.runs[v] != nil {
+			t.walk(v).judge()
 		}
 	}
 	if t.runs[plain].Limited {
@@ -117,14 +112,57 @@ func (t *trial) judge() []Finding {
 	return slices.Clip(findings)
 }
 
+// judge judges all that depends on what is reached.
+func (w walk) judge() {
+	w.relocations()
+	w.calls()
+	w.contextAccesses()
+	if w.variant != withoutModules && w.variant != blindToData {
+		w.fieldReads()
+		w.arguments()
+		w.recordReads()
+	}
+}
+
+// judgeLastPatch leaves certain only the findings that hold at both ends of the
+// kernel's series. The first few findings do not depend on what is reached.
+func (t *trial) judgeLastPatch(fixed int) {
+	first := slices.Clone(t.findings[fixed:])
+	t.findings = t.findings[:fixed]
+	t.walk(lastPatch).judge()
+	last := slices.Clone(t.findings[fixed:])
+	t.findings = t.findings[:fixed]
+	for _, f := range slices.Concat(first, last) {
+		if !slices.Contains(first, f) || !slices.Contains(last, f) {
+			f.Verdict = min(f.Verdict, Unknown)
+			f.Message += "; whether that is reached depends on the kernel's patch level, which its source does not tell"
+		}
+		t.note(f)
+	}
+}
+
 func (t *trial) note(f Finding) {
-	if !slices.Contains(t.findings, f) {
+	if !t.full(f) && !slices.Contains(t.findings, f) {
 		t.findings = append(t.findings, f)
 	}
 }
 
+// maxFindings is how many findings a program gets on one kernel before only a worse one is added.
+const maxFindings = 200
+
+func (t *trial) full(f Finding) bool {
+	return len(t.findings) >= maxFindings && f.Verdict <= worstOf(t.findings)
+}
+
 // linkedCode judges what the kernel objects to before it follows any path.
 func (t *trial) linkedCode() {
+	if calls := t.program.indirect; len(calls) > 0 {
+		t.note(t.locate(Finding{
+			Rule: ruleInstruction, Verdict: Fail, Symbol: "indirect calls",
+			Message: "the program calls through a register, as code that was not optimised does, and kernels refuse that",
+			Next:    "compile with -O2",
+		}, calls[0]))
+	}
 	for f, uses := range t.program.features {
 		if len(uses) > 0 && t.lacks[f] && !features[f].whenReached {
 			t.note(t.locate(feature(f).finding(ruleInstruction), uses[0]))
@@ -211,7 +249,7 @@ func (w walk) report(f Finding, at int) { w.reportAt(f, at, at) }
 func (w walk) reportAt(f Finding, at, line int) {
 	t := w.trial
 	f = w.locate(f, line)
-	if w.variant != plain && slices.ContainsFunc(t.findings, func(g Finding) bool {
+	if w.variant != plain && w.variant != lastPatch && slices.ContainsFunc(t.findings, func(g Finding) bool {
 		return g.Rule == f.Rule && g.Symbol == f.Symbol && (g.Line == f.Line || f.Rule == ruleInstruction)
 	}) {
 		return
@@ -234,8 +272,7 @@ func (w walk) reportAt(f Finding, at, line int) {
 // condition says what it takes, beyond the kernel, for an instruction to be
 // reached, and the worst verdict that can then be given.
 func (w walk) condition(at int) (Verdict, string) {
-	const patchLevel = "whether that is reached depends on the kernel's patch level, which its source does not tell"
-	switch late := w.trial.runs[lastPatch]; {
+	switch {
 	case w.variant == otherSettings:
 		return Warn, "that is reached only if " + cmp.Or(w.decidingSetting(at), "a .rodata variable") + " is given another value"
 	case w.variant == withoutModules && w.trial.runs[plain].Reached(at):
@@ -244,8 +281,6 @@ func (w walk) condition(at int) (Verdict, string) {
 		return Warn, "that is reached only while a module is not loaded"
 	case w.variant == blindToData:
 		return Unknown, "its guard is in .rodata or .kconfig, which verifiers before 5.5 do not take for constant unless that was backported"
-	case w.variant == lastPatch, late != nil && !late.Reached(at):
-		return Unknown, patchLevel
 	case w.Limited:
 		return Unknown, "the program was too involved to tell whether that is reached"
 	case w.Assumed(at) != nil:

@@ -130,6 +130,9 @@ func (in Insn) Jump() bool { return in.Class() == ClassJMP || in.Class() == Clas
 // Calls reports whether the instruction calls a helper, a function or a kfunc.
 func (in Insn) Calls() bool { return in.Op == opCall }
 
+// CallsRegister reports whether the instruction calls the address in a register.
+func (in Insn) CallsRegister() bool { return in.Op == opCall|0x08 }
+
 // Helper reports whether the instruction calls the helper numbered Imm.
 func (in Insn) Helper() bool { return in.Calls() && in.Src == 0 && in.Ref == RefNone }
 

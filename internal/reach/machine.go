@@ -44,7 +44,7 @@ func newMachine(g *Graph, inputs Inputs, depth Depth) *machine {
 		assumptions: map[Assumption]*Assumption{}, returns: map[call][]state{},
 	}
 	if depth == Thorough {
-		m.steps = MaxSteps - MaxSteps/8 // it only refines a quick walk, so it may give up sooner
+		m.steps = MaxSteps - MaxSteps/4 // it only refines a quick walk, so it may give up sooner
 	}
 	return m
 }

@@ -14,7 +14,7 @@ package reach
 import "github.com/depcheck/depcheck/internal/bpfobj"
 
 // MaxSteps bounds the work of one walk, and with it the memory.
-const MaxSteps = 8 << 20
+const MaxSteps = 4 << 20
 
 // InputKind says what an [Input] asks for.
 type InputKind uint8

@@ -50,14 +50,15 @@ PROGRAM("kprobe/name_show", duplicate)
 PROGRAM("kprobe/rvt_register_device", in_a_module)
 
 // want *: warn target-unset
+PROGRAM("kprobe/dummy_read", placeholder)
+
+// want *: warn target-unset
 PROGRAM("kprobe", unset)
 
 // want 5.10: fail program-type
 // want 6.1: fail kernel-config
 PROGRAM("kprobe.multi/vfs_re*", multi)
 
-// want 5.10: fail program-type
-// want 6.1: fail kernel-config
 // want >=6.12: fail target-missing
 PROGRAM("kprobe.multi/no_such_*", multi_missing)
 
@@ -87,7 +88,6 @@ PROGRAM("raw_tp/sys_enter_openat", not_raw)
 PROGRAM("lsm/file_open", on_lsm)
 
 // want 5.10: fail target-missing
-// want 5.10: warn lsm-inactive
 PROGRAM("lsm/userns_create", new_hook)
 
 // want 5.10: fail target-missing

@@ -87,6 +87,28 @@ int BPF_KPROBE(cast_to_a_container, struct tcp_sock *sk)
 	return BPF_CORE_READ(sk, srtt_us);
 }
 
+SEC("kprobe/tcp_close")
+// want *: misread argument-moved
+int BPF_KPROBE(unrelated_struct, struct dentry *dentry)
+{
+	return !BPF_CORE_READ(dentry, d_name.name);
+}
+
+SEC("kretprobe/tcp_close")
+// want *: misread argument-moved
+int BPF_KRETPROBE(no_result, long ret)
+{
+	out = ret;
+	return 0;
+}
+
+SEC("kretprobe/vfs_read")
+int BPF_KRETPROBE(result, long ret)
+{
+	out = ret;
+	return 0;
+}
+
 long saved[5];
 
 SEC("kprobe/tcp_close")

@@ -67,6 +67,11 @@ ANYWHERE int by_version(void *ctx)
 	return BPF_CORE_READ(task, gone);
 }
 
+ANYWHERE int by_patch_level(void *ctx)
+{
+	return LINUX_KERNEL_VERSION == KERNEL_VERSION(5, 3, 0) ? BPF_CORE_READ(task, gone) : 0;
+}
+
 ANYWHERE int by_config(void *ctx)
 {
 	return CONFIG_NO_SUCH_OPTION || CONFIG_HZ < 100 ? BPF_CORE_READ(task, gone) : 0;

@@ -15,6 +15,7 @@ for name in attach callbacks context core guards ksym maps misread ops refused s
 	compile clang-19 $name $name -g -target bpfel -mcpu=v3 -D__TARGET_ARCH_x86
 done
 compile clang-19 isa isa -g -target bpfel -mcpu=v4
+compile clang-19 unoptimised unoptimised -g -target bpfel -O0
 compile clang-19 legacy legacy -target bpfel
 compile clang-19 rdma rdma -g -target bpfel -mcpu=v1
 compile clang-19 rdma rdma-big -g -target bpfeb -mcpu=v3
