@@ -323,7 +323,7 @@ func (w walk) related(a, b string) bool {
 // leading lists a struct and those that lie at its start.
 func (w walk) leading(name string) []string {
 	defs, err := w.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: name})
-	w.trial.series.err = cmp.Or(w.trial.series.err, err)
+	w.trial.failure = cmp.Or(w.trial.failure, err)
 	names := []string{name}
 	var visit func(*btfscan.Type)
 	visit = func(t *btfscan.Type) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
 	"github.com/depcheck/depcheck/internal/testenv"
 )
 
@@ -283,4 +285,27 @@ func FuzzObjects(f *testing.F) {
 			t.Errorf("%d results for %d programs", len(report.Results), len(object.Programs))
 		}
 	})
+}
+
+func TestArgumentRegistersAreWhereKernelsSaveThem(t *testing.T) {
+	// After each architecture's calling convention; a number is an index into an array.
+	first := map[string]struct {
+		member string
+		index  int64
+	}{"x86_64": {"di", 0}, "arm64": {"regs", 0}, "s390x": {"gprs", 2}, "ppc64le": {"gpr", 3}, "riscv64": {"a0", 0}}
+	for _, k := range openKernels(t, "6.12,flavour=generic").Kernels {
+		defs, err := k.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: "pt_regs"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := bpfobj.ArchOf(defs[0].Type, k.ByteOrder()); got != k.Arch {
+			t.Errorf("the registers of %s pass for those of %q", k.ID, got)
+		}
+		if want, ok := first[k.Arch]; ok {
+			m, _ := defs[0].Type.Field(want.member)
+			if got := argumentRegisters(k.Arch)[0]; m.Type == nil || got != int64(m.Offset.Bytes())+8*want.index {
+				t.Errorf("%s: argument 1 at byte %d, but %s is at bit %d", k.ID, got, want.member, m.Offset)
+			}
+		}
+	}
 }

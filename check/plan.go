@@ -130,11 +130,12 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 			if in.Relo != 0 {
 				program.sites = append(program.sites, at)
 			}
-			if in.CallsRegister() {
+			switch {
+			case in.CallsRegister():
 				program.indirect = append(program.indirect, at)
-			} else if in.Helper() {
+			case in.Helper():
 				program.helpers = append(program.helpers, at)
-			} else if in.Ref == bpfobj.RefExtern {
+			case in.Ref == bpfobj.RefExtern:
 				program.externs = append(program.externs, at)
 			}
 			if needs, ok := featureOf(p.Object, in); ok {

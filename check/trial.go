@@ -19,7 +19,7 @@ type series struct {
 	first   int // of its results in the report
 	walker  *reach.Walker
 	trials  []trial
-	err     error
+	failure error // of a lookup
 
 	// These remember what is learnt by comparing kernels.
 	renames    map[int32]rename
@@ -81,7 +81,7 @@ func (s *series) judge(ctx context.Context, results []Result) error {
 			Kernel: s.bindings[i].Kernel, Verdict: worstOf(findings), Findings: findings,
 		}
 	}
-	return s.err
+	return s.failure
 }
 
 func (t *trial) judge() []Finding {

@@ -21,7 +21,7 @@ func (r *reader) inferArch() string {
 		if !IsRegisters(relo.Root) {
 			continue
 		}
-		switch arch := archOf(relo.Root, r.Order); {
+		switch arch := ArchOf(relo.Root, r.Order); {
 		case arch == "":
 		case read != "" && read != arch:
 			return "" // built to run on several
@@ -34,7 +34,7 @@ func (r *reader) inferArch() string {
 	}
 	for _, name := range registerStructs {
 		for _, d := range r.types.table.Lookup(name) {
-			if arch := archOf(d.Type(), r.Order); arch != "" {
+			if arch := ArchOf(d.Type(), r.Order); arch != "" {
 				return arch
 			}
 		}
@@ -48,7 +48,8 @@ func IsRegisters(t *btfscan.Type) bool {
 	return name == registerStructs[0] || name == registerStructs[1] || name == registerStructs[2]
 }
 
-func archOf(registers *btfscan.Type, order binary.ByteOrder) string {
+// ArchOf names the architecture that has a struct of saved registers, or gives "".
+func ArchOf(registers *btfscan.Type, order binary.ByteOrder) string {
 	has := func(name string) bool { _, ok := registers.Field(name); return ok }
 	little := order == binary.LittleEndian
 	switch {

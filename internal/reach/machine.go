@@ -24,6 +24,9 @@ type machine struct {
 	depth  Depth
 	steps  int
 	frames int64
+	// stretch is the assumption of the code that was last marked, up to stretchEnd.
+	stretch    *Assumption
+	stretchEnd int
 
 	questions   map[Input]int32
 	accesses    map[Access]int32
@@ -254,7 +257,7 @@ func (m *machine) assume(s *state, doubt int32, at, to int) {
 func (m *machine) follow(v *visit, at int, s state) {
 	for m.spend(1) {
 		in := m.object.Code[at]
-		m.mark(at, in, s.assumed)
+		m.mark(at, s.assumed)
 		next, goesOn := at+1, true
 		switch {
 		case in.Jump():
@@ -278,11 +281,15 @@ func (m *machine) follow(v *visit, at int, s state) {
 	}
 }
 
-func (m *machine) mark(at int, in bpfobj.Insn, assumed *Assumption) {
+// mark notes a visit. An assumption is stored only where a stretch of code under it starts.
+func (m *machine) mark(at int, assumed *Assumption) {
 	if assumed == nil {
 		m.sure.add(at)
-	} else if !m.reached.has(at) && (in.Relo != 0 || in.Calls() || in.Memory()) {
-		m.assumed[at] = assumed
+	} else if !m.reached.has(at) {
+		if assumed != m.stretch || at != m.stretchEnd {
+			m.assumed[at] = assumed
+		}
+		m.stretch, m.stretchEnd = assumed, at+1
 	}
 	m.reached.add(at)
 }

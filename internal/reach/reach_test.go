@@ -29,7 +29,7 @@ func skipIfZero(reg uint8, n int16) insn {
 	return insn{Op: bpfobj.ClassJMP | bpfobj.JEQ, Dst: reg, Off: n}
 }
 
-func helper(id int64) insn { return insn{Op: bpfobj.ClassJMP | bpfobj.Call, Imm: id} }
+var callRandom = insn{Op: bpfobj.ClassJMP | bpfobj.Call, Imm: getRandom}
 
 func callTo(f int) insn {
 	return insn{Op: bpfobj.ClassJMP | bpfobj.Call, Src: 1, Ref: bpfobj.RefFunc, Target: int32(f)}
@@ -65,9 +65,9 @@ func TestRunsAreSharedWhileTheInputsThatMatterAgree(t *testing.T) {
 func TestAssumptionsEndWhereAllSidesMeet(t *testing.T) {
 	run := walkerOf([]insn{
 		input(6, 0), input(7, 1), move(8, 0),
-		skipIfZero(6, 3), skipIfZero(7, 2), helper(getRandom), move(8, 1),
-		helper(getRandom),
-		skipIfZero(8, 1), helper(getRandom), exit,
+		skipIfZero(6, 3), skipIfZero(7, 2), callRandom, move(8, 1),
+		callRandom,
+		skipIfZero(8, 1), callRandom, exit,
 	}).Walk(open, Quick)
 	if a := run.Assumed(5); a == nil || a.Input.Index != 1 || a.Before == nil || a.Before.Input.Index != 0 {
 		t.Errorf("inside both branches: %+v", a)
@@ -122,7 +122,7 @@ func randomFunc(r *rand.Rand, callee int) []insn {
 		case 0:
 			code = append(code, input(data(), r.Int32N(2)))
 		case 1:
-			code = append(code, helper(getRandom))
+			code = append(code, callRandom)
 		case 2, 3:
 			op := pick(bpfobj.Add, bpfobj.Sub, bpfobj.Mul, bpfobj.Or, bpfobj.And, bpfobj.Lsh, bpfobj.Rsh, bpfobj.Xor, bpfobj.Mov, bpfobj.Arsh)
 			code = append(code, insn{Op: op | pick(bpfobj.ClassALU, bpfobj.ClassALU64) | pick(0, viaRegister), Dst: data(), Src: data(), Imm: number()})

@@ -147,11 +147,13 @@ type question struct {
 func (r *Run) Reached(at int) bool { return r.Limited || r.reached.has(at) }
 
 // Assumed returns the assumptions under which an instruction is reached, or
-// nil if it is reached whatever the open inputs are. It answers for calls, for
-// loads and stores, and for instructions that have a relocation.
+// nil if it is reached whatever the open inputs are, or not at all.
 func (r *Run) Assumed(at int) *Assumption {
-	if r.sure.has(at) {
+	if r.sure.has(at) || !r.reached.has(at) {
 		return nil
+	}
+	for at > 0 && r.assumed[at] == nil {
+		at--
 	}
 	return r.assumed[at]
 }
