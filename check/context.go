@@ -55,10 +55,11 @@ func (w walk) contextAccesses() {
 		if !ok || !a.Direct {
 			continue
 		}
-		if a.Displaced && offset != int64(a.Own) && (hook != hookNone || w.trial.program.section.program == "KPROBE") {
+		// Linux 7.0 refuses this and 7.3 does not.
+		if a.Displaced && offset != int64(a.Own) && w.before(7, 1) && (hook != hookNone || w.trial.program.section.program == "KPROBE") {
 			w.report(Finding{
 				Rule: ruleContextAccess, Verdict: Fail, Symbol: w.trial.program.Name,
-				Message: "the compiler made the program add to its context pointer and then load through it, which verifiers refuse",
+				Message: "the compiler made the program add to its context pointer and then load through it, which this verifier refuses",
 				Next:    "load each value in its own branch and pass it through barrier_var, or read it with bpf_probe_read_kernel",
 			}, a.At)
 			continue

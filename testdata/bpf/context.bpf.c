@@ -60,7 +60,7 @@ int displaced_context(__u64 *ctx)
 {
 	if (LINUX_KERNEL_VERSION >= KERNEL_VERSION(6, 0, 0))
 		asm volatile("%0 += 8" : "+r"(ctx));
-	// want >=6.0: fail context-access
+	// want >=6.0,<7.1: fail context-access
 	out = *ctx;
 	return 0;
 }
