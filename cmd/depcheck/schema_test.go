@@ -83,7 +83,7 @@ func TestOutputMatchesSchemas(t *testing.T) {
 	}{
 		{"show", append([]string{"show", "-k", old, "-k", now}, symbols...)},
 		{"diff", append([]string{"diff", old, now}, symbols...)},
-		{"diff", []string{"diff", old, now, "--source", dir}},
+		{"diff", []string{"diff", old, now, "rdma_counter", "--source", dir}},
 		{"find", []string{"find", "port", "-k", now, "--source", dir}},
 		{"corpus-list", []string{"corpus", "list", old, now}},
 		{"check", []string{"check", "--settings", filepath.Join("testdata", "format1", settings.Name), "--write-baseline", baseline}},
