@@ -62,9 +62,11 @@ type diffGroupKey struct {
 type diffCard struct {
 	Kind, Name string
 	Changes    []diff.Summary
-	Uses       []htmlUses
-	Map        *htmlByteMap
-	Code       []diffCode
+	// Limits say where an addition or a removal rests on less than the whole kernel.
+	Limits []string
+	Uses   []htmlUses
+	Map    *htmlByteMap
+	Code   []diffCode
 }
 
 type diffCode struct {
@@ -129,6 +131,9 @@ func (g *diffGroup) add(r *diff.Result, c *diff.Comparison, usage *diff.Usage) {
 
 func (card *diffCard) addDefinitions(r *diff.Result, open bool) {
 	for _, s := range []*diff.State{&r.Old, &r.New} {
+		if why := s.Why(); why != "" {
+			card.Limits = append(card.Limits, "In "+s.Kernel.ID+", "+why+".")
+		}
 		for _, v := range s.Variants {
 			code := htmlLinks(nil).code(strings.Join(definitionLines(r.Target, v.Definition), "\n"))
 			card.Code = append(card.Code, diffCode{s.Kernel.ID + ", in " + someOf(v.Modules, 5), code})
@@ -137,7 +142,11 @@ func (card *diffCard) addDefinitions(r *diff.Result, open bool) {
 	if len(r.Old.Variants) != 1 || len(r.New.Variants) != 1 || r.Target.Path != "" {
 		return
 	}
-	if m := newByteMap(laidOut(r.Old.Variants[0].Definition), laidOut(r.New.Variants[0].Definition), r.Changes); m != nil {
+	old, now, changes := laidOut(r.Old.Variants[0].Definition), laidOut(r.New.Variants[0].Definition), r.Changes
+	if r.Hidden > 0 && old != nil && now != nil { // the map marks what the filters left out too
+		changes = diff.Types(old, now)
+	}
+	if m := newByteMap(old, now, changes); m != nil {
 		m.Old, m.New, m.Open = r.Old.Kernel.ID+", "+m.Old, r.New.Kernel.ID+", "+m.New, open
 		card.Map = m
 	}

@@ -222,10 +222,10 @@ func (p *gatePage) makeFilter() {
 // Excused says why the finding does not count in full, or is empty.
 func (f *htmlFinding) Excused() string { return excuseText(f.Judged) }
 
-// Place gives the offset and the width of one side of a row.
+// Place gives the offset of one side of a row.
 func (htmlLayout) Place(m check.LayoutMember) string {
 	if m.Text == "" {
 		return ""
 	}
-	return diff.Offset(m.Offset) + " +" + diff.Offset(m.Width)
+	return diff.Offset(m.Offset)
 }
