@@ -206,8 +206,7 @@ func appendOnce(kernels []*corpus.Kernel, k *corpus.Kernel) []*corpus.Kernel {
 // inDefinition lists the matches in a definition, and names the symbol that declares them.
 func (f *finder) inDefinition(sym corpus.Symbol, def *corpus.Definition) (corpus.Symbol, []mention) {
 	t := def.Type
-	switch {
-	case sym.Kind == corpus.Enumerator:
+	if sym.Kind == corpus.Enumerator {
 		if t.Name != "" {
 			sym = corpus.Symbol{Kind: corpus.Enum, Name: t.Name}
 		}
@@ -216,7 +215,8 @@ func (f *finder) inDefinition(sym corpus.Symbol, def *corpus.Definition) (corpus
 			value = fmt.Sprint("= ", uint64(t.Values[0].Value))
 		}
 		return sym, []mention{{EnumeratorPart, t.Values[0].Name, value}}
-	case sym.Kind == corpus.Typedef:
+	}
+	if sym.Kind == corpus.Typedef {
 		t = unnamedWithin(t.Elem)
 	}
 	return sym, slices.Concat(f.inType(t), f.inType(def.Record))

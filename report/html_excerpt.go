@@ -64,7 +64,7 @@ func (e *excerpts) text(sym corpus.Symbol, def *corpus.Definition, field string)
 		return text
 	}
 	lines := declareC(sym, def, htmlWidth-20)
-	if t := laidOut(def); len(lines) > mostLines && t != nil && len(t.Fields()) > 0 {
+	if t := def.Type; len(lines) > mostLines && t != nil && t.Underlying().Kind.Composite() {
 		lines = fieldsLike(sym, t, field)
 	} else if len(lines) > mostLines {
 		lines = append(lines[:mostLines], cIndent+"/* … */", "};")
@@ -80,7 +80,7 @@ func (e *excerpts) text(sym corpus.Symbol, def *corpus.Definition, field string)
 // name, those with names like it. Offsets are left out, so that kernels agree.
 func fieldsLike(sym corpus.Symbol, t *btfscan.Type, name string) []string {
 	const most = 6
-	lines := []string{fmt.Sprintf("%s %s {", sym.Kind, sym.Name)}
+	lines := []string{fmt.Sprintf("%s %s {", t.Underlying().Kind, sym.Name)}
 	fields, rest := t.Fields(), "/* and other fields */"
 	if f, ok := t.Field(name); ok {
 		fields = []btfscan.Member{f}

@@ -90,10 +90,10 @@ func (p stripPlan) strip(h *diff.History, shapes []*htmlShape) htmlStrip {
 	for n, run := range runs {
 		tile, k := &strip.Tiles[n], run[0]
 		tile.Tip = kernelIDLines(run) + "\n" + tile.Tip
-		switch version := runVersion(runs, n); {
-		case p.axis == diff.Version:
+		switch version := runVersion(runs, n); p.axis {
+		case diff.Version:
 			tile.Label = version
-		case p.axis == diff.Flavour:
+		case diff.Flavour:
 			tile.Label, tile.Under = k.Flavour, version
 		default:
 			tile.Label, tile.Under = strings.TrimSuffix(k.Arch+" "+k.Flavour, " generic"), version

@@ -49,9 +49,10 @@ type lexer struct {
 	braces      int
 }
 
-func (l *lexer) lex(text []byte, lang Language, sections bool) []token {
-	*l = lexer{text: text, found: l.found[:0], lang: lang, sections: sections, lineStart: true, message: -1}
-	for i := 0; i < len(text); {
+// lex adds the tokens from an offset on, which is at the start of a line and outside comments.
+func (l *lexer) lex(text []byte, from int) {
+	l.text = text
+	for i := from; i < len(text); {
 		switch c := text[i]; {
 		case c == ' ' || c == '\t' || c == '\r' || c == '\f' || c == '\v':
 			i++
@@ -60,7 +61,7 @@ func (l *lexer) lex(text []byte, lang Language, sections bool) []token {
 			i++
 		case isDigit(c):
 			i = l.emit(other, i, l.numberEnd(i))
-		case lang == Bpftrace && (c == '$' || c == '@'): // the script's own variable
+		case l.lang == Bpftrace && (c == '$' || c == '@'): // the script's own variable
 			i = l.emit(other, i, l.wordEnd(i))
 		case isWord[c]:
 			i = l.emit(word, i, l.wordEnd(i))
@@ -69,7 +70,6 @@ func (l *lexer) lex(text []byte, lang Language, sections bool) []token {
 		}
 	}
 	l.endLine(len(text))
-	return l.found
 }
 
 func (l *lexer) emit(k kind, start, end int) int {
@@ -137,7 +137,8 @@ func (l *lexer) punctuation(i int) int {
 	case '/':
 		if next == '/' {
 			return lineEnd(l.text, i)
-		} else if next == '*' {
+		}
+		if next == '*' {
 			return l.after(i+2, []byte("*/"))
 		}
 	case '"':

@@ -47,6 +47,10 @@ type frame struct {
 	argument, fieldsFrom int
 }
 
+// maxNesting is how deep brackets are followed. Names within deeper ones are
+// still found, but their access may be wrong.
+const maxNesting = 1024
+
 // parser marks declarations and pairs brackets in one pass. It follows the
 // shape of C's declarations without knowing which words are types, and accepts any input.
 type parser struct {
@@ -80,7 +84,9 @@ func (p *parser) parse(source []byte, tokens []token) {
 		case word:
 			p.word(f, i)
 		case '(', '[', '{':
-			p.stack = append(p.stack, p.opening(f, i))
+			if len(p.stack) < maxNesting {
+				p.stack = append(p.stack, p.opening(f, i))
+			}
 		case ')', ']', '}':
 			p.closing(i)
 		case directive, define:

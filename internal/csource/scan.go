@@ -77,7 +77,7 @@ const (
 type Query struct {
 	// Match picks names. It must be safe for concurrent use, and not keep its argument.
 	Match func(name []byte) bool
-	// Contains, if set, is text that every name picked has. Files without it are not scanned.
+	// Contains, if set, is text that every name picked has. Code without it is not scanned.
 	Contains string
 	// Whole says that Contains is the only name picked.
 	Whole bool
@@ -104,10 +104,11 @@ func Scan(src []byte, lang Language, q Query) []Use {
 // each visits the picked names of src in order, with where each starts in the joined text.
 func (s *scanner) each(src []byte, lang Language, visit func(name []byte, at int, access Access, roles Roles)) {
 	text := s.join(src)
-	if !s.mayMatch(text) {
-		return
+	s.lexer = lexer{found: s.found[:0], lang: lang, sections: s.Sections, lineStart: true, message: -1}
+	for start, end := range s.stretches(text) {
+		s.lex(text[:end], start)
 	}
-	tokens := s.lex(text, lang, s.Sections)
+	tokens := s.found
 	s.hits = s.hits[:0]
 	for i, t := range tokens {
 		if t.kind == word && s.Match(text[t.start:t.end]) {
@@ -136,24 +137,6 @@ func (s *scanner) each(src []byte, lang Language, visit func(name []byte, at int
 			roles = Plain | Unbound
 		}
 		visit(name, int(tokens[i].start), access, roles)
-	}
-}
-
-func (s *scanner) mayMatch(text []byte) bool {
-	want := []byte(s.Contains)
-	if !s.Whole || len(want) == 0 {
-		return bytes.Contains(text, want)
-	}
-	for from := 0; ; {
-		i := bytes.Index(text[from:], want)
-		if i < 0 {
-			return false
-		}
-		start, end := from+i, from+i+len(want)
-		if (start == 0 || !isWord[text[start-1]]) && (end == len(text) || !isWord[text[end]]) {
-			return true
-		}
-		from = end
 	}
 }
 

@@ -40,6 +40,11 @@ var cases = []struct{ src, want string }{
 	{"a\\\n\\\nx ax\\\n x", "4i"},
 	{"p-\\\n>x\\\n = 1", "2w"},
 
+	// Code that is skipped, or must not be.
+	{"f() {\n}\n\n/*\n}\n\nx */ g() {\nx;\n}\n\nstruct s {\n};\n\nint x;", "8i 14d"},
+	{"x; /*/\n}\n\nx; */\n}\n\n\"/*\"\n}\n\nx", "1i 10i"},
+	{"R\"(\n}\n\nx)\"\nx", "5i"},
+
 	// Members.
 	{"a = p->x;\na = s . x;\nif (p->x == 1 || p->x <= 2 || p->x != 3)\nf(&p->x);", "1r 2r 3r 4r"},
 	{"p->x = 1;\np->x[a[0]] |= 1;\np->x.y.z <<= 1;\np->x++;\n--f(a)->b[1].x;\n(p->x)++;", "1w 2w 3w 4w 5w 6w"},
@@ -122,6 +127,13 @@ func TestLongLineIsCut(t *testing.T) {
 	}
 }
 
+func TestDeepNestingLosesNoUse(t *testing.T) {
+	src := strings.Repeat("({[", maxNesting) + "p->x" + strings.Repeat("]})", maxNesting) + ";\nint x;"
+	if got := summary(Scan([]byte(src), C, named("x"))); got != "1r 2d" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func FuzzScan(f *testing.F) {
 	for _, c := range cases {
 		f.Add([]byte(c.src), false)
@@ -142,7 +154,9 @@ func FuzzScan(f *testing.F) {
 				xs = append(xs, u)
 			}
 		}
-		if sieved := Scan(src, lang, named("x")); !slices.Equal(sieved, xs) {
+		// Brackets that do not pair may change an access, where the code between is skipped.
+		sameLine := func(a, b Use) bool { return a.Line == b.Line && a.Text == b.Text }
+		if sieved := Scan(src, lang, named("x")); !slices.EqualFunc(sieved, xs, sameLine) {
 			t.Fatalf("with the sieve %v, without %v", sieved, xs)
 		}
 	})

@@ -32,10 +32,17 @@
         if (active && group.matches("details")) group.open = left <= 200;
       }
       const shown = items.filter(item => !item.hidden).length;
-      form.querySelector("output").value = active ? `${shown} of ${items.length} shown` : "";
+      form.querySelector("output").value = active ? `${shown.toLocaleString("en")} of ${items.length.toLocaleString("en")} shown` : "";
     };
     form.hidden = false;
-    form.addEventListener("input", apply);
+    // A long page waits for a pause in the typing.
+    const long = all(".item").length > 5000;
+    let timer;
+    form.addEventListener("input", () => {
+      clearTimeout(timer);
+      if (long) timer = setTimeout(apply, 250);
+      else apply();
+    });
     form.addEventListener("submit", event => event.preventDefault());
 
     // A link into what is filtered out clears the filters.
