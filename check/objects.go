@@ -15,6 +15,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/spell"
 )
 
 // Objects judges every program of the objects on every kernel of the set that
@@ -96,7 +97,7 @@ func planAll(ctx context.Context, objects []*Object, opts Options) ([]*plan, err
 
 // offer suggests the name that was probably meant, as the end of a sentence.
 func offer(name string, known []string) string {
-	if near := corpus.Nearest(name, known); len(near) > 0 {
+	if near := spell.Nearest(name, known); len(near) > 0 {
 		return "; did you mean " + near[0] + "?"
 	}
 	return ""

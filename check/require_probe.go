@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/ctype"
+	"github.com/depcheck/depcheck/internal/spell"
 )
 
 // probe holds one definition to a requirement.
@@ -181,7 +182,7 @@ func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member)
 		names = append(names, m.Name)
 	}
 	next := "see what became of it: depcheck show " + p.target.String()
-	near := corpus.Nearest(name, names)
+	near := spell.Nearest(name, names)
 	if i := slices.IndexFunc(names, func(n string) bool { return strings.Trim(n, "_") == strings.Trim(name, "_") }); i >= 0 {
 		near = names[i:]
 	}

@@ -15,6 +15,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/yamlfile"
 )
 
 const sumsLockVersion = 1
@@ -33,7 +34,7 @@ type lockedFile struct {
 }
 
 type sumsLockFile struct {
-	Version wholeNumber  `yaml:"version"`
+	Version int          `yaml:"version"`
 	Files   []lockedFile `yaml:"files"`
 }
 
@@ -47,19 +48,32 @@ func sumsLockPath(manifest string) string {
 
 // readSumsLock takes a missing file for an empty one.
 func readSumsLock(path string) (sumsLock, error) {
-	var file sumsLockFile
-	if err := readVersionedYAML(path, sumsLockVersion, &file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	lock := sumsLock{}
+	data, err := yamlfile.Read(path)
+	if err == nil {
+		err = yamlfile.Parse(path, data, sumsLockVersion, func(d *yamlfile.Decoder) yamlfile.Keys {
+			return yamlfile.Keys{"files": d.Each(func(n *yaml.Node) {
+				f := readLockedFile(d, n)
+				lock[f.Source] = append(lock[f.Source], f)
+			})}
+		})
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; restore it, or delete it to lock today's files", err)
 	}
-	lock := sumsLock{}
-	for _, f := range file.Files {
-		var err error
-		if f.SHA256, err = download.ParseSum(string(f.SHA256)); err != nil {
-			return nil, fmt.Errorf("%s: %s: %w", path, f.Source, err)
-		}
-		lock[f.Source] = append(lock[f.Source], f)
-	}
 	return lock, nil
+}
+
+func readLockedFile(d *yamlfile.Decoder, n *yaml.Node) (f lockedFile) {
+	var sum string
+	d.Fields(n, "a file", yamlfile.Keys{
+		"source": d.Into(&f.Source, "source"), "file": d.Into(&f.File, "file"), "sha256": d.Into(&sum, "sha256"),
+		"size": func(n *yaml.Node) { f.Size = d.Number(n, "size", 0) },
+	})
+	var err error
+	f.SHA256, err = download.ParseSum(sum)
+	d.Check(n, err)
+	return f
 }
 
 func (l sumsLock) sorted() []lockedFile {

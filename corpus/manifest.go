@@ -8,65 +8,100 @@ import (
 	"slices"
 	"strings"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/yamlfile"
 )
 
 const (
 	manifestVersion = 1
-	// maxManifestSize holds for a lock file too, and is room for 50,000 files.
-	maxManifestSize = 16 << 20
 	// maxManifestFiles is the most files that a manifest may name.
 	maxManifestFiles = 50_000
 )
 
 // manifest says where the kernels of a corpus come from. docs/sync.md describes it.
 type manifest struct {
-	Version wholeNumber      `yaml:"version"`
-	Sources []manifestSource `yaml:"sources"`
+	Sources []manifestSource
 }
 
 // manifestSource has one of Path, URL, BTFHub and Apt.
 type manifestSource struct {
-	Path   string        `yaml:"path"`
-	URL    string        `yaml:"url"`
-	SHA256 string        `yaml:"sha256"`
-	BTFHub *btfhubSource `yaml:"btfhub"`
-	Apt    *aptSource    `yaml:"apt"`
+	Path   string
+	URL    string
+	SHA256 string
+	BTFHub *btfhubSource
+	Apt    *aptSource
 }
 
 type btfhubSource struct {
-	Distro   string   `yaml:"distro"`
-	Version  string   `yaml:"version"`
-	Arch     wordList `yaml:"arch"`
-	Releases wordList `yaml:"releases"`
-	Mirror   string   `yaml:"mirror"`
+	Distro   string
+	Version  string
+	Arch     []string
+	Releases []string
+	Mirror   string
 }
 
 type aptSource struct {
-	Suite        string      `yaml:"suite"`
-	Component    string      `yaml:"component"`
-	Arch         wordList    `yaml:"arch"`
-	Packages     wordList    `yaml:"packages"`
-	Newest       wholeNumber `yaml:"newest"`
-	Mirror       string      `yaml:"mirror"`
-	Keyring      string      `yaml:"keyring"`
-	AllowExpired bool        `yaml:"allow-expired"`
+	Suite        string
+	Component    string
+	Arch         []string
+	Packages     []string
+	Newest       int
+	Mirror       string
+	Keyring      string
+	AllowExpired bool
 }
 
 func readManifest(file string) (*manifest, error) {
-	var m manifest
-	if err := readVersionedYAML(file, manifestVersion, &m); err != nil {
+	data, err := yamlfile.Read(file)
+	if err != nil {
 		return nil, err
 	}
-	if len(m.Sources) == 0 {
-		return nil, fmt.Errorf("%s lists no sources", file)
+	var m manifest
+	err = yamlfile.Parse(file, data, manifestVersion, func(d *yamlfile.Decoder) yamlfile.Keys {
+		return yamlfile.Keys{"sources": d.Each(func(n *yaml.Node) { m.Sources = append(m.Sources, readSource(d, n)) })}
+	})
+	if err == nil && len(m.Sources) == 0 {
+		err = fmt.Errorf("%s lists no sources", file)
 	}
-	for i := range m.Sources {
-		if err := m.Sources[i].normalize(); err != nil {
-			return nil, fmt.Errorf("%s: source %d: %w", file, i+1, err)
+	return &m, err
+}
+
+func readSource(d *yamlfile.Decoder, n *yaml.Node) (s manifestSource) {
+	// A list may also be one text, with commas or spaces between its words.
+	words := func(into *[]string, what string) func(*yaml.Node) {
+		return func(n *yaml.Node) {
+			*into = strings.Fields(strings.ReplaceAll(strings.Join(d.Texts(n, what), " "), ",", " "))
 		}
 	}
-	return &m, nil
+	if !yamlfile.IsMapping(n) {
+		d.Failf(n, `a source starts with "path:", "url:", "btfhub:" or "apt:"`)
+	}
+	d.Fields(n, "a source (the keys of btfhub and apt are indented further)", yamlfile.Keys{
+		"path": d.Into(&s.Path, "path"), "url": d.Into(&s.URL, "url"), "sha256": d.Into(&s.SHA256, "sha256"),
+		"btfhub": func(n *yaml.Node) {
+			hub := &btfhubSource{}
+			d.Fields(n, "btfhub", yamlfile.Keys{
+				"distro": d.Into(&hub.Distro, "distro"), "version": d.Into(&hub.Version, "version"), "mirror": d.Into(&hub.Mirror, "mirror"),
+				"arch": words(&hub.Arch, "arch"), "releases": words(&hub.Releases, "releases"),
+			})
+			s.BTFHub = hub
+		},
+		"apt": func(n *yaml.Node) {
+			apt := &aptSource{}
+			d.Fields(n, "apt", yamlfile.Keys{
+				"suite": d.Into(&apt.Suite, "suite"), "component": d.Into(&apt.Component, "component"),
+				"mirror": d.Into(&apt.Mirror, "mirror"), "keyring": d.Into(&apt.Keyring, "keyring"),
+				"arch": words(&apt.Arch, "arch"), "packages": words(&apt.Packages, "packages"),
+				"newest":        func(n *yaml.Node) { apt.Newest = int(min(d.Number(n, "newest", 1), maxManifestFiles)) },
+				"allow-expired": func(n *yaml.Node) { apt.AllowExpired = d.Bool(n, "allow-expired") },
+			})
+			s.Apt = apt
+		},
+	})
+	d.Check(n, s.normalize())
+	return s
 }
 
 func (s *manifestSource) normalize() error {
@@ -88,13 +123,12 @@ func (s *manifestSource) normalize() error {
 	case strings.Contains(s.Path, "://"):
 		return errors.New(`an address goes after "url:", not "path:"`)
 	case s.SHA256 != "":
-		sum, err := download.ParseSum(strings.TrimSpace(s.SHA256))
+		sum, err := download.ParseSum(s.SHA256)
 		if err != nil {
 			return err
 		}
 		s.SHA256 = string(sum)
 	}
-	s.URL = strings.TrimSpace(s.URL)
 	return checkOptionalURL(s.URL)
 }
 
@@ -106,7 +140,7 @@ func checkOptionalURL(address string) (err error) {
 }
 
 func (s *btfhubSource) normalize() error {
-	s.Distro, s.Version = strings.ToLower(strings.TrimSpace(s.Distro)), strings.ToLower(strings.TrimSpace(s.Version))
+	s.Distro, s.Version = strings.ToLower(s.Distro), strings.ToLower(s.Version)
 	if err := needKeys("btfhub", map[string]int{"distro": len(s.Distro), "version": len(s.Version), "arch": len(s.Arch), "releases": len(s.Releases)}); err != nil {
 		return err
 	}
@@ -125,7 +159,6 @@ func (s *btfhubSource) normalize() error {
 }
 
 func (s *aptSource) normalize() error {
-	s.Suite, s.Component = strings.TrimSpace(s.Suite), strings.TrimSpace(s.Component)
 	if s.Component == "" {
 		s.Component = "main"
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/yamlfile"
 )
 
 func manifestKeys(file string) ([]string, error) {
@@ -58,6 +59,7 @@ func TestManifestAsTyped(t *testing.T) {
 		"marks":     "---\n" + strings.ReplaceAll(cleanManifest, "\n", "  \n\n") + "---\n",
 		"bare":      strings.NewReplacer("[", "", "]", "", `"`, "").Replace(cleanManifest),
 		"synonyms":  strings.NewReplacer("x86_64", "AMD64", "amd64", "x86_64", "ppc64el", "ppc64le", "ubuntu", "Ubuntu").Replace(cleanManifest),
+		"capitals":  strings.NewReplacer("url:", "URL:", "suite:", "Suite:", "version: 1\n", "").Replace(cleanManifest),
 		"quoted":    strings.Replace(cleanManifest, "version: 1", `version: "1"`, 1),
 		"repeating": cleanManifest + "  - url: https://example.org/a.deb\n",
 	} {
@@ -70,26 +72,25 @@ func TestManifestAsTyped(t *testing.T) {
 func TestManifestErrors(t *testing.T) {
 	const head = "version: 1\nsources:\n"
 	for text, want := range map[string]string{
-		"":                                    `needs the line "version: 1"`,
-		"version: 2\nnew: 1":                  "format version 2",
-		head + "\t- path: a":                  "look for a tab",
-		head + "- apt: {newest: all}":         "line 3: expected a whole number",
-		"- url: a":                            `expected lines of "key: value"`,
+		"":                                    "no sources",
+		"version: 2\nnew: 1":                  "format is version 2",
+		head + "\t- path: a":                  "indent with spaces",
+		head + "- apt: {newest: all}":         ":3: newest takes a whole number",
+		"- url: a":                            `lines of the form "key: value"`,
 		head:                                  "no sources",
-		head + "  url: a":                     "expected a list",
-		head + "- a.deb":                      `line 3: a source starts with "path:"`,
-		head + "- URL: a":                     `line 3: unknown key "URL"`,
+		head + "- a.deb":                      `:3: a source starts with "path:"`,
+		head + "- uri: a":                     `:3: unknown key "uri"`,
 		head + "- apt:\n  suite: a":           "indented further",
 		head + "- {path: a, url: b}":          "exactly one",
 		head + "- url: ftp://a.example/b":     "not an http",
 		head + "- path: http://a.example/b":   `after "url:"`,
 		head + "- {url: a, sha256: 12}":       "64 hexadecimal digits",
 		head + "- apt: {suite: a}":            "needs a value for arch and packages",
-		head + "- apt: {package: a}":          `unknown key "package"; apt has`,
+		head + "- apt: {package: a}":          `unknown key "package" in apt; did you mean packages?`,
 		head + "- path: a\n---\nsources: [b]": "second YAML document",
 		head + "- btfhub: {distro: a, version: b, arch: c, releases: 5.*}":  "no index to search",
 		head + "- btfhub: {distro: a, version: ../b, arch: c, releases: d}": "not a plain name",
-		head + "#" + strings.Repeat(" ", maxManifestSize):                   "over the limit",
+		head + "#" + strings.Repeat(" ", yamlfile.MaxSize):                  "larger than the limit",
 	} {
 		if _, err := keysOfManifestText(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "m.yaml") {
 			t.Errorf("%.80q: got %v, want %q and the file's name", text, err, want)

@@ -52,7 +52,7 @@ func expandManifest(m *manifest) ([]*syncGroup, error) {
 	seen := map[string]*syncGroup{}
 	for i := range m.Sources {
 		source := &m.Sources[i]
-		arches, names := wordList{""}, wordList{""}
+		arches, names := []string{""}, []string{""}
 		if source.Apt != nil {
 			arches, names = source.Apt.Arch, source.Apt.Packages
 		} else if source.BTFHub != nil {

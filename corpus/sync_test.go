@@ -241,7 +241,7 @@ func TestSyncLocked(t *testing.T) {
 		}
 	}
 	g.write("m.lock", "version: 2\nnew: 1\n")
-	if _, err := g.try(t.Context()); err == nil || !strings.Contains(err.Error(), "format version 2") {
+	if _, err := g.try(t.Context()); err == nil || !strings.Contains(err.Error(), "format is version 2") {
 		t.Errorf("a newer lock file: %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/spell"
 )
 
 // maxSuggested is how many names get a suggestion; each takes a search of all names.
@@ -54,7 +55,7 @@ func pathHint(t corpus.Target, defs []*corpus.Definition) string {
 		if pointee := pointeeAt(defs, above); pointee != "" {
 			return "; " + above + " is a pointer, so ask for " + pointee + "." + strings.Join(levels[depth:], ".")
 		}
-		near := corpus.Nearest(whole, names)
+		near := spell.Nearest(whole, names)
 		if len(near) == 0 {
 			return "; for what it has, ask for '" + strings.TrimSuffix(t.Name+"."+above, ".") + ".*'"
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/ctype"
+	"github.com/depcheck/depcheck/internal/spell"
 )
 
 // File is the types of a program or a header.
@@ -98,7 +99,7 @@ func (f *File) Find(kind btfscan.Kind, name string) (*btfscan.Type, error) {
 		return nil, fmt.Errorf("%s has several layouts (%s, %s); give its full name, or a file that has only one", name, found[0], found[1])
 	}
 	slices.Sort(names)
-	if near := corpus.Nearest(name, slices.Compact(names)); len(near) > 0 {
+	if near := spell.Nearest(name, slices.Compact(names)); len(near) > 0 {
 		return nil, fmt.Errorf("no struct or union %s; did you mean %s?", name, near[0])
 	}
 	return nil, fmt.Errorf("no struct or union %s; compilers drop a type that no variable has, so declare one or, in C, add -fno-eliminate-unused-debug-types", name)

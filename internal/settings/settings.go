@@ -4,7 +4,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/yamlfile"
 )
 
 const (
@@ -19,8 +19,6 @@ const (
 	Name = "depcheck.yaml"
 	// Version is the newest format that this package reads, and the one that it writes.
 	Version = 1
-	// MaxSize is the most bytes that the file may have.
-	MaxSize = 16 << 20
 )
 
 // Settings is what a file says. Its paths start from the working directory,
@@ -84,12 +82,7 @@ func Find() (string, error) {
 
 // Load reads a settings file. Its error names the file and the line.
 func Load(path string) (*Settings, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("read the settings: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	data, err := yamlfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the settings: %w", err)
 	}

@@ -1,0 +1,67 @@
+// Package spell finds the names that a mistyped one may have meant.
+package spell
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns up to five of the names that are spelt nearly like name, best first.
+func Nearest(name string, names []string) []string {
+	type candidate struct {
+		name     string
+		distance int
+	}
+	var near []candidate
+	want, limit := strings.ToLower(name), min(3, 1+len(name)/5)
+	letters := letterSet(want)
+	for _, other := range names {
+		extra := len(other) - len(want)
+		switch {
+		case other == name:
+		case extra > limit && len(want) >= 4 && strings.Contains(other, want):
+			near = append(near, candidate{other, limit + extra})
+		case max(extra, -extra) <= limit && letters.distance(letterSet(other)) <= limit:
+			if d := distance(want, strings.ToLower(other)); d <= limit {
+				near = append(near, candidate{other, d})
+			}
+		}
+	}
+	slices.SortStableFunc(near, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
+	best := make([]string, min(len(near), 5))
+	for i := range best {
+		best[i] = near[i].name
+	}
+	return best
+}
+
+// letters is the set of letters in a name, whatever their case. Its distance
+// is a lower bound of the edit distance, and spares computing nearly all of those.
+type letters uint32
+
+func letterSet(name string) letters {
+	var set letters
+	for i := range len(name) {
+		set |= 1 << (name[i] % 32)
+	}
+	return set
+}
+
+func (l letters) distance(other letters) int {
+	return max(bits.OnesCount32(uint32(l&^other)), bits.OnesCount32(uint32(other&^l)))
+}
+
+// distance is the edit distance, except that two letters swapped count as one slip.
+func distance(a, b string) int {
+	d := levenshtein.ComputeDistance(a, b)
+	for i := 1; d == 2 && i < len(a); i++ {
+		if a[:i-1]+a[i:i+1]+a[i-1:i]+a[i+1:] == b {
+			return 1
+		}
+	}
+	return d
+}
