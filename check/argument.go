@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
 	"github.com/depcheck/depcheck/internal/core"
 	"github.com/depcheck/depcheck/internal/reach"
 )
@@ -138,6 +136,10 @@ func (a *argument) finding(t target) Finding {
 		return a.surplus(t)
 	}
 	message := a.judge(t)
+	if here := a.params[a.slot]; message == "" && a.followed && !a.fits() && !sameFamily(a.taken, pointee(here)) {
+		// No kernel shows the argument to be what it is taken for, so the cast may be meant.
+		return about(ruleArgument, Warn, t.subject, a.word(t, "a struct "+a.taken, -1), "make sure that the cast is meant")
+	}
 	if message == "" {
 		return Finding{}
 	}
@@ -223,22 +225,24 @@ func indexOf(params []btfscan.Member, key func(btfscan.Member) string, wanted st
 
 // judge says why the argument is not what the program takes it for, or "".
 func (a *argument) judge(t target) string {
-	here := a.params[a.slot]
 	if a.affirms(a.params) {
 		return ""
 	}
 	if i := indexOf(a.params, identity, a.declared.name); i >= 0 && (a.taken == "" || a.taken == pointee(a.params[i])) {
 		return a.word(t, a.declared.name, i)
 	}
-	opaque := pointee(here) == "" && here.Type.Size == a.PointerSize // such as void *, which may be anything
-	fits := a.taken == "" || opaque || a.related(a.taken, pointee(here))
+	fits := a.fits()
 	if i := indexOf(a.params, pointee, a.taken); !fits && i >= 0 {
 		return a.word(t, "a struct "+a.taken, i)
 	}
-	if message := a.compare(t, fits); message != "" || fits || !a.followed || sameFamily(a.taken, pointee(here)) {
-		return message
-	}
-	return a.word(t, "a struct "+a.taken, -1)
+	return a.compare(t, fits)
+}
+
+// fits reports whether the parameter's type allows for what the program takes it for.
+func (a *argument) fits() bool {
+	here := a.params[a.slot]
+	opaque := pointee(here) == "" && here.Type.Size == a.PointerSize // such as void *, which may be anything
+	return a.taken == "" || opaque || a.related(a.taken, pointee(here))
 }
 
 // sameFamily reports whether two names start alike, as those of structs that
@@ -307,75 +311,4 @@ func (a *argument) word(t target, meant string, now int) string {
 		message += fmt.Sprintf("; %s is in place %d", cmp.Or(a.params[now].Name, "that"), now+1)
 	}
 	return message
-}
-
-// related reports whether a pointer to one struct may be cast to another:
-// they start with the same struct, as sock and tcp_sock do.
-func (w walk) related(a, b string) bool {
-	registers := func(name string) bool { return bpfobj.IsRegisters(&btfscan.Type{Name: name}) }
-	if a == b || registers(a) && registers(b) {
-		return true
-	}
-	first := w.leading(a)
-	return b != "" && slices.ContainsFunc(w.leading(b), func(name string) bool { return slices.Contains(first, name) })
-}
-
-// leading lists a struct and those that lie at its start.
-func (w walk) leading(name string) []string {
-	defs, err := w.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: name})
-	w.trial.failure = cmp.Or(w.trial.failure, err)
-	names := []string{name}
-	var visit func(*btfscan.Type)
-	visit = func(t *btfscan.Type) {
-		for _, m := range t.Members {
-			if m.Offset != 0 {
-				break
-			}
-			if inner := m.Type.Underlying(); inner.Kind.Composite() {
-				names = append(names, inner.Name)
-				visit(inner)
-			}
-		}
-	}
-	for _, d := range defs {
-		visit(d.Type)
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "list_head" })
-}
-
-type referenceKey struct {
-	access reach.Access
-	target int
-	// surplus tells apart the search for a kernel that has the argument at all.
-	surplus bool
-}
-
-// reference picks the kernel whose meaning of an access counts as the intended
-// one, among those that use it: the first that affirms accepts, else the oldest.
-func (s *series) reference(key referenceKey, affirms func(walk) bool) *trial {
-	access, which := key.access, key.target
-	best, ok := s.references[key]
-	if ok {
-		return best
-	}
-	for i := range s.trials {
-		peer := &s.trials[i]
-		if targets := peer.targets(); which >= len(targets) || targets[which].prototype == nil && targets[which].record == nil ||
-			!peer.uses(access) {
-			continue
-		}
-		if best = cmp.Or(best, peer); affirms(peer.walk(plain)) {
-			best = peer
-			break
-		}
-	}
-	s.references[key] = best
-	return best
-}
-
-// uses reports whether the program makes an access, and uses what it reads.
-func (t *trial) uses(access reach.Access) bool {
-	run := t.runs[plain]
-	i := slices.Index(run.Accesses, access)
-	return i >= 0 && (access.Size > slotSize || slices.ContainsFunc(run.Uses, func(u reach.Use) bool { return u.Access == i }))
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -38,21 +39,22 @@ func (h *host) attachEvent(spec string) (Finding, target) {
 	return found(t.subject, []*corpus.Definition{d}), t
 }
 
-// lostEvent words an event that was not found. Those of system calls leave no
-// trace in a kernel's types, but the calls themselves do.
+// lostEvent words a tracepoint that was not found. Types alone list none
+// before 5.5, and never those of system calls, but they may hold their traces.
 func (h *host) lostEvent(subject corpus.Symbol, spec string, a corpus.Answer) Finding {
-	call := strings.TrimPrefix(strings.TrimPrefix(subject.Name, "sys_enter_"), "sys_exit_")
-	if call == subject.Name {
-		return notFound(subject, "tracepoint "+spec, a)
+	name := subject.Name
+	traces := []corpus.Symbol{{Kind: corpus.Struct, Name: "trace_event_raw_" + name}, {Kind: corpus.Func, Name: "trace_" + name}}
+	if call := strings.TrimPrefix(strings.TrimPrefix(name, "sys_enter_"), "sys_exit_"); call != name {
+		if h.without("FTRACE_SYSCALLS") {
+			return missingOption("FTRACE_SYSCALLS", "it has no tracepoints for single system calls")
+		}
+		prefix, _, _ := h.syscallPrefix()
+		traces = []corpus.Symbol{{Kind: corpus.Func, Name: prefix + call}, {Kind: corpus.Func, Name: "SyS_" + call}, {Kind: corpus.Func, Name: "sys_" + call}}
 	}
-	if h.without("FTRACE_SYSCALLS") {
-		return missingOption("FTRACE_SYSCALLS", "it has no tracepoints for single system calls")
-	}
-	prefix, _, _ := h.syscallPrefix()
-	exists := func(name string) bool { return h.find(corpus.Func, name).Status == corpus.Present }
-	if a.Status == corpus.Unknown && (exists(prefix+call) || exists("sys_"+call)) {
+	shown := func(s corpus.Symbol) bool { return h.find(s.Kind, s.Name).Status == corpus.Present }
+	if a.Reason == corpus.NeedsTracepoints && slices.ContainsFunc(traces, shown) {
 		return about(ruleTargetUnverified, Warn, subject,
-			"the kernel has the system call "+call+", but its source does not list the event, so the record was not checked",
+			"the kernel shows signs of "+name+", but its source does not list it, so what the program reads of it was not checked",
 			"check against the kernel's image or package")
 	}
 	return notFound(subject, "tracepoint "+spec, a)
@@ -63,7 +65,7 @@ func (h *host) attachRaw(name string) (Finding, target) {
 	a := h.find(corpus.Tracepoint, name)
 	switch {
 	case a.Status != corpus.Present:
-		return notFound(t.subject, "tracepoint "+name, a), t
+		return h.lostEvent(t.subject, name, a), t
 	case a.Definitions[0].Flags&corpus.NoRaw != 0:
 		return about(ruleTargetUntraceable, Fail, t.subject, name+" is an event, but no raw tracepoint", "use a tracepoint program"), t
 	}
@@ -81,7 +83,7 @@ func (h *host) attachTypedRaw(name string) (Finding, target) {
 		return found(t.subject, typedef.Definitions), t
 	case typedef.Status == corpus.Present || f.Verdict == Fail:
 		return f, t
-	case f.Verdict <= Warn && (typedef.Status == corpus.Absent || !h.seesModules()):
+	case f.Verdict <= Warn && f.Rule != ruleTargetUnverified && (typedef.Status == corpus.Absent || !h.seesModules()):
 		return about(ruleTargetUntraceable, Fail, t.subject, "the tracepoint "+name+" has no BTF, which tp_btf needs", "use raw_tp"), target{subject: t.subject}
 	}
 	return notFound(t.subject, "tracepoint "+name+" in its BTF", typedef), t

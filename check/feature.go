@@ -52,7 +52,7 @@ var features = [featureCount]struct {
 	featureData:             {"global variables", release(5, 2), "bpf_map_ops.map_direct_value_addr", true, "keep the data in a map"},
 	featureLoops:            {"loops", release(5, 3), "bpf_verifier_state.branches", false, "unroll the loop"},
 	featureConstantData:     {"constants in .rodata", release(5, 5), "BPF_FUNC_skb_output", true, ""},
-	featureSleepable:        {"sleepable programs", release(5, 10), "bpf_prog_aux.sleepable", false, "drop .s from the section"},
+	featureSleepable:        {"sleepable programs", release(5, 10), "BPF_FUNC_copy_from_user", false, "drop .s from the section"},
 	featureModuleBTF:        {"BTF in modules", release(5, 11), "module.btf_data", false, ""},
 	featureAtomics:          {"atomic operations other than add", release(5, 12), "BPF_FUNC_check_mtu", false, "use __sync_fetch_and_add alone, without its result, and -mcpu=v2"},
 	featureKfuncs:           {"calls to kfuncs", release(5, 13), "bpf_prog_aux.kfunc_tab", false, "use a helper"},

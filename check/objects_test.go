@@ -75,6 +75,7 @@ func TestOldVerifiers(t *testing.T) {
 		t.Errorf("a relocation is a constant to any verifier, but got %q", got)
 	}
 	for _, want := range [][3]string{
+		{"by_field", "5.3", "warn target-unverified sys_enter"},
 		{"by_version", "5.3", "fail field-missing task_struct.gone"},
 		{"by_patch_level", "5.3", "unknown field-missing task_struct.gone"},
 		{"by_config", "5.3", "unknown field-missing task_struct.gone"},

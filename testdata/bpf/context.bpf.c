@@ -88,7 +88,7 @@ int BPF_KPROBE(cast_to_a_container, struct tcp_sock *sk)
 }
 
 SEC("kprobe/tcp_close")
-// want *: misread argument-moved
+// want *: warn argument-moved
 int BPF_KPROBE(unrelated_struct, struct dentry *dentry)
 {
 	return !BPF_CORE_READ(dentry, d_name.name);

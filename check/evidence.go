@@ -1,0 +1,82 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/reach"
+)
+
+// related reports whether a pointer to one struct may be cast to another:
+// they start with the same struct, as sock and tcp_sock do.
+func (w walk) related(a, b string) bool {
+	registers := func(name string) bool { return bpfobj.IsRegisters(&btfscan.Type{Name: name}) }
+	if a == b || registers(a) && registers(b) {
+		return true
+	}
+	first := w.leading(a)
+	return b != "" && slices.ContainsFunc(w.leading(b), func(name string) bool { return slices.Contains(first, name) })
+}
+
+// leading lists a struct and those that lie at its start.
+func (w walk) leading(name string) []string {
+	defs, err := w.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: name})
+	w.trial.failure = cmp.Or(w.trial.failure, err)
+	names := []string{name}
+	var visit func(*btfscan.Type)
+	visit = func(t *btfscan.Type) {
+		for _, m := range t.Members {
+			if m.Offset != 0 {
+				break
+			}
+			if inner := m.Type.Underlying(); inner.Kind.Composite() {
+				names = append(names, inner.Name)
+				visit(inner)
+			}
+		}
+	}
+	for _, d := range defs {
+		visit(d.Type)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "list_head" })
+}
+
+type referenceKey struct {
+	access reach.Access
+	target int
+	// surplus tells apart the search for a kernel that has the argument at all.
+	surplus bool
+}
+
+// reference picks the kernel whose meaning of an access counts as the intended
+// one, among those that use it: the first that affirms accepts, else the oldest.
+func (s *series) reference(key referenceKey, affirms func(walk) bool) *trial {
+	access, which := key.access, key.target
+	best, ok := s.references[key]
+	if ok {
+		return best
+	}
+	for i := range s.trials {
+		peer := &s.trials[i]
+		if targets := peer.targets(); which >= len(targets) || targets[which].prototype == nil && targets[which].record == nil ||
+			!peer.uses(access) {
+			continue
+		}
+		if best = cmp.Or(best, peer); affirms(peer.walk(plain)) {
+			best = peer
+			break
+		}
+	}
+	s.references[key] = best
+	return best
+}
+
+// uses reports whether the program makes an access, and uses what it reads.
+func (t *trial) uses(access reach.Access) bool {
+	run := t.runs[plain]
+	i := slices.Index(run.Accesses, access)
+	return i >= 0 && (access.Size > slotSize || slices.ContainsFunc(run.Uses, func(u reach.Use) bool { return u.Access == i }))
+}
