@@ -5,12 +5,19 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
+// ballast puts the first garbage collection off until twice its size has been
+// allocated, which most runs never reach. It is never touched, so it takes no memory.
+const ballast = 48 << 20
+
 func main() {
+	held := make([]byte, ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
+	runtime.KeepAlive(held)
 	os.Exit(status)
 }

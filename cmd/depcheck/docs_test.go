@@ -1,0 +1,107 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/testenv"
+)
+
+// documents returns the README and the docs by path, from the top of the repository.
+func documents(t *testing.T) map[string]string {
+	t.Helper()
+	t.Chdir(testenv.Root())
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
+	t.Setenv("COLUMNS", "100")
+	t.Setenv(settingsVariable, "none")
+	paths, _ := filepath.Glob("docs/*.md")
+	texts := map[string]string{}
+	for _, path := range append(paths, "README.md") {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts[path] = string(data)
+	}
+	return texts
+}
+
+func exampleArgs(t *testing.T, line string) []string {
+	t.Helper()
+	line = regexp.MustCompile(` +(#|\||>) .*`).ReplaceAllString(line, "")
+	args, err := settings.SplitWords(line)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return args
+}
+
+func TestDocumentedOutputIsReal(t *testing.T) {
+	blocks := 0
+	for path, text := range documents(t) {
+		for _, m := range regexp.MustCompile("(?s)```console\n\\$ depcheck ([^\n]*)\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			var out strings.Builder
+			run(t.Context(), exampleArgs(t, m[1]), &out, &out)
+			want := strings.ReplaceAll(regexp.QuoteMeta(m[2]), `\.\.\.`+"\n", `(?:.*\n)*`)
+			if blocks++; !regexp.MustCompile(`\A` + want + `\z`).MatchString(out.String()) {
+				t.Errorf("%s: depcheck %s prints\n%s", path, m[1], &out)
+			}
+		}
+	}
+	if blocks == 0 {
+		t.Error("found no example with output")
+	}
+}
+
+// Every example must parse. Those that need no file of the reader's must also answer.
+func TestDocumentedCommandsWork(t *testing.T) {
+	texts := documents(t)
+	var collect func(*cobra.Command)
+	collect = func(cmd *cobra.Command) {
+		texts[cmd.CommandPath()] = cmd.Example
+		for _, sub := range cmd.Commands() {
+			collect(sub)
+		}
+	}
+	collect(new(app).rootCommand())
+	example := regexp.MustCompile(`(?m)^ *(?:depcheck|go run \./cmd/depcheck) ((?:show|diff|find|check|init|site|corpus) .*)$`)
+	needsMore := regexp.MustCompile(`^(init|site|corpus [^l]|check( +#|$| -[^-]| --[^r]))|/|running|\.(o|h|c|deb|json|corpus|html|yaml|btf|gz|xz)\b`)
+	ran := map[string]bool{}
+	for where, text := range texts {
+		for _, m := range example.FindAllStringSubmatch(text, -1) {
+			args := exampleArgs(t, m[1])
+			if ran[strings.Join(args, " ")] || slices.ContainsFunc(args, func(a string) bool { return strings.HasPrefix(a, "[") }) {
+				continue // seen, or a synopsis
+			}
+			ran[strings.Join(args, " ")] = true
+			cmd, rest, err := new(app).rootCommand().Find(args)
+			if err == nil {
+				err = cmd.ParseFlags(rest)
+			}
+			var out strings.Builder
+			if err != nil || !needsMore.MatchString(m[1]) && run(t.Context(), args, &strings.Builder{}, &out) > exitFound {
+				t.Errorf("%s: depcheck %s: %v %s", where, m[1], err, &out)
+			}
+		}
+	}
+	if len(ran) < 30 {
+		t.Errorf("found only %d examples", len(ran))
+	}
+}
+
+func TestDocumentedLinksLeadSomewhere(t *testing.T) {
+	for path, text := range documents(t) {
+		for _, m := range regexp.MustCompile(`\]\(([^:#)]+)(?:#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
+			if !exists(filepath.Join(filepath.Dir(path), m[1])) {
+				t.Errorf("%s links to %s", path, m[1])
+			}
+		}
+	}
+}
