@@ -28,5 +28,9 @@ func ExampleDiff() {
 	}
 	set.Close()
 	// Output:
-	// x
+	// 5.10.0-32-amd64 → 6.1.0-50-amd64
+	// ================================
+	//
+	//   struct rdma_counter.port
+	//     misreads  port: u8 became u32
 }

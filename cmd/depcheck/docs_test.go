@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/internal/settings"
@@ -44,11 +46,20 @@ func exampleArgs(t *testing.T, line string) []string {
 }
 
 func TestDocumentedOutputIsReal(t *testing.T) {
-	blocks := 0
+	// The docs' "src" is that of the transcripts.
+	files, err := txtar.ParseFile("testdata/find.txtar")
+	scratch, blocks := t.TempDir(), 0
+	if err = cmp.Or(err, txtar.Write(files, scratch)); err != nil {
+		t.Fatal(err)
+	}
 	for path, text := range documents(t) {
 		for _, m := range regexp.MustCompile("(?s)```console\n\\$ depcheck ([^\n]*)\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			var out strings.Builder
-			run(t.Context(), exampleArgs(t, m[1]), &out, &out)
+			args := exampleArgs(t, m[1])
+			if at := slices.Index(args, "src"); at >= 0 {
+				args[at] = filepath.Join(scratch, "src")
+			}
+			run(t.Context(), args, &out, &out)
 			want := strings.ReplaceAll(regexp.QuoteMeta(m[2]), `\.\.\.`+"\n", `(?:.*\n)*`)
 			if blocks++; !regexp.MustCompile(`\A` + want + `\z`).MatchString(out.String()) {
 				t.Errorf("%s: depcheck %s prints\n%s", path, m[1], &out)
