@@ -38,6 +38,7 @@ func (p *plan) attach(h *host, program *programPlan) attachment {
 		return a
 	}
 	noteAt(program.firstOfKind, h.prepared(s))
+	noteAt(program.firstOfKind, h.unlisted(s))
 	if s.hook == hookOps {
 		for _, op := range p.Ops {
 			if op.Program == program.Func {

@@ -71,20 +71,26 @@ func (h *host) probe(subject corpus.Symbol) Finding {
 
 // foundFunction is the finding for a function against which nothing is known.
 func (h *host) foundFunction(subject corpus.Symbol, defs []*corpus.Definition) Finding {
-	f := found(subject, defs)
-	switch {
-	case f.Verdict != OK:
+	if f := found(subject, defs); f.Verdict != OK || h.Has(corpus.KnowsSymbols) {
 		return f
-	case !h.Has(corpus.KnowsSymbols):
-		return about(ruleTargetUnverified, Warn, subject,
-			subject.Name+" is in the kernel's types, but only its symbols can tell that it was not inlined or renamed",
-			"check against the kernel's image or package")
-	case !h.Has(corpus.KnowsTraceable) && !h.without("DYNAMIC_FTRACE"):
-		return about(ruleTargetUnverified, Warn, subject,
-			subject.Name+" is in the kernel's symbols, but its source does not tell whether it can be traced",
-			"check against the kernel's image or package")
 	}
-	return f
+	return about(ruleTargetUnverified, Warn, subject,
+		subject.Name+" is in the kernel's types, but only its symbols can tell that it was not inlined or renamed",
+		"check against the kernel's image or package")
+}
+
+// unlisted is the finding for programs on functions, if the kernel's source has
+// its symbols but does not say which of them can be traced.
+func (h *host) unlisted(s section) Finding {
+	onFunction := s.program == "KPROBE" || s.hook >= hookEntry && s.hook <= hookTypedMulti
+	if !onFunction || !h.Has(corpus.KnowsSymbols) || h.Has(corpus.KnowsTraceable) || h.without("DYNAMIC_FTRACE") {
+		return Finding{}
+	}
+	return Finding{
+		Rule: ruleTargetUnverified, Verdict: Warn, Symbol: s.name,
+		Message: "the kernel's source does not say which functions can be traced, so a target that exists may yet be refused",
+		Next:    "check against the kernel's image or, for the running kernel, as root with tracefs mounted",
+	}
 }
 
 // untraceable reports whether ftrace is known to have no hook in a function.

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -161,21 +162,23 @@ func objectImages(path string) ([][]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
 	header, err := io.ReadAll(io.LimitReader(file, bpfobj.HeaderSize))
 	if err != nil {
 		return nil, err
 	}
 	switch {
 	case bpfobj.IsObject(header):
-		rest, err := io.ReadAll(io.LimitReader(file, bpfobj.MaxSize))
-		return [][]byte{append(header, rest...)}, err
+		image := bytes.NewBuffer(header)
+		image.Grow(int(min(info.Size(), bpfobj.MaxSize)) + bytes.MinRead)
+		_, err := image.ReadFrom(io.LimitReader(file, bpfobj.MaxSize))
+		return [][]byte{image.Bytes()}, err
 	case !bpfobj.IsELF(header):
 		return nil, fmt.Errorf("%s: %w: it is not an ELF file; give the output of clang -target bpf, or an executable that embeds it",
 			path, ErrNoObjects)
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
 	}
 	images, err := bpfobj.Embedded(file, info.Size())
 	if err != nil {

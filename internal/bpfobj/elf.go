@@ -35,7 +35,7 @@ type location struct {
 // Read reads an object. It keeps parts of data, which must not change.
 func Read(data []byte) (*Object, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("an object of %d bytes is over the limit of %d MiB", len(data), MaxSize>>20)
+		return nil, fmt.Errorf("the object is over the limit of %d MiB", MaxSize>>20)
 	}
 	if !IsObject(data) {
 		return nil, errors.New("not an eBPF object")
@@ -90,18 +90,29 @@ func (r *reader) readSymbols() error {
 	return nil
 }
 
+func isCode(s *elf.Section) bool {
+	return s.Type == elf.SHT_PROGBITS && s.Flags&elf.SHF_EXECINSTR != 0 && s.FileSize > 0
+}
+
 func (r *reader) readCode() error {
+	var count uint64
+	for _, s := range r.file.Sections {
+		if isCode(s) {
+			count += s.FileSize / insnSize
+		}
+	}
+	if count > MaxInstructions {
+		return fmt.Errorf("the object is over the limit of %d instructions", MaxInstructions)
+	}
+	r.Code = make([]Insn, 0, count)
 	for i, s := range r.file.Sections {
-		if s.Type != elf.SHT_PROGBITS || s.Flags&elf.SHF_EXECINSTR == 0 || s.Size == 0 {
+		if !isCode(s) {
 			continue
 		}
-		if s.Size%insnSize != 0 {
+		if s.FileSize%insnSize != 0 {
 			return fmt.Errorf("section %q is damaged: it does not hold whole instructions", s.Name)
 		}
 		start := len(r.Code)
-		if uint64(start)+s.Size/insnSize > MaxInstructions {
-			return fmt.Errorf("the object is over the limit of %d instructions", MaxInstructions)
-		}
 		r.Code = appendInsns(r.Code, r.contents(s), r.Order)
 		r.spans[elf.SectionIndex(i)] = span{start, len(r.Code)}
 	}
@@ -119,10 +130,10 @@ func (r *reader) position(section elf.SectionIndex, offset uint64) (int, bool) {
 
 func (r *reader) readFuncs() error {
 	for _, s := range r.symbols {
-		whole, isCode := r.spans[s.Section]
+		whole, inCode := r.spans[s.Section]
 		local := elf.ST_BIND(s.Info) == elf.STB_LOCAL
 		// Compilers before LLVM 7, and assemblers, give functions no symbol type.
-		if kind := elf.ST_TYPE(s.Info); !isCode || kind != elf.STT_FUNC && (kind != elf.STT_NOTYPE || local) {
+		if kind := elf.ST_TYPE(s.Info); !inCode || kind != elf.STT_FUNC && (kind != elf.STT_NOTYPE || local) {
 			continue
 		}
 		start, ok := r.position(s.Section, s.Value)
@@ -175,8 +186,8 @@ func (r *reader) relocations(wanted func(elf.SectionIndex) bool, visit func(elf.
 }
 
 func (r *reader) readRelocations() error {
-	isCode := func(i elf.SectionIndex) bool { _, ok := r.spans[i]; return ok }
-	return r.relocations(isCode, func(section elf.SectionIndex, rel elfReloc) error {
+	hasCode := func(i elf.SectionIndex) bool { _, ok := r.spans[i]; return ok }
+	return r.relocations(hasCode, func(section elf.SectionIndex, rel elfReloc) error {
 		at, ok := r.position(section, rel.offset)
 		if !ok {
 			return fmt.Errorf("there is no instruction at byte %d", rel.offset)
@@ -195,7 +206,7 @@ func (r *reader) refer(in *Insn, s elf.Symbol) error {
 		in.Ref, in.Target = RefExtern, r.extern(s)
 		return nil
 	}
-	if _, isCode := r.spans[s.Section]; isCode || in.Calls() {
+	if _, inCode := r.spans[s.Section]; inCode || in.Calls() {
 		if in.Calls() {
 			offset = s.Value + uint64(in.Imm+1)*insnSize
 		}
