@@ -234,8 +234,8 @@ func (f *Found) writeJSON(w io.Writer) error {
 	out.SetIndent("", "  ")
 	return out.Encode(struct {
 		Schema       int               `json:"schema"`
-		Kernels      []KernelJSON      `json:"kernels"`
+		Kernels      []kernelJSON      `json:"kernels"`
 		Declarations []declarationJSON `json:"declarations"`
 		Uses         []diff.Use        `json:"uses"`
-	}{schemaVersion, KernelsJSON(f.Kernels), declarations, append([]diff.Use{}, f.Uses...)})
+	}{schemaVersion, kernelsJSON(f.Kernels), declarations, append([]diff.Use{}, f.Uses...)})
 }

@@ -13,9 +13,9 @@ import (
 // Gate is a run of the gate, grouped for reading. All its formats share it.
 type Gate struct {
 	*check.Outcome
-	// Matrix has a row for each of Objects.
-	Matrix  Matrix
-	Objects []*GateObject
+	// overview has a row for each of objects.
+	overview verdictMatrix
+	objects  []*gateObject
 
 	// Rules describe at least the rules that the findings name.
 	Rules []check.Rule
@@ -35,38 +35,38 @@ type Gate struct {
 	leftOut []check.LeftOut
 }
 
-// GateObject is an eBPF object, the file of some mirrors, or all requirements.
-type GateObject struct {
+// gateObject is an eBPF object, the file of some mirrors, or all requirements.
+type gateObject struct {
 	// Path is as given, and empty for the requirements.
 	Path string
 	// Verdict is the worst that any of its programs counts as on any kernel.
 	Verdict check.Verdict
 	// Matrix has a row for each program, requirement or mirror.
-	Matrix Matrix
+	Matrix verdictMatrix
 	// Findings come once each, the gravest first and the excused ones last.
-	Findings []GateFinding
+	Findings []gateFinding
 	// Layouts are those of its mirrors that differ from a kernel's struct.
 	Layouts []*check.Layout
 }
 
 // Title is the path, or "requirements".
-func (o *GateObject) Title() string { return cmp.Or(o.Path, "requirements") }
+func (o *gateObject) Title() string { return cmp.Or(o.Path, "requirements") }
 
-// Matrix holds verdicts. Kernels that agree in every row share a column.
-type Matrix struct {
+// verdictMatrix holds verdicts. Kernels that agree in every row share a column.
+type verdictMatrix struct {
 	// Columns are ordered by their first kernels.
 	Columns [][]*corpus.Kernel
-	Rows    []MatrixRow
+	Rows    []matrixRow
 }
 
-// MatrixRow has a cell for each column.
-type MatrixRow struct {
+// matrixRow has a cell for each column.
+type matrixRow struct {
 	Name  string
-	Cells []MatrixCell
+	Cells []matrixCell
 }
 
-// MatrixCell is the verdict on a row's program or object, for a column's kernels.
-type MatrixCell struct {
+// matrixCell is the verdict on a row's program or object, for a column's kernels.
+type matrixCell struct {
 	// Checked is false where the kernels were left out.
 	Checked bool
 	// Verdict and Counts are as in [check.Ruling].
@@ -74,11 +74,11 @@ type MatrixCell struct {
 }
 
 // Excused reports whether the verdict does not count in full.
-func (c MatrixCell) Excused() bool { return c.Counts < c.Verdict }
+func (c matrixCell) Excused() bool { return c.Counts < c.Verdict }
 
 // String is the verdict that counts, or else in brackets the one that does not.
 // It is "-" where the kernels were left out.
-func (c MatrixCell) String() string {
+func (c matrixCell) String() string {
 	switch {
 	case !c.Checked:
 		return "-"
@@ -88,12 +88,12 @@ func (c MatrixCell) String() string {
 	return c.Counts.String()
 }
 
-func (c MatrixCell) worst(other MatrixCell) MatrixCell {
-	return MatrixCell{c.Checked || other.Checked, max(c.Verdict, other.Verdict), max(c.Counts, other.Counts)}
+func (c matrixCell) worst(other matrixCell) matrixCell {
+	return matrixCell{c.Checked || other.Checked, max(c.Verdict, other.Verdict), max(c.Counts, other.Counts)}
 }
 
-// GateFinding is a finding that holds for each of its programs on each of its kernels.
-type GateFinding struct {
+// gateFinding is a finding that holds for each of its programs on each of its kernels.
+type gateFinding struct {
 	check.Judged
 	Programs []string
 	Kernels  []*corpus.Kernel
@@ -106,7 +106,7 @@ func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
 	for i, k := range outcome.Kernels {
 		position[k] = i
 	}
-	var rows []MatrixRow
+	var rows []matrixRow
 	for _, rulings := range groupBy(outcome.Rulings, func(r *check.Ruling) string { return r.Object }) {
 		object, cells := newGateObject(rulings, outcome.Kernels, position)
 		for _, l := range layouts {
@@ -114,10 +114,10 @@ func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
 				object.Layouts = append(object.Layouts, l)
 			}
 		}
-		g.Objects = append(g.Objects, object)
-		rows = append(rows, MatrixRow{object.Title(), cells})
+		g.objects = append(g.objects, object)
+		rows = append(rows, matrixRow{object.Title(), cells})
 	}
-	g.Matrix = mergeColumns(rows, outcome.Kernels)
+	g.overview = mergeColumns(rows, outcome.Kernels)
 	return g
 }
 
@@ -138,17 +138,17 @@ func groupBy[T any, K comparable](list []T, key func(*T) K) [][]T {
 }
 
 // newGateObject also returns the object's own verdict on each kernel.
-func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*GateObject, []MatrixCell) {
-	object := &GateObject{Path: rulings[0].Object}
-	whole := make([]MatrixCell, len(kernels))
-	var rows []MatrixRow
-	var findings []GateFinding
+func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*gateObject, []matrixCell) {
+	object := &gateObject{Path: rulings[0].Object}
+	whole := make([]matrixCell, len(kernels))
+	var rows []matrixRow
+	var findings []gateFinding
 	for _, program := range groupBy(rulings, func(r *check.Ruling) string { return r.Program }) {
 		slices.SortStableFunc(program, func(a, b check.Ruling) int { return position[a.Kernel] - position[b.Kernel] })
-		row := MatrixRow{program[0].Program, make([]MatrixCell, len(kernels))}
+		row := matrixRow{program[0].Program, make([]matrixCell, len(kernels))}
 		for _, r := range program {
-			i, cell := position[r.Kernel], MatrixCell{true, r.Verdict, r.Counts}
-			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(MatrixCell{true, r.ForObject(), r.Counts})
+			i, cell := position[r.Kernel], matrixCell{true, r.Verdict, r.Counts}
+			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(matrixCell{true, r.ForObject(), r.Counts})
 			object.Verdict = max(object.Verdict, r.Counts)
 		}
 		rows = append(rows, row)
@@ -159,15 +159,15 @@ func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position ma
 }
 
 // findingsOf lists the findings of one program, each with its kernels.
-func findingsOf(program []check.Ruling) []GateFinding {
-	var findings []GateFinding
+func findingsOf(program []check.Ruling) []gateFinding {
+	var findings []gateFinding
 	at := map[check.Judged]int{}
 	for _, r := range program {
 		for _, f := range r.Findings {
 			i, ok := at[f]
 			if !ok {
 				i, at[f] = len(findings), len(findings)
-				findings = append(findings, GateFinding{Judged: f, Programs: []string{r.Program}})
+				findings = append(findings, gateFinding{Judged: f, Programs: []string{r.Program}})
 			}
 			if on := findings[i].Kernels; len(on) == 0 || on[len(on)-1] != r.Kernel {
 				findings[i].Kernels = append(findings[i].Kernels, r.Kernel)
@@ -178,13 +178,13 @@ func findingsOf(program []check.Ruling) []GateFinding {
 }
 
 // mergeFindings joins the programs that have a finding on the same kernels, and sorts.
-func mergeFindings(findings []GateFinding, position map[*corpus.Kernel]int) []GateFinding {
+func mergeFindings(findings []gateFinding, position map[*corpus.Kernel]int) []gateFinding {
 	type identity struct {
 		check.Judged
 		kernels string
 	}
-	var merged []GateFinding
-	for _, same := range groupBy(findings, func(f *GateFinding) identity {
+	var merged []gateFinding
+	for _, same := range groupBy(findings, func(f *gateFinding) identity {
 		var kernels []byte
 		for _, k := range f.Kernels {
 			kernels = binary.AppendUvarint(kernels, uint64(position[k]))
@@ -196,7 +196,7 @@ func mergeFindings(findings []GateFinding, position map[*corpus.Kernel]int) []Ga
 		}
 		merged = append(merged, same[0])
 	}
-	slices.SortStableFunc(merged, func(a, b GateFinding) int {
+	slices.SortStableFunc(merged, func(a, b gateFinding) int {
 		return cmp.Or(cmp.Compare(b.Counts(), a.Counts()), cmp.Compare(b.Verdict, a.Verdict),
 			cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
@@ -204,8 +204,8 @@ func mergeFindings(findings []GateFinding, position map[*corpus.Kernel]int) []Ga
 }
 
 // mergeColumns takes rows that have a cell for each kernel.
-func mergeColumns(rows []MatrixRow, kernels []*corpus.Kernel) Matrix {
-	m := Matrix{Rows: make([]MatrixRow, len(rows))}
+func mergeColumns(rows []matrixRow, kernels []*corpus.Kernel) verdictMatrix {
+	m := verdictMatrix{Rows: make([]matrixRow, len(rows))}
 	at := map[string]int{}
 	column := make([]byte, len(rows))
 	for i, k := range kernels {
@@ -221,7 +221,7 @@ func mergeColumns(rows []MatrixRow, kernels []*corpus.Kernel) Matrix {
 		at[string(column)] = len(m.Columns)
 		m.Columns = append(m.Columns, []*corpus.Kernel{k})
 		for r, row := range rows {
-			m.Rows[r] = MatrixRow{row.Name, append(m.Rows[r].Cells, row.Cells[i])}
+			m.Rows[r] = matrixRow{row.Name, append(m.Rows[r].Cells, row.Cells[i])}
 		}
 	}
 	return m

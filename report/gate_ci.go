@@ -47,7 +47,7 @@ type junitFailure struct {
 // the names of the cases stay the same when kernels come and go.
 func (g *Gate) writeJUnit(w io.Writer) error {
 	doc := junitSuites{junitCounts: junitCounts{Name: "depcheck"}}
-	for _, o := range g.Objects {
+	for _, o := range g.objects {
 		suite := g.junitSuite(o)
 		doc.Tests, doc.Failures = doc.Tests+suite.Tests, doc.Failures+suite.Failures
 		doc.Suites = append(doc.Suites, suite)
@@ -64,7 +64,7 @@ func (g *Gate) writeJUnit(w io.Writer) error {
 	return err
 }
 
-func (g *Gate) junitSuite(o *GateObject) junitSuite {
+func (g *Gate) junitSuite(o *gateObject) junitSuite {
 	suite := junitSuite{junitCounts: junitCounts{Name: termtext.Safe(o.Title()), Tests: len(o.Matrix.Rows)}}
 	at := map[string]int{}
 	for i, r := range o.Matrix.Rows {
@@ -93,7 +93,7 @@ func (g *Gate) writeGitHub(w io.Writer) error {
 	data := strings.NewReplacer("%", "%25", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	var failing, others strings.Builder
-	for _, o := range g.Objects {
+	for _, o := range g.objects {
 		for _, f := range o.Findings {
 			if setAside(f.Judged) {
 				continue

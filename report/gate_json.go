@@ -118,7 +118,7 @@ func (g *Gate) headJSON() gateHeadJSON {
 	for _, l := range g.leftOut {
 		head.LeftOut = append(head.LeftOut, leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason})
 	}
-	for _, o := range g.Objects {
+	for _, o := range g.objects {
 		for _, l := range o.Layouts {
 			head.Layouts = append(head.Layouts, newLayoutJSON(l))
 		}
@@ -128,15 +128,15 @@ func (g *Gate) headJSON() gateHeadJSON {
 
 func (g *Gate) objectsJSON() []gateObjectJSON {
 	column := map[*corpus.Kernel]int{}
-	for i, kernels := range g.Matrix.Columns {
+	for i, kernels := range g.overview.Columns {
 		for _, k := range kernels {
 			column[k] = i
 		}
 	}
 	var objects []gateObjectJSON
-	for i, o := range g.Objects {
+	for i, o := range g.objects {
 		for _, k := range g.Kernels {
-			if cell := g.Matrix.Rows[i].Cells[column[k]]; cell.Checked {
+			if cell := g.overview.Rows[i].Cells[column[k]]; cell.Checked {
 				objects = append(objects, gateObjectJSON{o.Path, k.ID, cell.Verdict, cell.Counts})
 			}
 		}

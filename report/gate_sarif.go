@@ -91,7 +91,7 @@ func sarifMessage(text string) sarifText {
 func (g *Gate) writeSARIF(w io.Writer) error {
 	run := sarifRun{Invocations: []sarifInvocation{{Successful: true}}, Results: []sarifResult{}}
 	driver := sarifDriver{Name: "depcheck", Version: g.Version, Rules: []sarifRule{}}
-	for _, o := range g.Objects {
+	for _, o := range g.objects {
 		for _, f := range o.Findings {
 			if !setAside(f.Judged) {
 				result := g.sarifResult(o, f)
@@ -124,7 +124,7 @@ func (d *sarifDriver) ruleIndex(id check.RuleID, rules []check.Rule) int {
 	return len(d.Rules) - 1
 }
 
-func (g *Gate) sarifResult(o *GateObject, f GateFinding) sarifResult {
+func (g *Gate) sarifResult(o *gateObject, f gateFinding) sarifResult {
 	r := sarifResult{RuleID: f.Rule, Level: "warning", Message: sarifMessage(g.annotation(o, f))}
 	if g.blocks(f.Judged) {
 		r.Level = "error"

@@ -75,8 +75,8 @@ func TestGateTextFits(t *testing.T) {
 func TestGateViewLosesNothing(t *testing.T) {
 	g := randomGate(6, 7, 40)
 	for _, r := range g.Rulings {
-		o := g.Objects[slices.IndexFunc(g.Objects, func(o *GateObject) bool { return o.Path == r.Object })]
-		row := o.Matrix.Rows[slices.IndexFunc(o.Matrix.Rows, func(row MatrixRow) bool { return row.Name == r.Program })]
+		o := g.objects[slices.IndexFunc(g.objects, func(o *gateObject) bool { return o.Path == r.Object })]
+		row := o.Matrix.Rows[slices.IndexFunc(o.Matrix.Rows, func(row matrixRow) bool { return row.Name == r.Program })]
 		column := slices.IndexFunc(o.Matrix.Columns, func(c []*corpus.Kernel) bool { return slices.Contains(c, r.Kernel) })
 		var findings []check.Judged
 		for _, f := range o.Findings {
@@ -88,7 +88,7 @@ func TestGateViewLosesNothing(t *testing.T) {
 			t.Fatalf("%+v reads back as %v with %v", r, row.Cells[column], findings)
 		}
 	}
-	for _, o := range g.Objects {
+	for _, o := range g.objects {
 		seen := map[string]bool{}
 		for i := range o.Matrix.Columns {
 			var cells string

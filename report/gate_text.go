@@ -33,11 +33,11 @@ func (g *Gate) writePage(w io.Writer, opts Options) error {
 		p.paragraph(g.Summary())
 	}
 	var quiet []string
-	for i, o := range g.Objects {
-		if len(g.Objects) > maxQuietObjects && !slices.ContainsFunc(o.Findings, p.listed) {
+	for i, o := range g.objects {
+		if len(g.objects) > maxQuietObjects && !slices.ContainsFunc(o.Findings, p.listed) {
 			quiet = append(quiet, o.Title())
 		} else {
-			p.object(o, g.Matrix.Rows[i].Cells)
+			p.object(o, g.overview.Rows[i].Cells)
 		}
 	}
 	if len(quiet) > 0 {
@@ -89,17 +89,17 @@ func (p gateText) shortPlace(f check.Finding, margin int) string {
 }
 
 // rowName leaves out a mirror's file, which the heading has named.
-func rowName(o *GateObject, program string) string {
+func rowName(o *gateObject, program string) string {
 	if m, err := check.ParseMirror(program); err == nil && o.Path != "" {
 		return m.Ours + "=" + m.Theirs
 	}
 	return program
 }
 
-func (p gateText) listed(f GateFinding) bool { return p.ShowExcused || !setAside(f.Judged) }
+func (p gateText) listed(f gateFinding) bool { return p.ShowExcused || !setAside(f.Judged) }
 
-func (p gateText) object(o *GateObject, cells []MatrixCell) {
-	var whole MatrixCell
+func (p gateText) object(o *gateObject, cells []matrixCell) {
+	var whole matrixCell
 	for _, c := range cells {
 		whole = whole.worst(c)
 	}
@@ -131,15 +131,15 @@ func verdictColor(v check.Verdict) termtext.Color {
 
 // matrix heads its columns with their kernels if those fit, and else with
 // letters and a key. Columns that still do not fit go on in further tables.
-func (p gateText) matrix(o *GateObject) {
+func (p gateText) matrix(o *gateObject) {
 	m := o.Matrix
 	rows := slices.Clone(m.Rows)
 	for i := range rows {
 		rows[i].Name = rowName(o, rows[i].Name)
 	}
 	if len(rows) > maxQuietRows {
-		rows = slices.DeleteFunc(rows, func(r MatrixRow) bool {
-			return !slices.ContainsFunc(r.Cells, func(c MatrixCell) bool { return c.Verdict != check.OK })
+		rows = slices.DeleteFunc(rows, func(r matrixRow) bool {
+			return !slices.ContainsFunc(r.Cells, func(c matrixCell) bool { return c.Verdict != check.OK })
 		})
 	}
 	if len(rows) > 0 {
@@ -161,7 +161,7 @@ func (p gateText) matrix(o *GateObject) {
 	}
 }
 
-func (p gateText) columnHeads(m Matrix, columns []int, room int) []string {
+func (p gateText) columnHeads(m verdictMatrix, columns []int, room int) []string {
 	labels, letters := make([]string, len(columns)), make([]string, len(columns))
 	for i, column := range columns {
 		labels[i], letters[i] = p.labels.Of(m.Columns[column]...), columnLetter(i)
@@ -185,7 +185,7 @@ func columnLetter(i int) string {
 	return columnLetter(i/26-1) + columnLetter(i%26)
 }
 
-func fittingColumns(rows []MatrixRow, columns []int, heads []string, room int) int {
+func fittingColumns(rows []matrixRow, columns []int, heads []string, room int) int {
 	for i, column := range columns {
 		width := utf8.RuneCountInString(termtext.Safe(heads[i]))
 		for _, r := range rows {
@@ -198,7 +198,7 @@ func fittingColumns(rows []MatrixRow, columns []int, heads []string, room int) i
 	return len(columns)
 }
 
-func (p gateText) matrixTable(rows []MatrixRow, nameWidth int, columns []int, heads []string) {
+func (p gateText) matrixTable(rows []matrixRow, nameWidth int, columns []int, heads []string) {
 	t := termtext.Table{Header: []string{""}, Indent: "  "}
 	for _, head := range heads {
 		t.Header = append(t.Header, termtext.Dim.Paint(p.color, p.cell(head, false)))
@@ -250,7 +250,7 @@ func breakLines(text string, width int) string {
 	return strings.Join(lines, "\n")
 }
 
-func (p gateText) finding(o *GateObject, f GateFinding) {
+func (p gateText) finding(o *gateObject, f gateFinding) {
 	const column, detailColumn = len("  misread  "), len("  misread  next  ")
 	var in []string
 	for i := 0; i < len(f.Programs) && len(o.Matrix.Rows) > 1; i++ {

@@ -32,7 +32,7 @@ func (g *Gate) Write(w io.Writer, opts Options) error {
 	case JSON:
 		return g.writeJSON(w)
 	case HTML:
-		return g.WriteHTML(w)
+		return g.writeHTML(w)
 	case SARIF:
 		return g.writeSARIF(w)
 	case JUnit:
@@ -98,7 +98,7 @@ func (g *Gate) Summary() string {
 	var byVerdict [check.Fail + 1]int
 	excused := map[check.Excuse]int{}
 	rows := 0
-	for _, o := range g.Objects {
+	for _, o := range g.objects {
 		rows += len(o.Matrix.Rows)
 		for _, f := range o.Findings {
 			if setAside(f.Judged) {
@@ -119,7 +119,7 @@ func (g *Gate) Summary() string {
 			aside = append(aside, termtext.Number(n)+" "+words)
 		}
 	}
-	text := fmt.Sprintf("%s: %s on %s. Findings: %s.", map[bool]string{true: "Passed", false: "Failed"}[g.Passed()],
+	text := fmt.Sprintf("%s (%s on %s). Findings: %s.", map[bool]string{true: "Passed", false: "Failed"}[g.Passed()],
 		termtext.Count(rows, "check"), termtext.Count(len(g.checkedKernels()), "kernel"), cmp.Or(strings.Join(counts, ", "), "none"))
 	if len(aside) > 0 {
 		text += " Not counted: " + strings.Join(aside, ", ") + "."
@@ -129,17 +129,17 @@ func (g *Gate) Summary() string {
 
 func (g *Gate) checkedKernels() []*corpus.Kernel {
 	var kernels []*corpus.Kernel
-	for _, column := range g.Matrix.checkedColumns() {
-		kernels = append(kernels, g.Matrix.Columns[column]...)
+	for _, column := range g.overview.checkedColumns() {
+		kernels = append(kernels, g.overview.Columns[column]...)
 	}
 	return kernels
 }
 
 // checkedColumns leaves out the column of the kernels that every row left out.
-func (m Matrix) checkedColumns() []int {
+func (m verdictMatrix) checkedColumns() []int {
 	var columns []int
 	for i := range m.Columns {
-		if slices.ContainsFunc(m.Rows, func(r MatrixRow) bool { return r.Cells[i].Checked }) {
+		if slices.ContainsFunc(m.Rows, func(r matrixRow) bool { return r.Cells[i].Checked }) {
 			columns = append(columns, i)
 		}
 	}
@@ -170,7 +170,7 @@ func excuseText(f check.Judged) string {
 }
 
 // annotation is a finding in full, for a CI service. Each of its lines is safe.
-func (g *Gate) annotation(o *GateObject, f GateFinding) string {
+func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 	in := someOf(f.Programs, maxPrograms)
 	if o.Path != "" {
 		in += " (" + o.Path + ")"
@@ -189,7 +189,7 @@ func (g *Gate) annotation(o *GateObject, f GateFinding) string {
 }
 
 // location is the file to annotate: the source, else the object. It may be empty.
-func (g *Gate) location(o *GateObject, f check.Finding) string {
+func (g *Gate) location(o *gateObject, f check.Finding) string {
 	if g.Locate != nil {
 		return g.Locate(o.Path, f.File)
 	}

@@ -26,7 +26,7 @@ type excerptKey struct {
 }
 
 // of gives the distinct excerpts of a finding's subject on its kernels.
-func (e *excerpts) of(f GateFinding, labels *termtext.Labels) (list []excerpt, err error) {
+func (e *excerpts) of(f gateFinding, labels *termtext.Labels) (list []excerpt, err error) {
 	if f.Subject.Name == "" {
 		return nil, nil
 	}

@@ -133,7 +133,7 @@ func writeHTMLPages(t testing.TB) string {
 	save("diff.html", Diff(&page, whole, opts))
 	save("chosen.html", Diff(&page, chosen, opts))
 	save("find.html", found.Write(&page, opts))
-	save("gate.html", htmlGateOf(set).WriteHTML(&page))
+	save("gate.html", htmlGateOf(set).writeHTML(&page))
 	okOrFatal(t, Site{Set: set, Symbols: symbols}.Write(t.Context(), filepath.Join(dir, "site")))
 	return dir
 }

@@ -35,7 +35,7 @@ type gateTally struct {
 }
 
 type htmlObject struct {
-	*GateObject
+	*gateObject
 	ID       string
 	Table    *htmlMatrix
 	Findings []*htmlFinding
@@ -43,7 +43,7 @@ type htmlObject struct {
 }
 
 type htmlFinding struct {
-	GateFinding
+	gateFinding
 	ID          string
 	On          htmlKernels
 	Definitions []excerpt
@@ -79,21 +79,21 @@ type htmlMatrixCell struct {
 	First, Also string
 }
 
-// WriteHTML writes the gate's page, which needs no other file. It reads the
+// writeHTML writes the gate's page, which needs no other file. It reads the
 // kernels' definitions, so their set must still be open.
-func (g *Gate) WriteHTML(w io.Writer) error {
+func (g *Gate) writeHTML(w io.Writer) error {
 	p := &gatePage{Gate: g, labels: termtext.NewLabels(g.Kernels)}
 	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ": ")
 	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: g.Kernels}
-	for i, o := range g.Objects {
+	for i, o := range g.objects {
 		object, err := p.object(o, "o"+strconv.Itoa(i))
 		if err != nil {
 			return err
 		}
 		p.Objects = append(p.Objects, object)
 	}
-	if len(g.Objects) > 1 {
-		p.Overview = p.matrix("Object", g.Matrix, func(row int) []*htmlFinding { return p.Objects[row].Findings })
+	if len(g.objects) > 1 {
+		p.Overview = p.matrix("Object", g.overview, func(row int) []*htmlFinding { return p.Objects[row].Findings })
 		for i := range p.Overview.Rows {
 			p.Overview.Rows[i].Link = p.Objects[i].ID
 		}
@@ -103,11 +103,11 @@ func (g *Gate) WriteHTML(w io.Writer) error {
 	return writeHTML(w, "gate", p)
 }
 
-func (p *gatePage) object(o *GateObject, id string) (*htmlObject, error) {
-	object := &htmlObject{GateObject: o, ID: id}
+func (p *gatePage) object(o *gateObject, id string) (*htmlObject, error) {
+	object := &htmlObject{gateObject: o, ID: id}
 	byProgram := map[string][]*htmlFinding{}
 	for i, f := range o.Findings {
-		finding := &htmlFinding{GateFinding: f, ID: id + "f" + strconv.Itoa(i), On: nameKernels(p.labels, f.Kernels), kernels: map[*corpus.Kernel]bool{}}
+		finding := &htmlFinding{gateFinding: f, ID: id + "f" + strconv.Itoa(i), On: nameKernels(p.labels, f.Kernels), kernels: map[*corpus.Kernel]bool{}}
 		if len(o.Layouts) == 0 { // else they show the kernel's side
 			var err error
 			if finding.Definitions, err = p.excerpts.of(f, p.labels); err != nil {
@@ -135,7 +135,7 @@ func (p *gatePage) object(o *GateObject, id string) (*htmlObject, error) {
 	return object, nil
 }
 
-func (p *gatePage) matrix(heading string, m Matrix, findingsOf func(row int) []*htmlFinding) *htmlMatrix {
+func (p *gatePage) matrix(heading string, m verdictMatrix, findingsOf func(row int) []*htmlFinding) *htmlMatrix {
 	const mostWide = 8
 	table := &htmlMatrix{Heading: heading, Dense: len(m.Columns) > mostWide}
 	for _, column := range m.Columns {
@@ -145,7 +145,7 @@ func (p *gatePage) matrix(heading string, m Matrix, findingsOf func(row int) []*
 		findings := findingsOf(r)
 		line := htmlMatrixRow{Name: row.Name, Needs: strings.Join(findingIDs(findings, nil), " ")}
 		for c, cell := range row.Cells {
-			view := matrixCell(cell, table.Dense)
+			view := drawCell(cell, table.Dense)
 			if ids := findingIDs(findings, m.Columns[c]); len(ids) > 0 {
 				view.First, view.Also = ids[0], strings.Join(ids[1:], " ")
 			}
@@ -166,7 +166,7 @@ func findingIDs(findings []*htmlFinding, kernels []*corpus.Kernel) (ids []string
 	return ids
 }
 
-func matrixCell(c MatrixCell, dense bool) htmlMatrixCell {
+func drawCell(c matrixCell, dense bool) htmlMatrixCell {
 	signs := [...]string{check.OK: "✓", check.Warn: "!", check.Unknown: "?", check.Misread: "≠", check.Fail: "✕"}
 	view, sign := htmlMatrixCell{Class: c.Counts.String(), Text: c.String()}, signs[c.Counts]
 	switch {

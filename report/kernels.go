@@ -5,8 +5,8 @@ import "github.com/depcheck/depcheck/corpus"
 // schemaVersion is the "schema" of every JSON document.
 const schemaVersion = 1
 
-// KernelJSON is an entry of the "kernels" array that every JSON document has.
-type KernelJSON struct {
+// kernelJSON is an entry of the "kernels" array that every JSON document has.
+type kernelJSON struct {
 	ID      string `json:"id"`
 	Release string `json:"release"`
 	Version string `json:"version"`
@@ -14,11 +14,11 @@ type KernelJSON struct {
 	Flavour string `json:"flavour"`
 }
 
-// KernelsJSON makes the "kernels" array. It is never nil.
-func KernelsJSON(kernels []*corpus.Kernel) []KernelJSON {
-	list := make([]KernelJSON, len(kernels))
+// kernelsJSON makes the "kernels" array. It is never nil.
+func kernelsJSON(kernels []*corpus.Kernel) []kernelJSON {
+	list := make([]kernelJSON, len(kernels))
 	for i, k := range kernels {
-		list[i] = KernelJSON{k.ID, k.Release, k.Version.String(), k.Arch, k.Flavour}
+		list[i] = kernelJSON{k.ID, k.Release, k.Version.String(), k.Arch, k.Flavour}
 	}
 	return list
 }

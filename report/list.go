@@ -12,7 +12,7 @@ import (
 
 // listedKernelJSON adds to a kernel what its source supplied.
 type listedKernelJSON struct {
-	KernelJSON
+	kernelJSON
 	Types          string   `json:"types"`
 	Modules        int      `json:"modules"`
 	ModuleCoverage string   `json:"module_coverage"`
@@ -37,7 +37,7 @@ func knownFacts(k *corpus.Kernel) []string {
 // List writes which kernels there are and what came with each, as text, JSON or Markdown.
 func List(w io.Writer, kernels []*corpus.Kernel, opts Options) error {
 	listed := make([]listedKernelJSON, len(kernels))
-	for i, entry := range KernelsJSON(kernels) {
+	for i, entry := range kernelsJSON(kernels) {
 		k := kernels[i]
 		listed[i] = listedKernelJSON{entry, k.Origin.String(), k.Modules().Count, k.Modules().Types.String(), knownFacts(k)}
 	}

@@ -102,8 +102,8 @@ func newJSONStream(w io.Writer, kernels []*corpus.Kernel) *jsonStream {
 	s.encoder.SetEscapeHTML(false)
 	s.write("{", s.members(struct {
 		Schema  int          `json:"schema"`
-		Kernels []KernelJSON `json:"kernels"`
-	}{schemaVersion, KernelsJSON(kernels)}))
+		Kernels []kernelJSON `json:"kernels"`
+	}{schemaVersion, kernelsJSON(kernels)}))
 	return s
 }
 
