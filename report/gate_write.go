@@ -119,7 +119,7 @@ func (g *Gate) Summary() string {
 			aside = append(aside, termtext.Number(n)+" "+words)
 		}
 	}
-	text := fmt.Sprintf("%s (%s on %s). Findings: %s.", map[bool]string{true: "Passed", false: "Failed"}[g.Passed()],
+	text := fmt.Sprintf("%s. Ran %s on %s. Findings: %s.", map[bool]string{true: "Passed", false: "Failed"}[g.Passed()],
 		termtext.Count(rows, "check"), termtext.Count(len(g.checkedKernels()), "kernel"), cmp.Or(strings.Join(counts, ", "), "none"))
 	if len(aside) > 0 {
 		text += " Not counted: " + strings.Join(aside, ", ") + "."

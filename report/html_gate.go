@@ -83,7 +83,7 @@ type htmlMatrixCell struct {
 // kernels' definitions, so their set must still be open.
 func (g *Gate) writeHTML(w io.Writer) error {
 	p := &gatePage{Gate: g, labels: termtext.NewLabels(g.Kernels)}
-	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ": ")
+	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ". ")
 	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: g.Kernels}
 	for i, o := range g.objects {
 		object, err := p.object(o, "o"+strconv.Itoa(i))
