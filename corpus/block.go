@@ -43,7 +43,7 @@ func (b *block) readKeys() error {
 	}
 	d := decoder{rest: text}
 	table := make([]key, d.count())
-	names := make([]byte, 0, 3*len(text))
+	names := make([]byte, 0, len(text)*3/2)
 	last := 0 // where the name before starts
 	for i := range table {
 		start := len(names)
@@ -62,7 +62,7 @@ func (b *block) readKeys() error {
 	if d.bad || len(names) > maxFrameSize {
 		return b.file.damaged()
 	}
-	b.names, b.table = string(names), table
+	b.names, b.table = owned(names), table
 	return nil
 }
 

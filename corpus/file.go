@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"slices"
 	"sort"
 	"strings"
 	"sync"
@@ -26,6 +27,7 @@ type file struct {
 	coverage    []Modules // by slot
 	moduleNames []string
 	blocks      []block
+	leaves      leafCache
 }
 
 func openFile(path string) (*file, error) {
@@ -100,7 +102,10 @@ func (f *file) read(at frame) (string, error) {
 	if at.offset < int64(headerSize) || at.size > maxFrameSize || at.plain > maxFrameSize {
 		return "", f.damaged()
 	}
-	stored := make([]byte, at.size)
+	buffer := readBuffers.Get().(*[]byte)
+	defer readBuffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], int(at.size))
+	stored := (*buffer)[:at.size]
 	if _, err := f.source.ReadAt(stored, at.offset); err != nil {
 		return "", fmt.Errorf("%s: %w", f.name, err)
 	}
@@ -112,8 +117,11 @@ func (f *file) read(at frame) (string, error) {
 	if err != nil || len(plain) != int(at.plain) {
 		return "", f.damaged()
 	}
-	return unsafe.String(unsafe.SliceData(plain), len(plain)), nil // nothing else refers to plain
+	return owned(plain), nil
 }
+
+// owned makes a string, without a copy, of bytes that nothing else refers to.
+func owned(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func (f *file) readKernels(d *decoder) {
 	for slot := range d.below(min(len(d.rest), maxKernels+1)) {

@@ -40,7 +40,8 @@ func moduleName(path string) string { return strings.ReplaceAll(stem(path), "-",
 
 func (m *moduleFile) name() string { return moduleName(cmp.Or(m.member, m.path)) }
 
-var moduleBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// readBuffers holds *[]byte for what is read only to be boiled down.
+var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // decode keeps what is needed of the file, and lets go of the rest. base, if
 // not nil, has the types that a module's DWARF need not repeat.
@@ -48,8 +49,8 @@ func (m *moduleFile) decode(base *btfscan.Table) {
 	m.once.Do(func() {
 		data, err := m.load()
 		if m.load = nil; err == nil && compress.Detect(data) != compress.None {
-			buffer := moduleBuffers.Get().(*[]byte)
-			defer moduleBuffers.Put(buffer)
+			buffer := readBuffers.Get().(*[]byte)
+			defer readBuffers.Put(buffer)
 			if data, err = compress.Into(*buffer, data, maxModuleSize); btfscan.IsBTF(data) {
 				data = bytes.Clone(data)
 			} else if err == nil {

@@ -150,13 +150,13 @@ func (r *record) typeAt(i, depth int) (*btfscan.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := shapeDecoder{decoder: body, owner: r.name, refs: make([]*btfscan.Type, len(records))}
+	d := shapeDecoder{decoder: body, owner: r.name, leaves: &r.file.leaves, refs: make([]*btfscan.Type, len(records))}
 	for j, other := range records {
 		if d.refs[j], err = other.typeAt(int(s.choices[j]), depth+1); err != nil {
 			return nil, err
 		}
 	}
-	t := d.node(depth)
+	t := d.spelt(depth)
 	if d.bad {
 		return nil, r.file.damaged()
 	}

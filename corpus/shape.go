@@ -133,12 +133,13 @@ func shapeNames(shape string) (names []string, body decoder) {
 
 type shapeDecoder struct {
 	decoder
-	owner string
-	refs  []*btfscan.Type
-	used  int // refs met so far
+	owner  string
+	refs   []*btfscan.Type
+	leaves *leafCache
+	used   int // refs met so far
 }
 
-func (d *shapeDecoder) node(depth int) *btfscan.Type {
+func (d *shapeDecoder) spelt(depth int) *btfscan.Type {
 	tag := d.byte()
 	if tag == tagRef {
 		i := d.below(d.used+1) - 1

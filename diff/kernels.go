@@ -113,6 +113,11 @@ func (c *Comparison) compare(t *tracker) (err error) {
 	if r.Old, err = t.stateOf(c.Old); err != nil {
 		return err
 	}
+	// Most functions that two bare kernels do not share end here, with no type read.
+	if c.Whole && r.Old.Status == corpus.Unknown && t.target.Kind != corpus.Enumerator {
+		c.count(Gap{c.Old, t.target.Kind, r.Old.Why(), 1})
+		return nil
+	}
 	if r.New, err = t.stateOf(c.New); err != nil {
 		return err
 	}
