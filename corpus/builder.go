@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -27,6 +26,8 @@ type heldRecord struct {
 	name    string
 	entries []*heldEntry
 	nodes   []*node
+	// gathered is what the kernel that is being added has under the name so far.
+	gathered *gathered
 }
 
 type heldEntry struct {
@@ -119,15 +120,19 @@ func (b *builder) nodeOfType(r *heldRecord, t *btfscan.Type) *node {
 	return n
 }
 
-// entry finds or makes the entry for a definition whose types are typ and record.
-func (b *builder) entry(r *heldRecord, kind Kind, d *Definition, typ, record *node) *heldEntry {
-	joined := strings.Join(d.Modules, "\x00")
-	if b.moduleLists[joined] == nil {
+// keyOf is the key, less the modules, of a definition whose types are typ and record.
+func keyOf(kind Kind, d *Definition, typ, record *node) entryKey {
+	return entryKey{kind: kind, flags: d.Flags, copies: int32(d.Copies), typ: typ, record: record, text: d.Text}
+}
+
+// entry finds or makes the entry for a definition that these modules hold.
+func (b *builder) entry(r *heldRecord, key entryKey, modules []string) *heldEntry {
+	joined := strings.Join(modules, "\x00")
+	if key.modules = b.moduleLists[joined]; key.modules == nil {
 		joined = strings.Clone(joined)
 		list := strings.Split(joined, "\x00")
-		b.moduleLists[joined] = &list
+		key.modules, b.moduleLists[joined] = &list, &list
 	}
-	key := entryKey{kind, d.Flags, int32(d.Copies), typ, record, d.Text, b.moduleLists[joined]}
 	// The newest entries are the likeliest to fit the next kernel.
 	for _, e := range slices.Backward(r.entries) {
 		if e.entryKey == key {
@@ -179,97 +184,4 @@ func (b *builder) drop(k *Kernel) {
 			b.kernels[i] = nil
 		}
 	}
-}
-
-// addLoose adds a kernel that was read from its own files.
-func (b *builder) addLoose(ctx context.Context, k *Kernel, l *loose) error {
-	all, err := l.everything(ctx)
-	if err != nil {
-		return err
-	}
-	number := b.admit(k)
-	for s, defs := range all {
-		r := b.record(s.Name)
-		for _, d := range defs {
-			b.entry(r, s.Kind, d, b.nodeOfType(r, d.Type), b.nodeOfType(r, d.Record)).hold(number)
-		}
-	}
-	return nil
-}
-
-// addFile adds these kernels of a corpus file, copying shapes without building any type.
-func (b *builder) addFile(ctx context.Context, f *file, kernels []*Kernel) error {
-	c := copier{builder: b, copied: map[*storedType]*node{}}
-	type pending struct {
-		entry *heldEntry
-		slots slotSet
-	}
-	var entries []pending
-	err := f.eachRecord(ctx, func(r *record) error {
-		for i := range r.entries {
-			e, err := c.entry(r, &r.entries[i].storedEntry)
-			if err != nil {
-				return err
-			}
-			entries = append(entries, pending{e, r.entries[i].slots})
-		}
-		return nil
-	})
-	if err != nil {
-		return err // no kernel has been admitted, so nothing of f will be written
-	}
-	numbers := slices.Repeat([]int{-1}, len(f.kernels))
-	for _, k := range kernels {
-		numbers[k.slot] = b.admit(k)
-	}
-	for _, p := range entries {
-		p.slots.runs(len(numbers), func(from, to int) {
-			for _, number := range numbers[from:to] {
-				if number >= 0 {
-					p.entry.hold(number)
-				}
-			}
-		})
-	}
-	return nil
-}
-
-type copier struct {
-	*builder
-	copied map[*storedType]*node
-}
-
-func (c copier) entry(r *record, e *storedEntry) (*heldEntry, error) {
-	var typ, record *node
-	d, err := r.facts(e)
-	if err == nil && e.typ != 0 {
-		typ, err = c.copy(r, e.typ-1, 0)
-	}
-	if err == nil && e.record != 0 {
-		record, err = c.copy(r, e.record-1, 0)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.builder.entry(c.record(r.name), e.kind, &d, typ, record), nil
-}
-
-func (c copier) copy(r *record, i, depth int) (*node, error) {
-	s, err := r.storedAt(i, depth)
-	if err != nil || c.copied[s] != nil {
-		return c.copied[s], err
-	}
-	records, _, err := r.referents(s)
-	if err != nil {
-		return nil, err
-	}
-	refs := make([]*node, len(records))
-	for j, other := range records {
-		if refs[j], err = c.copy(other, int(s.choices[j]), depth+1); err != nil {
-			return nil, err
-		}
-	}
-	n := c.node(c.record(r.name), s.shape, refs)
-	c.copied[s] = n
-	return n, nil
 }

@@ -2,7 +2,6 @@ package corpus
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -64,25 +63,26 @@ func (l *loose) lookup(_ int, s Symbol, where scope) ([]*Definition, error) {
 func (u unit) define(defs []*Definition, s Symbol) []*Definition {
 	for _, h := range u.holders {
 		for _, d := range h.define(s) {
-			defs = addDefinition(defs, s.Kind, d, u.name)
+			if !slices.ContainsFunc(defs, func(known *Definition) bool { return known.sameAs(&d) && u.joins(&known.Modules, s.Kind) }) {
+				d.Modules = []string{u.name}
+				defs = append(defs, &d)
+			}
 		}
 	}
 	return defs
 }
 
-func addDefinition(defs []*Definition, kind Kind, d Definition, module string) []*Definition {
-	for _, known := range defs {
-		// A module may repeat a type of vmlinux, but its symbols are its own.
-		if !known.sameAs(&d) || kind == Ksym && known.InVmlinux() != (module == Vmlinux) {
-			continue
-		}
-		if !known.InVmlinux() && known.Modules[len(known.Modules)-1] != module {
-			known.Modules = append(known.Modules, module)
-		}
-		return defs
+// joins counts the unit among the holders of a definition that it has too,
+// unless its copy must stand apart. Units must come in order.
+func (u unit) joins(modules *[]string, kind Kind) bool {
+	switch last := (*modules)[len(*modules)-1]; last {
+	case u.name:
+	case Vmlinux:
+		return kind != Ksym // a module may repeat a type of vmlinux, but its symbols are its own
+	default:
+		*modules = append(*modules, u.name)
 	}
-	d.Modules = []string{module}
-	return append(defs, &d)
+	return true
 }
 
 func (d *Definition) sameAs(other *Definition) bool {
@@ -142,41 +142,4 @@ func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
 		}
 	}
 	return found, err
-}
-
-// everything returns what lookup would for every symbol.
-func (l *loose) everything(ctx context.Context) (map[Symbol][]*Definition, error) {
-	m, err := l.openModules()
-	if err != nil {
-		return nil, err
-	}
-	type found struct {
-		Symbol
-		Definition
-	}
-	units := append([]unit{l.vmlinux}, m.units...)
-	byUnit := make([][]found, len(units))
-	err = inParallel(len(units), func(i int) error {
-		for _, h := range units[i].holders {
-			seen := map[Symbol]bool{}
-			for s := range h.symbols(allKinds) {
-				if seen[s] {
-					continue
-				}
-				seen[s] = true
-				for _, d := range h.define(s) {
-					byUnit[i] = append(byUnit[i], found{s, d})
-				}
-			}
-		}
-		return ctx.Err()
-	})
-	all := make(map[Symbol][]*Definition, len(byUnit[0]))
-	for i, list := range byUnit {
-		for _, f := range list {
-			all[f.Symbol] = addDefinition(all[f.Symbol], f.Kind, f.Definition, units[i].name)
-		}
-		byUnit[i] = nil
-	}
-	return all, err
 }

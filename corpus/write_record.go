@@ -1,0 +1,95 @@
+package corpus
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+func (w *writer) appendEntries(out *encoder, r *heldRecord) (kinds, moduleOnly Kinds) {
+	type encoded struct {
+		*heldEntry
+		slots []int
+		bytes encoder
+	}
+	list := make([]encoded, len(r.entries))
+	var inVmlinux [kindCount][]int
+	for i, e := range r.entries {
+		slots := w.slots(nil, e)
+		list[i] = encoded{e, slots, w.encodeEntry(r.name, e, slots)}
+		if kinds |= 1 << e.kind; (*e.modules)[0] == Vmlinux {
+			inVmlinux[e.kind] = append(inVmlinux[e.kind], slots...)
+		}
+	}
+	slices.SortFunc(list, func(a, b encoded) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.slots[0], b.slots[0]), slices.Compare(a.bytes, b.bytes))
+	})
+	for _, slots := range inVmlinux {
+		slices.Sort(slots)
+	}
+	out.count(len(list))
+	for _, e := range list {
+		*out = append(*out, e.bytes...)
+		if slices.ContainsFunc(e.slots, func(slot int) bool { _, ok := slices.BinarySearch(inVmlinux[e.kind], slot); return !ok }) {
+			moduleOnly |= 1 << e.kind
+		}
+	}
+	return kinds, moduleOnly
+}
+
+func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) encoder {
+	text, named := strings.CutPrefix(e.text, name)
+	facts := e.text != "" || e.flags != 0 || e.copies != 0
+	out := make(encoder, 0, 24)
+	out.byte(byte(e.kind) | bitIf(e.typ != nil, entryType) | bitIf(e.record != nil, entryRecord) | bitIf(facts, entryFacts) | bitIf(named, entryNamed))
+	for _, n := range []*node{e.typ, e.record} {
+		if n != nil {
+			out.count(int(n.position))
+		}
+	}
+	if facts {
+		out.string(text)
+		out.byte(byte(e.flags))
+		out.count(int(e.copies))
+	}
+	var gaps encoder
+	if next := 0; (*e.modules)[0] != Vmlinux {
+		for _, module := range *e.modules {
+			gaps.count(w.moduleAt[module] - next)
+			next = w.moduleAt[module] + 1
+		}
+	}
+	out.bytes(string(gaps))
+	out.bytes(string(newSlotSet(slots)))
+	return out
+}
+
+// appendTypes writes each shape once, and a type's choices as steps from the last type of its shape.
+func appendTypes(out *encoder, r *heldRecord) {
+	nodes := r.nodes
+	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.firstSlot == unneeded }); i >= 0 {
+		nodes = nodes[:i]
+	}
+	out.count(len(nodes))
+	var last []*node // by shape
+	for _, n := range nodes {
+		back := 1
+		for back <= len(last) && last[len(last)-back].shape != n.shape {
+			back++
+		}
+		if back > len(last) {
+			out.count(0)
+			out.bytes(n.shape)
+			for _, ref := range n.refs {
+				out.int(int64(ref.position))
+			}
+			last = append(last, n)
+			continue
+		}
+		out.count(back)
+		for i, ref := range n.refs {
+			out.int(int64(ref.position - last[len(last)-back].refs[i].position))
+		}
+		last[len(last)-back] = n
+	}
+}
