@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/parallel"
 	"github.com/depcheck/depcheck/internal/spell"
 )
 
@@ -52,23 +49,6 @@ func Objects(ctx context.Context, objects []*Object, kernels *corpus.Set, opts O
 	return report, nil
 }
 
-// each calls do for every number below n, on all cores.
-func each(ctx context.Context, n int, do func(int) error) error {
-	group, inner := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		group.Go(func() error {
-			for i := next.Add(1) - 1; i < int64(n) && inner.Err() == nil; i = next.Add(1) - 1 {
-				if err := do(int(i)); err != nil {
-					return err
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	return group.Wait()
-}
-
 func planAll(ctx context.Context, objects []*Object, opts Options) ([]*plan, error) {
 	var names []string
 	for _, o := range objects {
@@ -85,7 +65,7 @@ func planAll(ctx context.Context, objects []*Object, opts Options) ([]*plan, err
 		}
 	}
 	plans := make([]*plan, len(objects))
-	err := each(ctx, len(objects), func(i int) error {
+	err := parallel.Each(ctx, len(objects), func(i int) error {
 		plans[i] = newPlan(objects[i], opts)
 		return nil
 	})
@@ -116,7 +96,7 @@ func bindAll(ctx context.Context, plans []*plan, kernels *corpus.Set) ([]*inquir
 		inquiries[i] = &inquiry{p, make([]*binding, len(kernels.Kernels))}
 	}
 	expanded := &patterns{}
-	err := each(ctx, len(kernels.Kernels), func(i int) error {
+	err := parallel.Each(ctx, len(kernels.Kernels), func(i int) error {
 		k := kernels.Kernels[i]
 		newOnce := sync.OnceValue(func() *host { return newHost(kernels, k, expanded) })
 		for _, q := range inquiries {
@@ -132,7 +112,7 @@ func bindAll(ctx context.Context, plans []*plan, kernels *corpus.Set) ([]*inquir
 	if err != nil {
 		return nil, err
 	}
-	return inquiries, each(ctx, len(inquiries), func(i int) error {
+	return inquiries, parallel.Each(ctx, len(inquiries), func(i int) error {
 		q := inquiries[i]
 		q.bindings = slices.DeleteFunc(q.bindings, func(b *binding) bool { return b == nil })
 		q.relocate()
@@ -150,7 +130,7 @@ func judgeAll(ctx context.Context, inquiries []*inquiry) ([]Result, error) {
 		}
 	}
 	all := make([]Result, results)
-	return all, each(ctx, len(series), func(i int) error {
+	return all, parallel.Each(ctx, len(series), func(i int) error {
 		s := series[i]
 		series[i] = nil // its runs can go once it is judged
 		return s.judge(ctx, all[s.first:])

@@ -94,7 +94,7 @@ func (s *Set) Answer(k *Kernel, sym Symbol) (Answer, error) {
 	if coverage == Complete {
 		return Answer{Status: Absent}, nil
 	}
-	switch elsewhere, err := s.inModulesAlone(sym); {
+	switch elsewhere, err := s.InModulesAlone(sym); {
 	case err != nil || elsewhere:
 		return Answer{Reason: MaybeInModule}, err
 	case coverage == None:
@@ -150,7 +150,10 @@ func (k *Kernel) coverageOf(kind Kind) Coverage {
 	}
 }
 
-func (s *Set) inModulesAlone(sym Symbol) (bool, error) {
+// InModulesAlone reports whether some kernel, of the set or built in, has a
+// symbol in modules but not in vmlinux. A kernel whose modules are not all
+// known may then have it too.
+func (s *Set) InModulesAlone(sym Symbol) (bool, error) {
 	if known, ok := s.moduleOnly.Load(sym); ok {
 		return known.(bool), nil
 	}

@@ -158,7 +158,7 @@ func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
 
 // addModule holds a compressed module until it is needed, and has a worker boil any other down at once.
 func (a *archive) addModule(m pkgfile.Member) error {
-	data, err := readAll(m, m.Size, maxModuleSize)
+	data, err := readAll(m, m.Size, maxKernelSize)
 	if err != nil {
 		return err
 	}

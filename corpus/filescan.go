@@ -3,31 +3,11 @@ package corpus
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/depcheck/depcheck/internal/parallel"
 )
-
-// inParallel calls do for 0 to n-1 on all cores, and stops at the first error.
-func inParallel(n int, do func(i int) error) error {
-	var next atomic.Int64
-	var group errgroup.Group
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if err := do(i); err != nil {
-					next.Store(int64(n))
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
 
 func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 	prefix := filter.name.prefix()
@@ -44,7 +24,7 @@ func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 		s.before[slot+1] += s.before[slot]
 	}
 	found := make([][]Symbol, to-from)
-	err := inParallel(len(found), func(i int) (err error) {
+	err := parallel.Each(context.Background(), len(found), func(i int) (err error) {
 		found[i], err = s.block(&f.blocks[from+i])
 		return err
 	})

@@ -3,8 +3,8 @@ package corpus
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +20,7 @@ import (
 // the largest there is, stays below half of each.
 const (
 	maxKernelSize = 2 << 30
-	maxModuleSize = 3 << 29
-	maxImageSize  = 256 << 20
+	maxImageSize  = btfscan.MaxBTFSize
 	maxTextSize   = 128 << 20
 	maxModules    = 100_000
 )
@@ -122,8 +121,30 @@ func (in *input) Close() {
 
 // all reads the rest, up to the limit for its kind of content.
 func (in *input) all() ([]byte, error) {
-	limit := map[content]int64{contentBTF: btfscan.MaxBTFSize, contentELF: maxKernelSize}[in.content]
-	return readAll(in, in.size, cmp.Or(limit, maxImageSize))
+	limit := int64(maxImageSize)
+	if in.content == contentELF {
+		// It may expand further only as far as its header says that it reaches.
+		limit = min(maxKernelSize, max(limit, in.size, sectionTableOffset(in.head)+maxImageSize))
+	}
+	return readAll(in, in.size, limit)
+}
+
+// sectionTableOffset reads e_shoff, which linkers put near the end of an ELF file.
+func sectionTableOffset(head []byte) int64 {
+	if len(head) < binary.Size(elf.Header64{}) {
+		return 0
+	}
+	var order binary.ByteOrder = binary.LittleEndian
+	if elf.Data(head[elf.EI_DATA]) == elf.ELFDATA2MSB {
+		order = binary.BigEndian
+	}
+	if elf.Class(head[elf.EI_CLASS]) == elf.ELFCLASS32 {
+		return int64(order.Uint32(head[0x20:]))
+	}
+	if offset := order.Uint64(head[0x28:]); offset < maxKernelSize {
+		return int64(offset)
+	}
+	return 0
 }
 
 // readAll reads r, which is expected to hold at least size bytes.

@@ -98,7 +98,7 @@ func (d *draft) addSymbols(path string) {
 }
 
 func (d *draft) addModuleFile(path string) {
-	d.modules = append(d.modules, &moduleFile{path: path, load: func() ([]byte, error) { return readStored(path, maxModuleSize) }})
+	d.modules = append(d.modules, &moduleFile{path: path, load: func() ([]byte, error) { return readStored(path, maxKernelSize) }})
 }
 
 // listModules notes the modules that modules.order says were built.

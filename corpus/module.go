@@ -18,6 +18,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/compress"
 	"github.com/depcheck/depcheck/internal/kmod"
+	"github.com/depcheck/depcheck/internal/parallel"
 )
 
 // moduleFile is a .ko or a module's bare BTF. Several kernels may share one.
@@ -51,16 +52,35 @@ func (m *moduleFile) decode(base *btfscan.Table) {
 		if m.load = nil; err == nil && compress.Detect(data) != compress.None {
 			buffer := readBuffers.Get().(*[]byte)
 			defer readBuffers.Put(buffer)
-			if data, err = compress.Into(*buffer, data, maxModuleSize); btfscan.IsBTF(data) {
-				data = bytes.Clone(data)
-			} else if err == nil {
-				*buffer = data
-			}
+			data, err = unpackModule(buffer, data)
 		}
 		if m.err = err; err == nil {
 			m.err = m.read(data, base)
 		}
 	})
+}
+
+// unpackModule decompresses into a buffer that can be used again, unless the result is kept as it is.
+func unpackModule(buffer *[]byte, packed []byte) ([]byte, error) {
+	const usual = 64 << 20
+	data, err := compress.Into(*buffer, packed, usual)
+	switch {
+	case errors.Is(err, compress.ErrTooLarge):
+		in, err := newInput(bytes.NewReader(packed), 0)
+		if err != nil {
+			return nil, err
+		}
+		defer in.Close()
+		if in.content != contentELF && in.content != contentBTF {
+			return in.head, nil // enough to say what it is
+		}
+		return in.all()
+	case err == nil && btfscan.IsBTF(data):
+		return bytes.Clone(data), nil
+	case err == nil:
+		*buffer = data
+	}
+	return data, err
 }
 
 func (m *moduleFile) read(data []byte, base *btfscan.Table) (err error) {
@@ -122,10 +142,10 @@ func (m *moduleFile) against(base *btfscan.Table) readModule {
 func (r reader) openModules(d *draft, facts factSources) (moduleUnits, error) {
 	read := make([]readModule, len(d.modules))
 	meter := r.meter("modules of "+d.release, int64(len(read)))
-	err := inParallel(len(read), func(i int) error {
+	err := parallel.Each(r.ctx, len(read), func(i int) error {
 		read[i] = d.modules[i].against(d.types)
 		meter.Add(1)
-		return r.ctx.Err()
+		return nil
 	})
 	if meter.Done(); err != nil {
 		return moduleUnits{}, err

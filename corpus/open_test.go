@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/depcheck/depcheck/internal/testenv"
 )
 
@@ -210,4 +212,19 @@ func TestExpand(t *testing.T) {
 			t.Errorf("%s: got %v, want %s first", text, got, want)
 		}
 	}
+}
+
+func TestFilesPastTheLimitsAreRefused(t *testing.T) {
+	zeros := must(zstd.NewWriter(nil)).EncodeAll(make([]byte, 16<<20), nil)
+	bomb := func(head string) []byte { // 16 GiB
+		return append(must(zstd.NewWriter(nil)).EncodeAll([]byte(head), nil), bytes.Repeat(zeros, 1024)...)
+	}
+	for _, head := range []string{"\x9f\xeb\x01\x00", "\x7fELF\x02\x01"} {
+		_, err := Open(t.Context(), []string{writeTree(t, tree{"vmlinux.zst": bomb(head)})}, Options{})
+		wantError(t, err, "vmlinux.zst: larger than the limit of 256 MiB")
+	}
+	var warning error
+	dir := writeTree(t, tree{"vmlinux": packed(v510, "vmlinux"), "big.ko.zst": bomb("")})
+	must(0, must(Open(t.Context(), []string{dir}, Options{Warn: func(err error) { warning = err }})).ReadModules())
+	wantError(t, warning, "big.ko.zst: not a module")
 }

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/depcheck/depcheck/internal/parallel"
 )
 
 // reader turns paths into kernels.
@@ -111,7 +113,7 @@ func (r reader) readBatch(jobs []job) batch {
 	var drafts []*draft
 	found := make([][]*draft, len(jobs))
 	errs := make([]error, len(jobs))
-	_ = inParallel(len(jobs), func(i int) error { // each job keeps its own error
+	_ = parallel.Each(r.ctx, len(jobs), func(i int) error { // each job keeps its own error
 		if found[i], errs[i] = r.readJob(jobs[i]); errors.Is(errs[i], errIsCorpus) {
 			b.file, errs[i] = openFile(jobs[i].path) // such a job is alone in its batch
 		}

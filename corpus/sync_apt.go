@@ -40,7 +40,7 @@ func (s *syncer) resolveApt(ctx context.Context, g *syncGroup, files []lockedFil
 		}
 		packages, err := s.aptPackages(ctx, mirror, source, g.arch)
 		if err == nil {
-			packages, err = apt.Select(packages, g.name, int(source.Newest))
+			packages, err = apt.Select(packages, g.name, source.Newest)
 		}
 		if err != nil {
 			return nil, err

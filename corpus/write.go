@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/depcheck/depcheck/internal/parallel"
 )
 
 // blockTarget is the size of body at which a block ends. Larger blocks
@@ -36,12 +38,15 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("a corpus holds at most %d kernels; split it in two", maxKernels)
 	}
 	w.orderRecords(slices.Collect(maps.Values(b.records)))
-	blocks := w.blocks()
+	blocks, err := w.blocks(ctx)
+	if err != nil {
+		return nil, err
+	}
 	zip, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return nil, err
 	}
-	err = inParallel(len(blocks), func(i int) error {
+	err = parallel.Each(ctx, len(blocks), func(i int) error {
 		blk := blocks[i]
 		var keys encoder
 		keys.count(blk.count)
@@ -49,7 +54,7 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 		if len(blk.body) > maxFrameSize {
 			return fmt.Errorf("the definitions from %s on take over %d MiB; split the corpus in two", blk.first, maxFrameSize>>20)
 		}
-		return ctx.Err()
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -183,10 +188,10 @@ type outRecord struct {
 }
 
 // blocks encodes the records on all cores, and cuts them into blocks.
-func (w *writer) blocks() []*outBlock {
+func (w *writer) blocks(ctx context.Context) ([]*outBlock, error) {
 	chunks := slices.Collect(slices.Chunk(w.records, 1024))
 	encoded := make([][]outRecord, len(chunks))
-	_ = inParallel(len(chunks), func(i int) error { // cannot fail
+	err := parallel.Each(ctx, len(chunks), func(i int) error {
 		var body encoder
 		for _, r := range chunks[i] {
 			body = body[:0]
@@ -206,7 +211,7 @@ func (w *writer) blocks() []*outBlock {
 		}
 		encoded[i] = nil
 	}
-	return blocks
+	return blocks, err
 }
 
 func (b *outBlock) add(r outRecord) {

@@ -140,7 +140,7 @@ func TestEnumeratorsAreSaidOnce(t *testing.T) {
 	wantLines(t, listed(historyOf(t, set, corpus.Enum, "probe_me").Steps[0].Changes),
 		"value-changed misreads STAYS [0|5]", "value-changed misreads LEAVES_CHANGED [2|6]")
 
-	c, err := Kernels(set, set.Kernels[0], set.Kernels[1])
+	c, err := Kernels(t.Context(), set, set.Kernels[0], set.Kernels[1])
 	if err != nil {
 		t.Fatal(err)
 	}

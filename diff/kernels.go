@@ -1,13 +1,11 @@
 package diff
 
 import (
-	"runtime"
+	"context"
 	"slices"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/parallel"
 )
 
 // Comparison is what changed between two kernels.
@@ -57,43 +55,36 @@ type Gap struct {
 }
 
 // Kernels compares all the symbols of two kernels of a set.
-func Kernels(set *corpus.Set, old, now *corpus.Kernel) (*Comparison, error) {
+func Kernels(ctx context.Context, set *corpus.Set, old, now *corpus.Kernel) (*Comparison, error) {
 	symbols, err := corpus.Differing(old, now, corpus.UserKinds)
 	if err != nil {
 		return nil, err
 	}
 	c := &Comparison{Old: old, New: now, Whole: true}
-	return c, c.run(set, len(symbols), func(i int) corpus.Target { return corpus.Target{Symbol: symbols[i]} })
+	return c, c.run(ctx, set, len(symbols), func(i int) corpus.Target { return corpus.Target{Symbol: symbols[i]} })
 }
 
 // Symbols compares some targets in two kernels of a set. Each has a result, changed or not.
-func Symbols(set *corpus.Set, old, now *corpus.Kernel, targets []corpus.Target) (*Comparison, error) {
+func Symbols(ctx context.Context, set *corpus.Set, old, now *corpus.Kernel, targets []corpus.Target) (*Comparison, error) {
 	c := &Comparison{Old: old, New: now}
-	return c, c.run(set, len(targets), func(i int) corpus.Target { return targets[i] })
+	return c, c.run(ctx, set, len(targets), func(i int) corpus.Target { return targets[i] })
 }
 
 // run compares n targets on all cores, a batch at a time, and keeps their order.
-func (c *Comparison) run(set *corpus.Set, n int, target func(int) corpus.Target) error {
+func (c *Comparison) run(ctx context.Context, set *corpus.Set, n int, target func(int) corpus.Target) error {
 	const batchSize = 512
 	batches := make([]Comparison, (n+batchSize-1)/batchSize)
-	var next atomic.Int64
-	var workers errgroup.Group
-	for range min(runtime.GOMAXPROCS(0), len(batches)) {
-		workers.Go(func() error {
-			var t tracker
-			for b := int(next.Add(1)) - 1; b < len(batches); b = int(next.Add(1)) - 1 {
-				batches[b] = Comparison{Old: c.Old, New: c.New, Whole: c.Whole}
-				for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
-					t = tracker{set: set, target: target(i), whole: c.Whole, scratch: t.scratch}
-					if err := batches[b].compare(&t); err != nil {
-						return err
-					}
-				}
+	err := parallel.EachWith(ctx, len(batches), func(t *tracker, b int) error {
+		batches[b] = Comparison{Old: c.Old, New: c.New, Whole: c.Whole}
+		for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
+			*t = tracker{set: set, target: target(i), whole: c.Whole, scratch: t.scratch}
+			if err := batches[b].compare(t); err != nil {
+				return err
 			}
-			return nil
-		})
-	}
-	if err := workers.Wait(); err != nil {
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	results := make([][]Result, len(batches))

@@ -11,7 +11,7 @@ import (
 
 func compareKernels(t testing.TB, set *corpus.Set, old, now *corpus.Kernel) *Comparison {
 	t.Helper()
-	c, err := Kernels(set, old, now)
+	c, err := Kernels(t.Context(), set, old, now)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +75,7 @@ func wantKnownChanges(t *testing.T, set *corpus.Set) (unknown []string) {
 		if err != nil || len(targets) != 1 {
 			t.Fatalf("%s stands for %v: %v", row["symbol"], targets, err)
 		}
-		c, err := Symbols(set, byRelease[row["old"]], byRelease[row["new"]], targets)
+		c, err := Symbols(t.Context(), set, byRelease[row["old"]], byRelease[row["new"]], targets)
 		switch {
 		case err != nil:
 			t.Fatal(err)

@@ -40,7 +40,7 @@ func TestKeepUsed(t *testing.T) {
 	}
 	targets = append(targets, corpus.Target{Symbol: corpus.Symbol{Kind: corpus.Func, Name: "vfs_unlink"}},
 		corpus.Target{Symbol: corpus.Symbol{Kind: corpus.Enum, Name: "node_stat_item"}})
-	all, err := diff.Symbols(set, set.Kernels[0], set.Kernels[1], targets)
+	all, err := diff.Symbols(t.Context(), set, set.Kernels[0], set.Kernels[1], targets)
 	noError(t, err)
 
 	for _, c := range []struct{ why, source, want string }{

@@ -19,7 +19,7 @@ func ExampleDiff() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	comparison, err := diff.Symbols(set, kernels[0].Kernel, kernels[1].Kernel, targets)
+	comparison, err := diff.Symbols(context.Background(), set, kernels[0].Kernel, kernels[1].Kernel, targets)
 	if err == nil {
 		err = report.Diff(os.Stdout, comparison, report.Options{Format: report.Text})
 	}

@@ -107,9 +107,9 @@ func writeHTMLPages(t testing.TB) string {
 			}
 		}
 	}
-	whole, err := diff.Kernels(set, set.Kernels[0], set.Kernels[1])
+	whole, err := diff.Kernels(t.Context(), set, set.Kernels[0], set.Kernels[1])
 	okOrFatal(t, err)
-	chosen, err := diff.Symbols(set, set.Kernels[0], set.Kernels[1], targets)
+	chosen, err := diff.Symbols(t.Context(), set, set.Kernels[0], set.Kernels[1], targets)
 	okOrFatal(t, err)
 	okOrFatal(t, os.WriteFile(source, []byte("c->port = 1; // "+injected), 0o666))
 	chosen.Usage, err = chosen.KeepUsed(t.Context(), set, diff.Source{Paths: []string{source}})

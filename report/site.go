@@ -5,16 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/parallel"
 	"github.com/depcheck/depcheck/internal/sitedir"
 )
 
@@ -116,23 +114,12 @@ func (b *siteBuild) writeSymbols(ctx context.Context) error {
 			defer meter.Done()
 		}
 	}
-	var next atomic.Int64
-	workers, ctx := errgroup.WithContext(ctx)
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() error {
-			var buf bytes.Buffer
-			for i := int(next.Add(1)) - 1; i < len(b.entries) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				if err := b.writeSymbol(&buf, &b.entries[i]); err != nil {
-					return err
-				}
-				if meter != nil {
-					meter.Add(1)
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	return workers.Wait()
+	return parallel.EachWith(ctx, len(b.entries), func(buf *bytes.Buffer, i int) error {
+		if meter != nil {
+			defer meter.Add(1)
+		}
+		return b.writeSymbol(buf, &b.entries[i])
+	})
 }
 
 func (b *siteBuild) writeSymbol(buf *bytes.Buffer, e *siteEntry) error {

@@ -78,7 +78,7 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 		return err
 	}
 	defer set.Close()
-	c, unmatched, err := a.compare(set, old, now, texts)
+	c, unmatched, err := a.compare(ctx, set, old, now, texts)
 	if err != nil {
 		return err
 	}
@@ -118,16 +118,16 @@ func (a *app) openPair(ctx context.Context, specs []string) (set *corpus.Set, ol
 	return set, choices[0].Kernel, choices[1].Kernel, nil
 }
 
-func (a *app) compare(set *corpus.Set, old, now *corpus.Kernel, texts []string) (c *diff.Comparison, unmatched []string, err error) {
+func (a *app) compare(ctx context.Context, set *corpus.Set, old, now *corpus.Kernel, texts []string) (c *diff.Comparison, unmatched []string, err error) {
 	if len(texts) == 0 {
-		c, err = diff.Kernels(set, old, now)
+		c, err = diff.Kernels(ctx, set, old, now)
 		return c, nil, err
 	}
 	targets, unmatched, err := expand(set, texts, a.sets)
 	if err != nil {
 		return nil, nil, err
 	}
-	c, err = diff.Symbols(set, old, now, targets)
+	c, err = diff.Symbols(ctx, set, old, now, targets)
 	return c, unmatched, err
 }
 

@@ -16,6 +16,7 @@ const ballast = 48 << 20
 func main() {
 	held := make([]byte, ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the tidying up
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	runtime.KeepAlive(held)

@@ -32,9 +32,12 @@ func Nearest(name string, names []string) []string {
 		}
 	}
 	slices.SortStableFunc(near, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
-	best := make([]string, min(len(near), 5))
-	for i := range best {
-		best[i] = near[i].name
+	var best []string
+	for _, c := range near[:min(len(near), 5)] {
+		// Beside a name that is nearly right, those that are far off only distract.
+		if c.distance <= near[0].distance+1 || near[0].distance > limit {
+			best = append(best, c.name)
+		}
 	}
 	return best
 }

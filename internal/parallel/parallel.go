@@ -1,0 +1,34 @@
+// Package parallel shares numbered jobs out among the cores.
+package parallel
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Each calls do for 0 to n-1 on all cores. It starts no further call after one
+// has failed or ctx has ended, and returns that error.
+func Each(ctx context.Context, n int, do func(i int) error) error {
+	return EachWith(ctx, n, func(_ *struct{}, i int) error { return do(i) })
+}
+
+// EachWith is like [Each], but gives each core a value of its own to reuse, such as a buffer.
+func EachWith[T any](ctx context.Context, n int, do func(own *T, i int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		group.Go(func() error {
+			var own T
+			for i := int(next.Add(1)) - 1; i < n && running.Err() == nil; i = int(next.Add(1)) - 1 {
+				if err := do(&own, i); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
