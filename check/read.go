@@ -155,6 +155,9 @@ func newObject(path string, image []byte) (*Object, error) {
 	return o, nil
 }
 
+// maxExecutableSize is the most that is searched for embedded objects.
+const maxExecutableSize = 4 << 30
+
 // objectImages returns the bytes of the file if it is an object, else of the objects in it.
 func objectImages(path string) ([][]byte, error) {
 	file, err := os.Open(path)
@@ -179,6 +182,8 @@ func objectImages(path string) ([][]byte, error) {
 	case !bpfobj.IsELF(header):
 		return nil, fmt.Errorf("%s: %w: it is not an ELF file; give the output of clang -target bpf, or an executable that embeds it",
 			path, ErrNoObjects)
+	case info.Size() > maxExecutableSize:
+		return nil, fmt.Errorf("%s: larger than the limit of %d GiB; give the .o files themselves", path, maxExecutableSize>>30)
 	}
 	images, err := bpfobj.Embedded(file, info.Size())
 	if err != nil {

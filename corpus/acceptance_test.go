@@ -14,7 +14,7 @@ import (
 // packagesOf returns the one or more packages that make up a release.
 func packagesOf(t *testing.T, release string) []string {
 	t.Helper()
-	return testenv.Packages(t, "linux-*-"+release+"[_-][0-9d]*.deb")
+	return testenv.Packages(t, "linux-*-"+release+`[_\-][0-9d]*.deb`)
 }
 
 // The built-in corpus gives every symbol as its packages do.

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -158,7 +159,9 @@ func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
 
 // addModule holds a compressed module until it is needed, and has a worker boil any other down at once.
 func (a *archive) addModule(m pkgfile.Member) error {
-	data, err := readAll(m, m.Size, maxKernelSize)
+	r := bufio.NewReader(m)
+	head, _ := r.Peek(pkgfile.HeadSize) // reading it all reports any error
+	data, err := readAll(r, m.Size, sizeLimit(head))
 	if err != nil {
 		return err
 	}

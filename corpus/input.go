@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -77,6 +78,7 @@ type input struct {
 	head    []byte
 	content content
 	size    int64 // as stored; 0 if unknown
+	onDisk  int64 // the size of an ELF file that lies on disk as it is, within the limit
 	closers []io.Closer
 }
 
@@ -94,7 +96,9 @@ func openInput(path string) (*input, error) {
 		f.Close()
 		return nil, err
 	}
-	in.closers = append(in.closers, f)
+	if in.closers = append(in.closers, f); in.content == contentELF {
+		in.onDisk = min(size, maxKernelSize)
+	}
 	return in, nil
 }
 
@@ -121,12 +125,16 @@ func (in *input) Close() {
 
 // all reads the rest, up to the limit for its kind of content.
 func (in *input) all() ([]byte, error) {
-	limit := int64(maxImageSize)
-	if in.content == contentELF {
-		// It may expand further only as far as its header says that it reaches.
-		limit = min(maxKernelSize, max(limit, in.size, sectionTableOffset(in.head)+maxImageSize))
+	return readAll(in, in.size, max(sizeLimit(in.head), in.onDisk))
+}
+
+// sizeLimit is how far content that starts with head may expand: an ELF file
+// only as far as its header says that it reaches.
+func sizeLimit(head []byte) int64 {
+	if contentOf(head) != contentELF {
+		return maxImageSize
 	}
-	return readAll(in, in.size, limit)
+	return min(maxKernelSize, sectionTableOffset(head)+maxImageSize)
 }
 
 // sectionTableOffset reads e_shoff, which linkers put near the end of an ELF file.
@@ -153,12 +161,19 @@ func readAll(r io.Reader, size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, tooLarge
 	}
-	whole := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	n, err := whole.ReadFrom(io.LimitReader(r, limit+1))
-	if n > limit {
-		return nil, tooLarge
+	// Pieces are joined only at the end, so that a refusal costs no more than the limit.
+	var pieces [][]byte
+	for total, next := int64(0), size+1; total <= limit; next = min(total+bytes.MinRead, 16<<20) {
+		piece := bytes.NewBuffer(make([]byte, 0, next+bytes.MinRead))
+		n, err := piece.ReadFrom(io.LimitReader(r, next))
+		if pieces, total = append(pieces, piece.Bytes()), total+n; err != nil || n < next && total <= limit {
+			if len(pieces) == 1 {
+				return pieces[0], err
+			}
+			return slices.Concat(pieces...), err
+		}
 	}
-	return whole.Bytes(), err
+	return nil, tooLarge
 }
 
 // readStored reads a file as it is stored.
