@@ -54,7 +54,7 @@ func (h *host) lostEvent(subject corpus.Symbol, spec string, a corpus.Answer) Fi
 	shown := func(s corpus.Symbol) bool { return h.find(s.Kind, s.Name).Status == corpus.Present }
 	if a.Reason == corpus.NeedsTracepoints && slices.ContainsFunc(traces, shown) {
 		return about(ruleTargetUnverified, Warn, subject,
-			"the kernel shows signs of "+name+", but its source does not list it, so what the program reads of it was not checked",
+			"the kernel shows signs of "+name+", but its files do not list it, so what the program reads of it was not checked",
 			"check against the kernel's image or package")
 	}
 	return notFound(subject, "tracepoint "+spec, a)

@@ -88,7 +88,7 @@ func (h *host) unlisted(s section) Finding {
 	}
 	return Finding{
 		Rule: ruleTargetUnverified, Verdict: Warn, Symbol: s.name,
-		Message: "the kernel's source does not say which functions can be traced, so a target that exists may yet be refused",
+		Message: "the kernel's files do not say which functions can be traced, so a target that exists may yet be refused",
 		Next:    "check against the kernel's image or, for the running kernel, as root with tracefs mounted",
 	}
 }
@@ -252,7 +252,7 @@ func (h *host) injectable(s section, subject corpus.Symbol) Finding {
 		return about(ruleTargetUntraceable, Fail, subject, name+" is not marked ALLOW_ERROR_INJECTION, as "+s.head+" needs", "use an LSM hook")
 	}
 	return about(ruleTargetUnverified, Unknown, subject,
-		s.head+" needs "+name+" to be marked ALLOW_ERROR_INJECTION, and the kernel's source does not tell", "check against the kernel's package")
+		s.head+" needs "+name+" to be marked ALLOW_ERROR_INJECTION, and the kernel's files do not tell", "check against the kernel's package")
 }
 
 // attachStub judges a target that the kernel knows by a function made for the purpose.

@@ -139,7 +139,7 @@ func (h *host) bindKfunc(e *bpfobj.Extern) boundExtern {
 		f.Message, f.Next = "the kernel has a function "+subject.Name+", but does not offer it as a kfunc", "call it only on newer kernels"
 		b.followed = f
 	case listed.Status == corpus.Unknown:
-		f.Verdict, f.Message = Warn, "the kernel has a function "+subject.Name+", but its source does not say whether that is a kfunc"
+		f.Verdict, f.Message = Warn, "the kernel has a function "+subject.Name+", but its files do not say whether that is a kfunc"
 		f.Next = "check against the kernel's image or package"
 		b.followed = f
 	}

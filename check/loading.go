@@ -153,7 +153,7 @@ func (l loading) doubtAbout(in reach.Input) string {
 	case reach.Address:
 		return fmt.Sprintf("whether the kernel has %s", l.Externs[in.Index].Name)
 	case reach.Kconfig:
-		return fmt.Sprintf("%s, which the kernel's source does not tell", l.Externs[in.Index].Name)
+		return fmt.Sprintf("%s, which the kernel's files do not tell", l.Externs[in.Index].Name)
 	default:
 		return "a setting"
 	}

@@ -135,7 +135,7 @@ func (t *trial) judgeLastPatch(fixed int) {
 	for _, f := range slices.Concat(first, last) {
 		if !slices.Contains(first, f) || !slices.Contains(last, f) {
 			f.Verdict = min(f.Verdict, Unknown)
-			f.Message += "; whether that is reached depends on the kernel's patch level, which its source does not tell"
+			f.Message += "; whether that is reached depends on the kernel's patch level, which its files do not tell"
 		}
 		t.note(f)
 	}

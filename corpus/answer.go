@@ -46,8 +46,8 @@ func (r Reason) String() string {
 		"not all of this kernel's modules were searched",
 		"other kernels have it in modules alone, and this kernel's modules are not all known",
 		"types alone cannot prove it absent; that takes the kernel's image or package",
-		"this source does not list all of the kernel's tracepoints",
-		"this source does not say which functions are kfuncs",
+		"this kernel's files do not list all of the kernel's tracepoints",
+		"this kernel's files do not say which functions are kfuncs",
 		"the kernel came without its config",
 	}[min(r, NeedsConfig)]
 }

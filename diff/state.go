@@ -57,7 +57,7 @@ func (t *tracker) stateOf(k *corpus.Kernel) (State, error) {
 // Why words the reason for an unknown status, or the limit of an absent one.
 func (s *State) Why() string {
 	if s.Status == corpus.Unknown && s.Reason == corpus.NoReason {
-		return "the kernel has the symbol, but its source does not give the type"
+		return "the kernel has the symbol, but its files do not give the type"
 	}
 	return s.Reason.String()
 }
@@ -70,11 +70,11 @@ func (s *State) Untyped() string {
 		return ""
 	case s.kind == corpus.Tracepoint && len(s.all) > 0:
 		if s.all[0].Record == nil && s.all[0].Flags&corpus.NoEvent == 0 {
-			return "this source does not give the layout of the record"
+			return "this kernel's files do not give the layout of the record"
 		}
 		return ""
 	case len(s.all) == 0 || s.all[0].Type == nil:
-		return "this source does not give the prototype"
+		return "this kernel's files do not give the prototype"
 	}
 	return ""
 }
