@@ -10,8 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/depcheck/depcheck/internal/testenv"
 )
 
@@ -203,7 +201,6 @@ func FuzzCorpusFile(f *testing.F) {
 	defer seed.close()
 	b := &seed.blocks[0]
 	f.Add(must(os.ReadFile(fixture)), []byte(must(seed.read(b.keysAt))), []byte(must(seed.read(b.bodyAt))))
-	zip := must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest)))
 	f.Fuzz(func(t *testing.T, directory, keys, body []byte) {
 		_ = readWhole(t, directory)
 		d := decoder{rest: string(directory)}
@@ -214,7 +211,7 @@ func FuzzCorpusFile(f *testing.F) {
 		for _, k := range seed.kernels {
 			w.kernels = append(w.kernels, &heldKernel{*k, k.Modules()})
 		}
-		data := w.assemble(zip, []*outBlock{{frames: [2]outFrame{pack(zip, keys), pack(zip, body)}}})
+		data := w.assemble([]*outBlock{{frames: [2]outFrame{pack(keys), pack(body)}}})
 		if readWhole(t, data) != nil {
 			return
 		}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -42,15 +43,11 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	zip, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderCRC(false))
-	if err != nil {
-		return nil, err
-	}
 	err = parallel.Each(ctx, len(blocks), func(i int) error {
 		blk := blocks[i]
 		var keys encoder
 		keys.count(blk.count)
-		blk.frames = [2]outFrame{pack(zip, slices.Concat(keys, blk.names, blk.kinds, blk.lengths)), pack(zip, blk.body)}
+		blk.frames = [2]outFrame{pack(slices.Concat(keys, blk.names, blk.kinds, blk.lengths)), pack(blk.body)}
 		if len(blk.body) > maxFrameSize {
 			return fmt.Errorf("the definitions from %s on take over %d MiB; split the corpus in two", blk.first, maxFrameSize>>20)
 		}
@@ -59,15 +56,15 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.assemble(zip, blocks), nil
+	return w.assemble(blocks), nil
 }
 
-func (w *writer) assemble(zip *zstd.Encoder, blocks []*outBlock) []byte {
+func (w *writer) assemble(blocks []*outBlock) []byte {
 	out := binary.LittleEndian.AppendUint32([]byte(fileMagic), formatVersion)
 	for _, blk := range blocks {
 		out = append(append(out, blk.frames[0].stored...), blk.frames[1].stored...)
 	}
-	directory := pack(zip, w.directory(blocks))
+	directory := pack(w.directory(blocks))
 	out = append(out, directory.stored...)
 	for _, word := range directory.words() {
 		out = binary.LittleEndian.AppendUint32(out, word)
@@ -80,8 +77,14 @@ type outFrame struct {
 	plain  int
 }
 
-func pack(zip *zstd.Encoder, plain []byte) outFrame {
-	return outFrame{zip.EncodeAll(plain, nil), len(plain)}
+// The best level would save another twentieth, in two and a half times the time.
+var zip = sync.OnceValue(func() *zstd.Encoder {
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderCRC(false)) // the options are valid
+	return e
+})
+
+func pack(plain []byte) outFrame {
+	return outFrame{zip().EncodeAll(plain, nil), len(plain)}
 }
 
 func (f outFrame) words() [3]uint32 {

@@ -69,7 +69,8 @@ func (p gateText) commonFindings() (common []gateFinding, isCommon map[cause]boo
 	return common, isCommon
 }
 
-func (p gateText) shortTitles() []string {
+// shortTitles names the objects without the directory that they share.
+func (g *Gate) shortTitles() []string {
 	titles := make([]string, len(p.objects))
 	for i, o := range p.objects {
 		titles[i] = o.Title()

@@ -94,8 +94,8 @@ func (g *Gate) writeHTML(w io.Writer) error {
 	}
 	if len(g.objects) > 1 {
 		p.Overview = p.matrix("Object", g.overview, func(row int) []*htmlFinding { return p.Objects[row].Findings })
-		for i := range p.Overview.Rows {
-			p.Overview.Rows[i].Link = p.Objects[i].ID
+		for i, name := range g.shortTitles() {
+			p.Overview.Rows[i].Name, p.Overview.Rows[i].Link = name, p.Objects[i].ID
 		}
 	}
 	p.count()
