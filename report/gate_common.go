@@ -71,8 +71,8 @@ func (p gateText) commonFindings() (common []gateFinding, isCommon map[cause]boo
 
 // shortTitles names the objects without the directory that they share.
 func (g *Gate) shortTitles() []string {
-	titles := make([]string, len(p.objects))
-	for i, o := range p.objects {
+	titles := make([]string, len(g.objects))
+	for i, o := range g.objects {
 		titles[i] = o.Title()
 	}
 	_, names := belowCommonDirectory(titles)
