@@ -95,7 +95,7 @@ func TestKillsLoseNoKernel(t *testing.T) {
 func TestFullDiskLosesNoKernel(t *testing.T) {
 	path, before := fourKernels(t)
 	// A limit on the size of files fails a write halfway, as a full disk does.
-	cmd := exec.Command("sh", "-c", `ulimit -f 200 && exec depcheck corpus add --corpus "$0" "$1"`, path, testenv.BTF("6.1.0-50-amd64"))
+	cmd := exec.Command(testenv.Tool(t, "sh"), "-c", `ulimit -f 200 && exec depcheck corpus add --corpus "$0" "$1"`, path, testenv.BTF("6.1.0-50-amd64"))
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != exitBadInput || !strings.Contains(string(out), "fleet.corpus is left as it was") {
 		t.Errorf("%v: %s", cmd.ProcessState, out)
