@@ -104,10 +104,14 @@ func (h *host) supports(s section) Finding {
 		return featureSleepable.finding(ruleProgramType)
 	case s.sleepable && s.program == "KPROBE" && h.lacks[featureSleepableUprobes]:
 		return featureSleepableUprobes.finding(ruleProgramType)
+	// Before 6.3, the flag slipped through on tp_btf.
+	case s.sleepable && (s.hook == hookTracepoint || s.hook == hookRaw || s.hook == hookTypedRaw && !h.before(6, 3)) && h.before(7, 1):
+		return Finding{
+			Rule: ruleProgramType, Verdict: Fail, Symbol: s.head,
+			Message: "the kernel has no support for sleepable programs on tracepoints", Next: "drop .s from the section",
+		}
 	case strings.HasSuffix(s.head, ".frags") && h.lacks[featureFragments]:
-		f := featureFragments.finding(ruleProgramType)
-		f.Verdict = Warn // libbpf sets a flag that the kernel refuses, unless user space clears it
-		return f
+		return featureFragments.finding(ruleProgramType)
 	}
 	return Finding{}
 }
@@ -169,7 +173,11 @@ func (h *host) attachTo(s section, name string) (Finding, target) {
 	case hookTypedRaw:
 		return h.attachTypedRaw(name)
 	case hookLSM:
-		return h.attachStub(corpus.Symbol{Kind: corpus.LSM, Name: name}, "bpf_lsm_"+name, "LSM hook "+name)
+		f, t := h.attachStub(corpus.Symbol{Kind: corpus.LSM, Name: name}, "bpf_lsm_"+name, "LSM hook "+name)
+		if f.Verdict == OK {
+			f = h.offersHook(s, t.subject)
+		}
+		return f, t
 	case hookIter:
 		f, _ := h.attachStub(corpus.Symbol{Kind: corpus.Func, Name: "bpf_iter_" + name}, "bpf_iter_"+name, "iterator "+name)
 		return f, target{}

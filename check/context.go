@@ -2,8 +2,10 @@ package check
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/core"
 	"github.com/depcheck/depcheck/internal/reach"
 )
@@ -65,21 +67,62 @@ func (w walk) contextAccesses() {
 			continue
 		}
 		if !checked {
+			w.contextMember(a, offset)
 			continue
 		}
 		if a.Site == a.At && w.patch(a.Site) == core.Resized {
 			a.Size = int64(core.AccessSize(w.resultAt(a.Site).Field))
 		}
 		for _, t := range w.trial.targets() {
-			message, next := t.refuses(hook, offset, a.Size)
-			if message == "" && hook.typed() && w.before(7, 0) {
-				message, next = t.untyped(hook, offset/slotSize), "read it with bpf_get_func_arg, if it is the argument that you mean"
-			}
-			if message != "" {
+			if message, next := t.refuses(hook, offset, a.Size); message != "" {
 				w.report(about(ruleContextAccess, Fail, t.subject, message, next), a.At)
+			} else if f := w.untyped(t, hook, offset/slotSize); f.Verdict != OK {
+				w.report(f, a.At)
 			}
 		}
 	}
+}
+
+// contextStruct names the struct that programs of a type are handed, where it has grown over time.
+func contextStruct(programType string) string {
+	switch programType {
+	case "SOCKET_FILTER", "SCHED_CLS", "SCHED_ACT", "CGROUP_SKB", "SK_SKB", "FLOW_DISSECTOR", "LWT_IN", "LWT_OUT", "LWT_XMIT", "LWT_SEG6LOCAL":
+		return "__sk_buff"
+	case "XDP":
+		return "xdp_md"
+	case "SK_MSG", "SK_REUSEPORT":
+		return strings.ToLower(programType) + "_md"
+	case "CGROUP_SOCK", "CGROUP_SOCK_ADDR", "CGROUP_SOCKOPT", "CGROUP_SYSCTL", "SOCK_OPS", "SK_LOOKUP":
+		return "bpf_" + strings.ToLower(strings.TrimPrefix(programType, "CGROUP_"))
+	}
+	return ""
+}
+
+// contextMember judges an access to a struct such as __sk_buff. Programs take
+// these from the headers that they are built with, without CO-RE.
+func (w walk) contextMember(a reach.Access, offset int64) {
+	own, name := w.trial.program.Context, contextStruct(w.trial.program.section.program)
+	if name == "" || a.Site >= 0 || own != nil && core.Essential(own.Name) != name {
+		return
+	}
+	defs := w.structs(name)
+	if len(defs) == 0 || fieldAt(defs[0].Type, offset).Type != nil {
+		return
+	}
+	f := about(ruleContextAccess, Fail, corpus.Symbol{Kind: corpus.Struct, Name: name},
+		fmt.Sprintf("the program uses byte %d of %s, which has %d", offset, name, defs[0].Type.Size),
+		"guard it with bpf_core_field_exists")
+	var meant btfscan.Member
+	if own != nil {
+		meant = fieldAt(own, offset)
+	}
+	if _, has := defs[0].Type.Field(meant.Name); meant.Name != "" && !has {
+		f.Symbol += "." + meant.Name
+		f.Message = fmt.Sprintf("the kernel's %s has no member %s", name, meant.Name)
+	} else if offset < int64(defs[0].Type.Size) {
+		return // padding that was once part of a member
+	}
+	w.report(f, a.At)
 }
 
 // refuses says why the kernel does not let a program read part of its context, or "".
@@ -105,15 +148,52 @@ func (t target) refuses(h hook, offset, size int64) (message, next string) {
 	return message, nextChooseArgument
 }
 
-// untyped says why a verifier has no type to give an argument, or "".
-func (t target) untyped(h hook, slot int64) string {
-	params := t.parameters(h)
+// untyped judges the load of an argument for which the verifier may have no type.
+func (h *host) untyped(t target, hook hook, slot int64) Finding {
+	if !hook.typed() {
+		return Finding{}
+	}
+	params := t.parameters(hook)
 	if slot < 0 || slot >= int64(len(params)) {
-		return ""
+		return Finding{}
 	}
-	if p := params[slot].Type.Underlying(); p.Kind != btfscan.Pointer || p.Elem.Underlying().Kind != btfscan.Pointer {
-		return ""
+	since, level := readableSince(params[slot].Type), h.level
+	if level.Patch == 0 { // not known, and most likely a late one
+		since = since.Series()
 	}
-	return fmt.Sprintf("the program reads argument %d of %s, which is %s, and this kernel refuses a pointer to a pointer",
-		slot+1, t.subject.Name, spellParam(params[slot]))
+	if h.Version == (corpus.Version{}) || level.Compare(since) >= 0 {
+		return Finding{}
+	}
+	verdict := Fail
+	if level != h.Version { // with backports, the level is only a lower bound
+		verdict = Warn
+	}
+	return about(ruleContextAccess, verdict, t.subject,
+		fmt.Sprintf("the program reads argument %d of %s, which is %s, and verifiers refuse such a pointer before Linux %s",
+			slot+1, t.subject.Name, spellParam(params[slot]), since),
+		"if it is the argument that you mean, read it with bpf_probe_read_kernel(&value, 8, &ctx[n]), or use a kprobe or raw_tp")
+}
+
+// readableSince is the release from which a program may load an argument of a type.
+func readableSince(t *btfscan.Type) corpus.Version {
+	if t = t.Underlying(); t.Kind != btfscan.Pointer {
+		return corpus.Version{}
+	}
+	plain, to := t.Elem, t.Elem.Underlying()
+	if plain.Kind == btfscan.Const {
+		plain = plain.Elem
+	}
+	switch {
+	case to.Kind.Composite(), t.Elem.Kind == btfscan.Void:
+		return corpus.Version{}
+	case plain.Kind == btfscan.Int && plain.Size == 1:
+		return release(5, 6)
+	case plain.Kind == btfscan.Int:
+		return release(5, 17)
+	case to.Kind == btfscan.Int: // behind a typedef
+		return corpus.Version{Major: 6, Minor: 1, Patch: 28}
+	case to.Kind == btfscan.Void: // const void
+		return release(6, 16)
+	}
+	return release(7, 1)
 }

@@ -1,9 +1,12 @@
 package check
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/depcheck/depcheck/btfscan"
 )
 
 // declaredParam is a parameter as a macro such as BPF_PROG declares it. The
@@ -12,6 +15,23 @@ type declaredParam struct {
 	name string
 	// pointee is the struct or union that it points to, or "".
 	pointee string
+	// narrow marks an integer that is too small for an address.
+	narrow bool
+}
+
+// likeness counts the declared parameters that a prototype has in their places,
+// less those that it contradicts.
+func likeness(declared []declaredParam, params []btfscan.Member) int {
+	n := 0
+	for i, p := range params[:min(len(params), len(declared))] {
+		switch d := declared[i]; {
+		case d.narrow && p.Type.Underlying().Kind == btfscan.Pointer:
+			n--
+		case d.name != "" && d.name == p.Name, d.pointee != "" && d.pointee == pointee(p):
+			n++
+		}
+	}
+	return n
 }
 
 // namesResult reports whether the parameter is named as results are.
@@ -45,12 +65,15 @@ func declaredParams(line string) []declaredParam {
 	return nil
 }
 
+var narrowType = regexp.MustCompile(`^(int|short|char|bool|unsigned|enum|(__)?[us](8|16|32))$`)
+
 func parseParam(text string) declaredParam {
 	words := identifiers(text)
 	if len(words) < 2 {
 		return declaredParam{}
 	}
 	p := declaredParam{name: words[len(words)-1]}
+	p.narrow = !strings.ContainsAny(text, "*[") && !slices.Contains(words, "long") && slices.ContainsFunc(words[:len(words)-1], narrowType.MatchString)
 	i := slices.IndexFunc(words, func(word string) bool { return word == "struct" || word == "union" })
 	if i >= 0 && i+2 < len(words) && strings.Count(text, "*") == 1 {
 		p.pointee, _, _ = strings.Cut(words[i+1], "___")

@@ -27,8 +27,9 @@ type boundExtern struct {
 	module string
 
 	// always holds for the whole object, linked for each program whose code
-	// refers to it, and followed where a call to it or a read of it is reached.
-	always, linked, followed Finding
+	// refers to it, addressed for each that takes its address, and followed
+	// where a call to it or a read of it is reached.
+	always, linked, addressed, followed Finding
 }
 
 func (h *host) bindExtern(e *bpfobj.Extern, order binary.ByteOrder) boundExtern {
@@ -131,6 +132,12 @@ func (h *host) bindKfunc(e *bpfobj.Extern) boundExtern {
 		})
 	}
 	b := resolved(e, ruleKfunc, subject, a.Definitions)
+	if h.lacks[featureKfuncAddresses] {
+		b.addressed = featureKfuncAddresses.finding(ruleKfunc)
+		if b.addressed.Symbol, b.addressed.Subject = subject.Name, subject; b.module != "" {
+			b.addressed.Verdict = Warn // without the module, the address is a plain zero
+		}
+	}
 	f := Finding{Rule: ruleKfunc, Verdict: Fail, Symbol: subject.Name, Subject: subject}
 	switch listed := h.find(corpus.Kfunc, subject.Name); {
 	case h.lacks[featureKfuncs]:

@@ -2,9 +2,11 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpfobj"
 )
@@ -19,14 +21,18 @@ const (
 	featureData
 	featureLoops
 	featureConstantData
+	featureGlobals
 	featureSleepable
 	featureModuleBTF
 	featureAtomics
+	featureGlobalPointers
 	featureKfuncs
 	featureCallbacks
 	featureFragments
 	featureSleepableUprobes
 	featureStructArguments
+	featureKfuncAddresses
+	featureOpsLinks
 	featureV4
 	featureV4Operands
 	featureLazyGlobals
@@ -52,14 +58,18 @@ var features = [featureCount]struct {
 	featureData:             {"global variables", release(5, 2), "bpf_map_ops.map_direct_value_addr", true, "keep the data in a map"},
 	featureLoops:            {"loops", release(5, 3), "bpf_verifier_state.branches", false, "unroll the loop"},
 	featureConstantData:     {"constants in .rodata", release(5, 5), "BPF_FUNC_skb_output", true, ""},
+	featureGlobals:          {"global functions", release(5, 6), "BPF_PROG_TYPE_EXT", false, ""},
 	featureSleepable:        {"sleepable programs", release(5, 10), "BPF_FUNC_copy_from_user", false, "drop .s from the section"},
 	featureModuleBTF:        {"BTF in modules", release(5, 11), "module.btf_data", false, ""},
 	featureAtomics:          {"atomic operations other than add", release(5, 12), "BPF_FUNC_check_mtu", false, "use __sync_fetch_and_add alone, without its result, and -mcpu=v2"},
+	featureGlobalPointers:   {"pointers to memory as arguments of global functions", release(5, 12), "BPF_FUNC_check_mtu", false, "make the function static"},
 	featureKfuncs:           {"calls to kfuncs", release(5, 13), "bpf_prog_aux.kfunc_tab", false, "use a helper"},
 	featureCallbacks:        {"callbacks", release(5, 13), "BPF_FUNC_for_each_map_elem", false, "keep the program with the callback apart from its fallback: no guard helps"},
-	featureFragments:        {"XDP fragments", release(5, 18), "bpf_prog_aux.xdp_has_frags", false, "drop .frags from the section"},
+	featureFragments:        {"XDP fragments", release(5, 18), "bpf_prog_aux.xdp_has_frags", false, "drop .frags from the section, unless user space clears the flag that it sets"},
 	featureSleepableUprobes: {"sleepable uprobes", release(6, 0), "BPF_LSM_CGROUP", false, "drop .s from the section"},
 	featureStructArguments:  {"struct arguments", release(6, 1), "btf_func_model.arg_flags", false, ""},
+	featureKfuncAddresses:   {"taking the address of a kfunc that it has", release(6, 4), "BPF_PROG_TYPE_NETFILTER", false, "test for the kfunc in user space, and pass the answer in .rodata"},
+	featureOpsLinks:         {"struct_ops with links", release(6, 4), "BPF_F_LINK", false, "put the map in .struct_ops"},
 	featureV4:               {"instructions of -mcpu=v4", release(6, 6), "BPF_TRACE_UPROBE_MULTI", false, "compile with -mcpu=v3"},
 	featureV4Operands:       {"instructions of -mcpu=v4", release(6, 6), "BPF_TRACE_UPROBE_MULTI", true, "compile with -mcpu=v3"},
 	featureLazyGlobals:      {"dead global functions", release(6, 8), "bpf_func_info_aux.called", false, ""},
@@ -104,6 +114,16 @@ func featureOf(o *bpfobj.Object, in bpfobj.Insn) (feature, bool) {
 		return 0, false // a cast to or from an arena, which its map's type stands for
 	}
 	return featureV4Operands, in.Off != 0 // signed division, or a move that extends the sign
+}
+
+// takesMemory reports whether a global function has a parameter that points to
+// anything but the context of a program that calls it.
+func takesMemory(f, program *bpfobj.Func) bool {
+	return f.Global && f.Type != nil && slices.ContainsFunc(f.Type.Members, func(p btfscan.Member) bool {
+		context := p.Name == "ctx" || pointee(p) == "pt_regs" || pointee(p) != "" &&
+			(program.Context == nil || pointee(p) == program.Context.Name)
+		return p.Type.Underlying().Kind == btfscan.Pointer && !context
+	})
 }
 
 func featureOfJump(in bpfobj.Insn) (feature, bool) {

@@ -20,14 +20,21 @@ type host struct {
 
 	helpers, mapTypes numbers
 	lacks             [featureCount]bool
+	// level is the release that its eBPF support amounts to: its own, unless it has backports.
+	level corpus.Version
 }
 
 func newHost(set *corpus.Set, k *corpus.Kernel, expanded *patterns) *host {
-	h := &host{Kernel: k, set: set, patterns: expanded, answers: map[corpus.Symbol]corpus.Answer{}}
+	h := &host{Kernel: k, set: set, patterns: expanded, level: k.Version, answers: map[corpus.Symbol]corpus.Answer{}}
 	h.helpers, h.mapTypes = h.numbers("bpf_func_id"), h.numbers("bpf_map_type")
 	for i, f := range features {
 		h.lacks[i] = h.Version.Compare(f.since) < 0 && !h.shows(f.marker)
+		if !h.lacks[i] && h.level.Compare(f.since) < 0 {
+			h.level = f.since
+		}
 	}
+	// Where a kernel has no global functions, libbpf makes them static.
+	h.lacks[featureGlobalPointers] = h.lacks[featureGlobalPointers] && !h.lacks[featureGlobals]
 	return h
 }
 

@@ -73,14 +73,12 @@ func (r *fieldRead) judgeBitfield() Finding {
 	if r.asks(core.FieldLShift) {
 		return Finding{}
 	}
-	// The compiler's shifts count from the offset that it put in the instruction.
-	site := r.Code[r.Site]
-	compiled := site.Imm
-	if site.Memory() {
-		compiled = int64(site.Off)
+	compiled, ok := r.relo.Storage(btfscan.Bytes(r.Size))
+	if !ok { // a whole field, or one after padding that BTF leaves out
+		compiled, _, _ = core.Unit(r.local)
 	}
 	start, _, _ := core.Unit(r.kernel)
-	expected, actual := int64(r.local.Offset)-compiled*8, int64(r.kernel.Offset-start.Bits())
+	expected, actual := r.local.Offset-compiled.Bits(), r.kernel.Offset-start.Bits()
 	next := "read it with BPF_CORE_READ_BITFIELD_PROBED, or BPF_CORE_READ_BITFIELD where loads are direct"
 	switch {
 	case expected == actual && r.local.Width() == r.kernel.Width():

@@ -125,6 +125,9 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 		if at, ok := p.graph.Loop(linked); ok {
 			program.features[featureLoops] = append(program.features[featureLoops], at)
 		}
+		if takesMemory(linked, f) {
+			program.features[featureGlobalPointers] = append(program.features[featureGlobalPointers], linked.Start)
+		}
 		for at := linked.Start; at < linked.End; at++ {
 			in := p.Code[at]
 			if in.Relo != 0 {

@@ -172,6 +172,9 @@ func (t *trial) linkedCode() {
 		if f := t.externs[t.Code[at].Target].linked; f.Verdict != OK {
 			t.note(t.locateUse(f, bpfobj.RefExtern, int(t.Code[at].Target)))
 		}
+		if f := t.externs[t.Code[at].Target].addressed; f.Verdict != OK && t.Code[at].Wide() {
+			t.note(t.locate(f, at))
+		}
 	}
 }
 
@@ -182,6 +185,8 @@ func (w walk) calls() {
 		id := w.loadedHelper(w.Code[at].Imm)
 		if lacks := w.host.helpers.lacks(id); (lacks || slices.Contains(w.unbuilt, id)) && w.Reached(at) {
 			w.report(helperFinding(id, lacks), at)
+		} else if f := w.offersHelper(program.section, id); f.Verdict != OK && w.Reached(at) {
+			w.report(f, at)
 		}
 	}
 	for _, at := range program.externs {

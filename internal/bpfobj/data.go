@@ -191,7 +191,7 @@ func (r *reader) readOps() error {
 			}
 			program := programs[location{s.Section, start}]
 			if program != nil || slices.ContainsFunc(data[start:][:m.Type.Size], func(b byte) bool { return b != 0 }) {
-				r.Ops = append(r.Ops, Op{s.Name, t.Name, m.Name, program, section.Name[0] == '?'})
+				r.Ops = append(r.Ops, Op{s.Name, t.Name, m.Name, program, section.Name[0] == '?', strings.HasSuffix(section.Name, ".link")})
 			}
 		}
 		return nil

@@ -134,6 +134,8 @@ type Op struct {
 	Program *Func
 	// Optional marks a map that is not created unless user space asks.
 	Optional bool
+	// Linked marks a map that is attached through a link.
+	Linked bool
 }
 
 // Line is a place in the source. The zero Line is an unknown place.

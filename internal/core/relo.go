@@ -9,6 +9,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,6 +58,8 @@ type Relo struct {
 	Path []Step
 	// Local is the field as the object knows it.
 	Local Field
+	// run is where the adjacent bit-fields up to Local start, for those that start a byte.
+	run []btfscan.Bytes
 	// Enumerator is the value that is asked about.
 	Enumerator btfscan.Value
 }
@@ -119,6 +122,7 @@ func (r *Relo) parseField(indexes []uint64) error {
 		case t.Kind.Composite() && index < uint64(len(t.Members)):
 			m := t.Members[index]
 			m.Offset += at.Offset
+			r.run = runStarts(t.Members[:index+1], at.Offset)
 			if at = m; m.Name != "" {
 				r.Path = append(r.Path, Step{Name: m.Name, Type: m.Type})
 			}
@@ -128,6 +132,35 @@ func (r *Relo) parseField(indexes []uint64) error {
 	}
 	r.Local = at
 	return nil
+}
+
+// runStarts lists, from the last member backwards, the bytes at which members
+// start within its run of adjacent bit-fields.
+func runStarts(members []btfscan.Member, base btfscan.Bits) (starts []btfscan.Bytes) {
+	const widest = 64
+	last := members[len(members)-1]
+	end := last.Offset + last.BitSize
+	for _, m := range slices.Backward(members) {
+		if m.BitSize == 0 || m.Offset+m.BitSize != end || last.Offset-m.Offset >= widest {
+			break
+		}
+		if end = m.Offset; end%8 == 0 {
+			starts = append(starts, (base + end).Bytes())
+		}
+	}
+	return starts
+}
+
+// Storage is the byte from which clang counts its shifts when it reads a
+// bit-field plainly, in a load of some size. That is where its run of
+// bit-fields starts, which need not be the offset in the instruction.
+func (r *Relo) Storage(size btfscan.Bytes) (start btfscan.Bytes, ok bool) {
+	for i, at := range r.run {
+		if i == 0 || r.Local.Offset+r.Local.BitSize <= (at+size).Bits() {
+			start, ok = at, true
+		}
+	}
+	return start, ok
 }
 
 func element(array Field, index uint64) Field {

@@ -201,16 +201,29 @@ func (m *machine) callback(f *bpfobj.Func, helper int64, s *state, args []value)
 		for _, arg := range args {
 			s.forget(arg)
 		}
+		m.detached(f, s.assumed)
+		return
 	}
 	for changed := true; changed && !m.Limited; {
 		entry := s.fork()
-		if clear(entry.regs[:]); shares {
-			entry.regs[to] = args[from-1]
-		}
+		clear(entry.regs[:])
+		entry.regs[to] = args[from-1]
 		changed = false
 		for _, exit := range m.enter(f, entry) {
 			exit.regs = s.regs
 			changed = s.absorb(&exit, 0) || changed
 		}
 	}
+}
+
+// detached runs a callback that sees nothing of its caller. A timer's may set
+// itself again, which leads nowhere new.
+func (m *machine) detached(f *bpfobj.Func, assumed *Assumption) {
+	key := call{f: f, assumed: assumed}
+	if _, done := m.returns[key]; done || slices.Contains(m.running, f) {
+		return
+	}
+	m.running = append(m.running, f)
+	m.returns[key] = m.enter(f, state{assumed: assumed})
+	m.running = m.running[:len(m.running)-1]
 }

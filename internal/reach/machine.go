@@ -24,6 +24,8 @@ type machine struct {
 	depth  Depth
 	steps  int
 	frames int64
+	// running are the detached callbacks among the frames.
+	running []*bpfobj.Func
 	// stretch is the assumption of the code that was last marked, up to stretchEnd.
 	stretch    *Assumption
 	stretchEnd int

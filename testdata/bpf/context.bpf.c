@@ -109,6 +109,31 @@ int BPF_KRETPROBE(result, long ret)
 	return 0;
 }
 
+struct sockaddr {
+	unsigned short sa_family;
+} KERNEL;
+
+/* On 7.3 it is a sockaddr_unsized. */
+SEC("kprobe/inet_stream_connect")
+int BPF_KPROBE(renamed_struct, void *sock, struct sockaddr *uaddr)
+{
+	return BPF_CORE_READ(uaddr, sa_family);
+}
+
+struct sock;
+struct proto_accept_arg;
+
+/* Only the first line is kept, and it shows which kernels were meant. */
+SEC("fexit/inet_csk_accept")
+// want 5.10: fail context-access
+// want <=6.1: misread argument-moved
+int BPF_PROG(written_for_newer, struct sock *sk, struct proto_accept_arg *arg,
+	     struct sock *accepted)
+{
+	out = (long)accepted;
+	return 0;
+}
+
 long saved[5];
 
 SEC("kprobe/tcp_close")

@@ -11,7 +11,7 @@ compile() {
 	llvm-strip -g "$output.bpf.o"
 }
 
-for name in attach callbacks context core guards ksym maps misread ops refused strong weak; do
+for name in attach bits callbacks context core guards ksym maps misread offers ops pointers refused strong timer weak; do
 	compile clang-19 $name $name -g -target bpfel -mcpu=v3 -D__TARGET_ARCH_x86
 done
 compile clang-19 isa isa -g -target bpfel -mcpu=v4

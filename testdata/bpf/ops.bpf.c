@@ -34,3 +34,12 @@ struct tcp_congestion_ops control = {
 	.gone = lost,
 	.name = "fixture",
 };
+
+SEC("struct_ops")
+// want <6.4: fail program-type
+__u32 linked_threshold(__u64 *ctx) { return 2; }
+
+SEC(".struct_ops.link")
+struct tcp_congestion_ops linked = {
+	.ssthresh = linked_threshold,
+};

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Boots an x86-64 kernel in QEMU, with no network, and prints its rows of booted.tsv.
+# Boots an x86-64 kernel in QEMU, with no network, and prints its rows of booted.tsv
+# or, given no objects, what offers.c finds.
 # The guest's console goes to stderr. It needs libbpf 1.5 or later, found through
 # CFLAGS and LDFLAGS if it is not the system's.
 #
-# usage: run.sh VMLINUZ CONFIG OBJECT...
+# usage: run.sh VMLINUZ CONFIG [OBJECT...]
 set -eu
 image=$1 config=$2
 shift 2
@@ -12,9 +13,13 @@ trap 'rm -r "$root"' EXIT
 
 mkdir "$root/proc" "$root/sys" "$root/boot" "$root/objects"
 cp "$config" "$root/boot/"
-cp "$@" "$root/objects/"
+init=offers.c
+if [ $# -gt 0 ]; then
+	init=init.c
+	cp "$@" "$root/objects/"
+fi
 # shellcheck disable=SC2086
-cc -static ${CFLAGS-} "$(dirname "$0")/init.c" ${LDFLAGS-} -lbpf -lelf -lz -o "$root/init"
+cc -static ${CFLAGS-} "$(dirname "$0")/$init" ${LDFLAGS-} -lbpf -lelf -lz -o "$root/init"
 (cd "$root" && find init proc sys boot objects | cpio --quiet -o -H newc >initrd)
 
 qemu-system-x86_64 -accel tcg -m 768 -nic none -nographic -no-reboot \
