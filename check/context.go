@@ -150,7 +150,8 @@ func (t target) refuses(h hook, offset, size int64) (message, next string) {
 
 // untyped judges the load of an argument for which the verifier may have no type.
 func (h *host) untyped(t target, hook hook, slot int64) Finding {
-	if !hook.typed() {
+	// A qdisc gets its list of packets to free as a struct of the verifier's own.
+	if !hook.typed() || t.subject.Name == "Qdisc_ops.enqueue" {
 		return Finding{}
 	}
 	params := t.parameters(hook)

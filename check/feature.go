@@ -39,6 +39,8 @@ const (
 	featureMayGoto
 	featureAcquire
 	featureJumpTables
+	featureTracingTimers
+	featureVoidGlobals
 	featureCount
 )
 
@@ -76,6 +78,8 @@ var features = [featureCount]struct {
 	featureMayGoto:          {"may_goto", release(6, 9), "BPF_MAP_TYPE_ARENA", false, "bound the loop, or use bpf_loop"},
 	featureAcquire:          {"load-acquire and store-release", release(6, 15), "bpf_res_spin_lock.val", false, "use plain loads and stores"},
 	featureJumpTables:       {"jump tables", release(6, 19), "BPF_MAP_TYPE_INSN_ARRAY", false, "compile with -fno-jump-tables"},
+	featureTracingTimers:    {"maps with timers in kprobe, tracepoint and perf_event programs", release(7, 0), "BPF_TRACE_FSESSION", false, "use fentry or tp_btf, or keep the timer in a map of its own"},
+	featureVoidGlobals:      {"global functions that return void", release(7, 1), "BPF_MAP_TYPE_RHASH", true, "make the function static, or return an int"},
 }
 
 func release(major, minor int) corpus.Version { return corpus.Version{Major: major, Minor: minor} }
@@ -124,6 +128,15 @@ func takesMemory(f, program *bpfobj.Func) bool {
 			(program.Context == nil || pointee(p) == program.Context.Name)
 		return p.Type.Underlying().Kind == btfscan.Pointer && !context
 	})
+}
+
+func returnsVoid(f *bpfobj.Func) bool {
+	return f.Global && f.Type != nil && f.Type.Elem.Underlying().Kind == btfscan.Void
+}
+
+// interrupts reports whether programs of a type may run in any context, so that the kernel keeps some maps from them.
+func interrupts(programType string) bool {
+	return slices.Contains([]string{"KPROBE", "TRACEPOINT", "PERF_EVENT", "RAW_TRACEPOINT", "RAW_TRACEPOINT_WRITABLE"}, programType)
 }
 
 func featureOfJump(in bpfobj.Insn) (feature, bool) {

@@ -34,7 +34,11 @@ func newHost(set *corpus.Set, k *corpus.Kernel, expanded *patterns) *host {
 		}
 	}
 	// Where a kernel has no global functions, libbpf makes them static.
-	h.lacks[featureGlobalPointers] = h.lacks[featureGlobalPointers] && !h.lacks[featureGlobals]
+	if h.lacks[featureGlobals] {
+		h.lacks[featureGlobalPointers], h.lacks[featureVoidGlobals] = false, false
+	}
+	// Before timers, a bpf_timer is a struct like any other.
+	h.lacks[featureTracingTimers] = h.lacks[featureTracingTimers] && h.shows("BPF_FUNC_timer_init")
 	return h
 }
 

@@ -128,6 +128,9 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 		if takesMemory(linked, f) {
 			program.features[featureGlobalPointers] = append(program.features[featureGlobalPointers], linked.Start)
 		}
+		if returnsVoid(linked) {
+			program.features[featureVoidGlobals] = append(program.features[featureVoidGlobals], linked.Start)
+		}
 		for at := linked.Start; at < linked.End; at++ {
 			in := p.Code[at]
 			if in.Relo != 0 {
@@ -140,6 +143,8 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 				program.helpers = append(program.helpers, at)
 			case in.Ref == bpfobj.RefExtern:
 				program.externs = append(program.externs, at)
+			case in.Ref == bpfobj.RefMap && p.Maps[in.Target].Timer && interrupts(program.section.program):
+				program.features[featureTracingTimers] = append(program.features[featureTracingTimers], at)
 			}
 			if needs, ok := featureOf(p.Object, in); ok {
 				program.features[needs] = append(program.features[needs], at)

@@ -107,6 +107,14 @@ func declaredMap(definition btf.Type) Map {
 			m.Inner = mapNumber(element.Target, "type")
 		}
 	}
+	if pointer, ok := btf.As[*btf.Pointer](memberType(definition, "value")); ok {
+		if value, ok := btf.As[*btf.Struct](pointer.Target); ok {
+			m.Timer = slices.ContainsFunc(value.Members, func(member btf.Member) bool {
+				inner, ok := btf.As[*btf.Struct](member.Type)
+				return ok && (inner.Name == "bpf_timer" || inner.Name == "bpf_wq")
+			})
+		}
+	}
 	return m
 }
 

@@ -69,6 +69,8 @@ type Map struct {
 	Type, Inner uint32
 	// KeySize and ValueSize are in bytes.
 	KeySize, ValueSize uint32
+	// Timer marks a map whose values hold a bpf_timer or a bpf_wq.
+	Timer bool
 	// Undeclared marks a map in .maps for which the object has no BTF.
 	Undeclared bool
 }

@@ -57,6 +57,23 @@ int passes_the_context(struct __sk_buff *skb)
 	return length_of(skb);
 }
 
+// want <7.1: fail instruction
+__noinline void counts(void) { out++; }
+
+ANYWHERE int calls_a_void_function(void *ctx)
+{
+	counts();
+	return 0;
+}
+
+__hidden __noinline void counts_twice(void) { out += 2; }
+
+ANYWHERE int calls_a_hidden_function(void *ctx)
+{
+	counts_twice();
+	return 0;
+}
+
 ANYWHERE int tests_for_a_kfunc(void *ctx)
 {
 	// want <6.4: fail kfunc

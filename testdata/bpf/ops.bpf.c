@@ -1,4 +1,4 @@
-/* A congestion control with a member that kernels lack. */
+/* Maps of struct_ops, one with a member that kernels lack. */
 #include "common.h"
 
 struct tcp_congestion_ops {
@@ -42,4 +42,18 @@ __u32 linked_threshold(__u64 *ctx) { return 2; }
 SEC(".struct_ops.link")
 struct tcp_congestion_ops linked = {
 	.ssthresh = linked_threshold,
+};
+
+struct Qdisc_ops {
+	void *enqueue;
+};
+
+/* The third argument is a pointer to a pointer, which the verifier knows here. */
+SEC("struct_ops")
+// want <6.16: fail target-missing
+int enqueues(__u64 *ctx) { return !ctx[2]; }
+
+SEC(".struct_ops")
+struct Qdisc_ops queue = {
+	.enqueue = enqueues,
 };

@@ -29,3 +29,19 @@ int starts(struct __sk_buff *skb)
 	// want 5.10: fail instruction
 	return entry ? bpf_timer_set_callback(&entry->timer, again) : 0;
 }
+
+ANYWHERE int only_looks(void *ctx)
+{
+	int key = 0;
+
+	// want >=5.15,<7.0: fail instruction
+	return !bpf_map_lookup_elem(&timers, &key);
+}
+
+SEC("tp_btf/sys_enter")
+int looks_with_types(void *ctx)
+{
+	int key = 0;
+
+	return !bpf_map_lookup_elem(&timers, &key);
+}
