@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -105,11 +106,16 @@ func (w walk) contextMember(a reach.Access, offset int64) {
 	if name == "" || a.Site >= 0 || own != nil && core.Essential(own.Name) != name {
 		return
 	}
-	defs := w.structs(name)
+	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
+	defs, err := w.LookupVmlinux(subject)
+	w.trial.failure = cmp.Or(w.trial.failure, err)
+	if len(defs) == 0 {
+		defs = w.structs(name)
+	}
 	if len(defs) == 0 || fieldAt(defs[0].Type, offset).Type != nil {
 		return
 	}
-	f := about(ruleContextAccess, Fail, corpus.Symbol{Kind: corpus.Struct, Name: name},
+	f := about(ruleContextAccess, Fail, subject,
 		fmt.Sprintf("the program uses byte %d of %s, which has %d", offset, name, defs[0].Type.Size),
 		"guard it with bpf_core_field_exists")
 	var meant btfscan.Member

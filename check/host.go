@@ -10,7 +10,8 @@ import (
 )
 
 // host is a kernel that objects would be loaded into. One goroutine asks it
-// questions; the first that fails sets err, and reads as unknown.
+// questions; the first that fails sets err, and reads as unknown. Walks run side
+// by side later, so they may read its fields but must look things up in its Kernel.
 type host struct {
 	*corpus.Kernel
 	set      *corpus.Set
