@@ -77,9 +77,9 @@ func (h *host) injectable(s section, subject corpus.Symbol) Finding {
 	// A few functions are offered for it by name, in the way that kfuncs are.
 	offered := !h.before(6, 2) && slices.ContainsFunc([]string{"hid_bpf_", "bpf_modify_return_test", "bpf_fentry_test1", "update_socket_protocol"},
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	prefix, _, _ := h.syscallPrefix()
-	if prefix = strings.TrimPrefix(prefix, "__se_"); strings.HasPrefix(name, prefix) && h.Version.Compare(release(7, 1)) >= 0 {
-		offered = true // system calls no longer need error injection
+	if h.Version.Compare(release(7, 1)) >= 0 { // system calls no longer need error injection
+		prefix, _, _ := h.syscallPrefix()
+		offered = offered || strings.HasPrefix(name, strings.TrimPrefix(prefix, "__se_"))
 	}
 	switch {
 	case offered, s.hook == hookModify && strings.HasPrefix(name, "security_"),

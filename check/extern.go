@@ -134,7 +134,8 @@ func (h *host) bindKfunc(e *bpfobj.Extern) boundExtern {
 	b := resolved(e, ruleKfunc, subject, a.Definitions)
 	if h.lacks[featureKfuncAddresses] {
 		b.addressed = featureKfuncAddresses.finding(ruleKfunc)
-		if b.addressed.Symbol, b.addressed.Subject = subject.Name, subject; b.module != "" {
+		b.addressed.Symbol, b.addressed.Subject = subject.Name, subject
+		if b.module != "" {
 			b.addressed.Verdict = Warn // without the module, the address is a plain zero
 		}
 	}

@@ -81,8 +81,8 @@ func (h *host) offered(o grant, f Finding, action string) Finding {
 	if verdict == OK {
 		return Finding{}
 	}
-	// With backports, the level is only a lower bound.
-	if f.Verdict, f.Message = verdict, "the kernel does not "+action+"; "+when; verdict == Warn || h.level != h.Version {
+	f.Verdict, f.Message = verdict, "the kernel does not "+action+"; "+when
+	if verdict == Warn || h.level != h.Version { // with backports, the level is only a lower bound
 		f.Verdict, f.Message = Warn, "the kernel may not "+action+"; "+when
 	}
 	return f

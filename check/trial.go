@@ -182,10 +182,13 @@ func (t *trial) linkedCode() {
 func (w walk) calls() {
 	program := w.trial.program
 	for _, at := range program.helpers {
+		if !w.Reached(at) {
+			continue
+		}
 		id := w.loadedHelper(w.Code[at].Imm)
-		if lacks := w.host.helpers.lacks(id); (lacks || slices.Contains(w.unbuilt, id)) && w.Reached(at) {
+		if lacks := w.host.helpers.lacks(id); lacks || slices.Contains(w.unbuilt, id) {
 			w.report(helperFinding(id, lacks), at)
-		} else if f := w.offersHelper(program.section, id); f.Verdict != OK && w.Reached(at) {
+		} else if f := w.offersHelper(program.section, id); f.Verdict != OK {
 			w.report(f, at)
 		}
 	}
