@@ -86,23 +86,33 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func (b browser) open(name string) { b.do(chromedp.Navigate(b.root + name)) }
 
+// click and press find their element by script. Chromium renumbers its nodes while a page loads,
+// so chromedp's own queries can lose theirs just after a link was followed.
 func (b browser) click(selector string) {
 	b.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	b.expect(`(e => (e.scrollIntoView({block: "center", inline: "center"}), e.checkVisibility()))(`+first(selector)+`)`, "true")
+	middle, err := chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](
+		`(r => [r.x + r.width / 2, r.y + r.height / 2])(`+first(selector)+`.getClientRects()[0])`))
+	okOrFatal(b, err)
+	b.do(chromedp.MouseClickXY(middle[0], middle[1]))
 }
 
 func (b browser) press(selector, keys string) {
 	b.Helper()
-	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
+	b.expect(`(e => (e.focus(), e === document.activeElement))(`+first(selector)+`)`, "true")
+	b.do(chromedp.KeyEvent(keys))
 }
 
-// expect waits until an expression has a value.
+func first(selector string) string { return fmt.Sprintf("document.querySelector(%q)", selector) }
+
+// expect waits until the page has loaded and an expression has a value.
 func (b browser) expect(expression, want string) {
 	b.Helper()
+	value := chromedp.Evaluate[string](`document.readyState === "complete" ? String(` + expression + `) : "(still loading)"`)
 	var got string
 	var err error
 	for deadline := time.Now().Add(15 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if got, err = chromedp.Run(b.tab, chromedp.Evaluate[string]("String("+expression+")")); err == nil && got == want {
+		if got, err = chromedp.Run(b.tab, value); err == nil && got == want {
 			return
 		}
 	}
