@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -67,14 +68,14 @@ func compare(objects []string) termtext.Table {
 	file := func(release string) string { return filepath.Join(*work, "real", release+".btf") }
 	one := objects[slices.IndexFunc(objects, func(path string) bool { return strings.Contains(path, "tcplife") })]
 
-	ours := func(args ...string) measure { return median(*runs, [][]string{append([]string{*depcheck}, args...)}) }
-	pahole := func(files ...string) (commands [][]string) {
+	ours := func(args ...string) job { return job{append([]string{*depcheck}, args...)} }
+	pahole := func(files ...string) (commands job) {
 		for _, f := range files {
 			commands = append(commands, []string{"pahole", "-F", "btf", "-C", "rdma_counter", f})
 		}
 		return commands
 	}
-	var minimise [][]string
+	var minimise job
 	for _, f := range few {
 		for _, object := range objects {
 			minimise = append(minimise, []string{"bpftool", "gen", "min_core_btf", f, os.DevNull, object})
@@ -85,20 +86,21 @@ func compare(objects []string) termtext.Table {
 	}
 
 	table := termtext.Table{Header: []string{"job", "depcheck", "peak memory", "peer", "its time", "ratio"}, Right: []int{1, 2, 4, 5}}
-	row := func(job string, ours measure, peer string, theirs measure) {
+	row := func(name string, own job, peer string, other job, peerRuns int) {
+		ours, theirs := alternate(own, other, peerRuns)
 		table.Rows = append(table.Rows, []string{
-			job, ours.String(), strconv.FormatInt(ours.peak/1e6, 10) + " MB", peer, theirs.String(),
+			name, ours.String(), strconv.FormatInt(ours.peak/1e6, 10) + " MB", peer, theirs.String(),
 			fmt.Sprintf("%.2f×", theirs.wall.Seconds()/ours.wall.Seconds()),
 		})
 		log.Println(table.Rows[len(table.Rows)-1])
 	}
-	row("show, 20 kernels", ours("show", "rdma_counter", "--corpus", fewCorpus), "pahole on each", median(3, pahole(few...)))
-	row("show, 1,000 synthetic kernels", ours("show", "rdma_counter", "--corpus", manyCorpus), "pahole on each", median(1, pahole(many...)))
-	row("check, 52 objects on 20 kernels", ours(append([]string{"check", "--corpus", fewCorpus}, objects...)...), "bpftool on each pair", median(1, minimise))
-	row("check, one object on 1,000 synthetic kernels", ours("check", one, "--corpus", manyCorpus), "depcheck on 20", ours("check", one, "--corpus", fewCorpus))
-	row("show, one raw BTF file", ours("show", "rdma_counter", "-k", file(newer)), "pahole", median(*runs, pahole(file(newer))))
-	row("diff, two whole vmlinux", ours("diff", older, newer, "--corpus", fewCorpus), "bpftool dump of both", median(*runs, [][]string{dump(older), dump(newer)}))
-	row("--help", ours("--help"), "pahole --help", median(*runs, [][]string{{"pahole", "--help"}}))
+	row("show, 20 kernels", ours("show", "rdma_counter", "--corpus", fewCorpus), "pahole on each", pahole(few...), 3)
+	row("show, 1,000 synthetic kernels", ours("show", "rdma_counter", "--corpus", manyCorpus), "pahole on each", pahole(many...), 1)
+	row("check, 52 objects on 20 kernels", ours(append([]string{"check", "--corpus", fewCorpus}, objects...)...), "bpftool on each pair", minimise, 1)
+	row("check, one object on 1,000 synthetic kernels", ours("check", one, "--corpus", manyCorpus), "depcheck on 20", ours("check", one, "--corpus", fewCorpus), *runs)
+	row("show, one raw BTF file", ours("show", "rdma_counter", "-k", file(newer)), "pahole", pahole(file(newer)), *runs)
+	row("diff, two whole vmlinux", ours("diff", older, newer, "--corpus", fewCorpus), "bpftool dump of both", job{dump(older), dump(newer)}, *runs)
+	row("--help", ours("--help"), "pahole --help", job{{"pahole", "--help"}}, *runs)
 	return table
 }
 
@@ -109,22 +111,36 @@ type measure struct {
 
 func (m measure) String() string { return fmt.Sprintf("%.3f s", m.wall.Seconds()) }
 
-// median runs the commands one after another, n times over.
-func median(n int, commands [][]string) measure {
-	measures := make([]measure, n)
-	for i := range measures {
-		for _, args := range commands {
-			cmd := exec.Command(args[0], args[1:]...)
-			start := time.Now()
-			err := cmd.Run()
-			measures[i].wall += time.Since(start)
-			// A finding, or a relocation that does not resolve, is a result too.
-			if cmd.ProcessState == nil || args[0] == *depcheck && cmd.ProcessState.ExitCode() > 1 {
-				log.Fatalf("%s: %v", args, err)
-			}
-			measures[i].peak = max(measures[i].peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)<<10) //nolint:unconvert // 32 bits on some machines
+// alternate runs two jobs by turns, so that a machine whose speed drifts favours neither.
+func alternate(ours, theirs job, theirRuns int) (our, their measure) {
+	var a, b []measure
+	for i := range *runs {
+		if a = append(a, ours.run()); i < theirRuns {
+			b = append(b, theirs.run())
 		}
 	}
-	slices.SortFunc(measures, func(a, b measure) int { return int(a.wall - b.wall) })
-	return measures[n/2]
+	return median(a), median(b)
+}
+
+func median(measures []measure) measure {
+	slices.SortFunc(measures, func(a, b measure) int { return cmp.Compare(a.wall, b.wall) })
+	return measures[len(measures)/2]
+}
+
+// job is commands that run one after another.
+type job [][]string
+
+func (j job) run() (m measure) {
+	for _, args := range j {
+		cmd := exec.Command(args[0], args[1:]...)
+		start := time.Now()
+		err := cmd.Run()
+		m.wall += time.Since(start)
+		// A finding, or a relocation that does not resolve, is a result too.
+		if cmd.ProcessState == nil || args[0] == *depcheck && cmd.ProcessState.ExitCode() > 1 {
+			log.Fatalf("%s: %v", args, err)
+		}
+		m.peak = max(m.peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)<<10) //nolint:unconvert // 32 bits on some machines
+	}
+	return m
 }
