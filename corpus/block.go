@@ -36,14 +36,21 @@ func (b *block) keys() ([]key, error) {
 	return b.table, b.keysErr
 }
 
+// keyBuffer is where keys are unpacked, since only the names and the table are kept.
+type keyBuffer struct{ frame, names []byte }
+
+var keyBuffers = sync.Pool{New: func() any { return new(keyBuffer) }}
+
 func (b *block) readKeys() error {
-	text, err := b.file.read(b.keysAt)
+	room := keyBuffers.Get().(*keyBuffer)
+	defer keyBuffers.Put(room)
+	text, err := b.file.readInto(&room.frame, b.keysAt)
 	if err != nil {
 		return err
 	}
 	d := decoder{rest: text}
 	table := make([]key, d.count())
-	names := make([]byte, 0, len(text)*3/2)
+	names := room.names[:0]
 	last := 0 // where the name before starts
 	for i := range table {
 		start := len(names)
@@ -62,7 +69,7 @@ func (b *block) readKeys() error {
 	if d.bad || len(names) > maxFrameSize {
 		return b.file.damaged()
 	}
-	b.names, b.table = owned(names), table
+	b.names, b.table, room.names = string(names), table, names
 	return nil
 }
 

@@ -62,7 +62,7 @@ func (c copier) entry(r *record, e *storedEntry) (*heldEntry, error) {
 	return c.builder.entry(c.record(r.name), keyOf(e.kind, &d, typ, record), d.Modules), nil
 }
 
-func (c copier) copy(r *record, i, depth int) (*node, error) {
+func (c copier) copy(r *record, i int32, depth int) (*node, error) {
 	s, err := r.storedAt(i, depth)
 	if err != nil || c.copied[s] != nil {
 		return c.copied[s], err
@@ -73,7 +73,7 @@ func (c copier) copy(r *record, i, depth int) (*node, error) {
 	}
 	refs := make([]*node, len(records))
 	for j, other := range records {
-		if refs[j], err = c.copy(other, int(s.choices[j]), depth+1); err != nil {
+		if refs[j], err = c.copy(other, s.choices[j], depth+1); err != nil {
 			return nil, err
 		}
 	}

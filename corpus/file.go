@@ -98,7 +98,10 @@ var unzstd = sync.OnceValue(func() *zstd.Decoder {
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // read returns a frame's content as a string, so that the names within it cost nothing.
-func (f *file) read(at frame) (string, error) {
+func (f *file) read(at frame) (string, error) { return f.readInto(new([]byte), at) }
+
+// readInto is read with a buffer of the caller's. The string holds until that is used again.
+func (f *file) readInto(room *[]byte, at frame) (string, error) {
 	if at.offset < int64(headerSize) || at.size > maxFrameSize || at.plain > maxFrameSize {
 		return "", f.damaged()
 	}
@@ -113,7 +116,8 @@ func (f *file) read(at frame) (string, error) {
 		return "", f.damaged()
 	}
 	const slack = 32 // lets the decoder copy in whole words
-	plain, err := unzstd().DecodeAll(stored, make([]byte, 0, at.plain+slack))
+	*room = slices.Grow((*room)[:0], int(at.plain+slack))
+	plain, err := unzstd().DecodeAll(stored, (*room)[:0:at.plain+slack])
 	if err != nil || len(plain) != int(at.plain) {
 		return "", f.damaged()
 	}

@@ -79,9 +79,10 @@ func (d *decoder) byte() byte {
 }
 
 func (d *decoder) uint() (n uint64) {
-	for shift := 0; shift < 64; shift += 7 {
-		b := d.byte()
-		if n |= uint64(b&0x7f) << shift; b < 0x80 {
+	for i := range min(len(d.rest), binary.MaxVarintLen64) {
+		b := d.rest[i]
+		if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+			d.rest = d.rest[i+1:]
 			return n
 		}
 	}

@@ -28,8 +28,8 @@ type storedEntry struct {
 	kind        Kind
 	flags       Flags
 	named       bool
-	typ, record int // 1 + a position in the record's types, or 0
-	copies      int
+	typ, record int32 // 1 + a position in the record's types, or 0
+	copies      int32
 	text        string
 	modules     string // gaps between positions in the file's module names; empty for vmlinux
 	slots       slotSet
@@ -62,13 +62,13 @@ func (d *decoder) entry() storedEntry {
 	tag := d.byte()
 	e := storedEntry{kind: Kind(tag & entryKind), named: tag&entryNamed != 0}
 	if tag&entryType != 0 {
-		e.typ = d.below(maxFrameSize) + 1
+		e.typ = int32(d.below(maxFrameSize)) + 1
 	}
 	if tag&entryRecord != 0 {
-		e.record = d.below(maxFrameSize) + 1
+		e.record = int32(d.below(maxFrameSize)) + 1
 	}
 	if tag&entryFacts != 0 {
-		e.text, e.flags, e.copies = d.string(), Flags(d.byte()), d.below(maxFrameSize)
+		e.text, e.flags, e.copies = d.string(), Flags(d.byte()), int32(d.below(maxFrameSize))
 	}
 	e.modules, e.slots = d.bytes(), slotSet(d.bytes())
 	if e.kind >= kindCount || e.typ == 0 && typeKinds.Has(e.kind) {
@@ -109,9 +109,9 @@ func (r *record) storedTypes() []storedType {
 }
 
 // storedAt returns the i-th type. depth bounds the cycles that a damaged file could hold.
-func (r *record) storedAt(i, depth int) (*storedType, error) {
+func (r *record) storedAt(i int32, depth int) (*storedType, error) {
 	types := r.storedTypes()
-	if i < 0 || i >= len(types) || depth > btfscan.MaxDepth {
+	if i < 0 || int(i) >= len(types) || depth > btfscan.MaxDepth {
 		return nil, r.file.damaged()
 	}
 	return &types[i], nil
@@ -138,7 +138,7 @@ func (r *record) referents(s *storedType) ([]*record, decoder, error) {
 	return records, body, nil
 }
 
-func (r *record) typeAt(i, depth int) (*btfscan.Type, error) {
+func (r *record) typeAt(i int32, depth int) (*btfscan.Type, error) {
 	s, err := r.storedAt(i, depth)
 	if err != nil {
 		return nil, err
@@ -152,7 +152,7 @@ func (r *record) typeAt(i, depth int) (*btfscan.Type, error) {
 	}
 	d := shapeDecoder{decoder: body, owner: r.name, leaves: &r.file.leaves, refs: make([]*btfscan.Type, len(records))}
 	for j, other := range records {
-		if d.refs[j], err = other.typeAt(int(s.choices[j]), depth+1); err != nil {
+		if d.refs[j], err = other.typeAt(s.choices[j], depth+1); err != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +168,7 @@ var justVmlinux = []string{Vmlinux}
 
 // facts returns an entry's definition less its types.
 func (r *record) facts(e *storedEntry) (Definition, error) {
-	def := Definition{Text: e.text, Flags: e.flags, Copies: e.copies, Modules: justVmlinux}
+	def := Definition{Text: e.text, Flags: e.flags, Copies: int(e.copies), Modules: justVmlinux}
 	if e.named {
 		def.Text = r.name + e.text
 	}

@@ -74,14 +74,20 @@ func Symbols(ctx context.Context, set *corpus.Set, old, now *corpus.Kernel, targ
 func (c *Comparison) run(ctx context.Context, set *corpus.Set, n int, target func(int) corpus.Target) error {
 	const batchSize = 512
 	batches := make([]Comparison, (n+batchSize-1)/batchSize)
-	err := parallel.EachWith(ctx, len(batches), func(t *tracker, b int) error {
-		batches[b] = Comparison{Old: c.Old, New: c.New, Whole: c.Whole}
+	type worker struct {
+		tracker
+		results []Result // where a batch's collect until their number is known
+	}
+	err := parallel.EachWith(ctx, len(batches), func(w *worker, b int) error {
+		batch := &batches[b]
+		*batch = Comparison{Old: c.Old, New: c.New, Whole: c.Whole, Results: w.results[:0]}
 		for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
-			*t = tracker{set: set, target: target(i), whole: c.Whole, scratch: t.scratch}
-			if err := batches[b].compare(t); err != nil {
+			w.tracker = tracker{set: set, target: target(i), whole: c.Whole, scratch: w.scratch}
+			if err := batch.compare(&w.tracker); err != nil {
 				return err
 			}
 		}
+		w.results, batch.Results = batch.Results, slices.Clone(batch.Results)
 		return nil
 	})
 	if err != nil {
@@ -100,19 +106,22 @@ func (c *Comparison) run(ctx context.Context, set *corpus.Set, n int, target fun
 }
 
 func (c *Comparison) compare(t *tracker) (err error) {
+	if spoken, err := c.enumSpeaksFor(t.target.Symbol); spoken || err != nil {
+		return err
+	}
 	r := Result{Target: t.target}
 	if r.Old, err = t.stateOf(c.Old); err != nil {
 		return err
 	}
 	// Most functions that two bare kernels do not share end here, with no type read.
-	if c.Whole && r.Old.Status == corpus.Unknown && t.target.Kind != corpus.Enumerator {
+	if c.Whole && r.Old.Status == corpus.Unknown {
 		c.count(Gap{c.Old, t.target.Kind, r.Old.Why(), 1})
 		return nil
 	}
 	if r.New, err = t.stateOf(c.New); err != nil {
 		return err
 	}
-	if s, why := r.Doubt(); why != "" && !t.saidByEnum(&r.Old, &r.New) && (!c.Whole || r.Old.Untyped() == "" || r.New.Untyped() == "") {
+	if s, why := r.Doubt(); why != "" && (!c.Whole || r.Old.Untyped() == "" || r.New.Untyped() == "") {
 		c.count(Gap{s.Kernel, t.target.Kind, why, 1})
 	}
 	r.Changes, err = t.between(&r.Old, &r.New)
@@ -122,10 +131,19 @@ func (c *Comparison) compare(t *tracker) (err error) {
 	return err
 }
 
-// saidByEnum reports whether the target is an enumerator that its named enum speaks for.
-func (t *tracker) saidByEnum(old, now *State) bool {
-	return t.whole && t.target.Kind == corpus.Enumerator &&
-		!slices.ContainsFunc(old.all, unnamed) && !slices.ContainsFunc(now.all, unnamed)
+// enumSpeaksFor reports whether a symbol is an enumerator that needs no result
+// of its own, since only named enums have it and those are compared too.
+func (c *Comparison) enumSpeaksFor(s corpus.Symbol) (bool, error) {
+	if !c.Whole || s.Kind != corpus.Enumerator {
+		return false, nil
+	}
+	for _, k := range []*corpus.Kernel{c.Old, c.New} {
+		defs, err := k.Lookup(s)
+		if err != nil || slices.ContainsFunc(defs, func(d *corpus.Definition) bool { return d.Type.Name == "" }) {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (c *Comparison) count(gap Gap) {

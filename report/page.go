@@ -27,10 +27,15 @@ func newPage(w io.Writer, opts Options) *page {
 }
 
 func (p *page) line(parts ...string) {
-	for _, part := range append(parts, "\n") {
-		if p.err == nil {
-			_, p.err = io.WriteString(p.w, part)
-		}
+	for _, part := range parts {
+		p.write(part)
+	}
+	p.write("\n")
+}
+
+func (p *page) write(text string) {
+	if p.err == nil {
+		_, p.err = io.WriteString(p.w, text)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 	"syscall"
 )
 
-// ballast puts the first garbage collection off until twice its size has been
+// ballast puts the first garbage collection off until as much again has been
 // allocated, which most runs never reach. It is never touched, so it takes no memory.
-const ballast = 48 << 20
+const ballast = 112 << 20
 
 func main() {
 	held := make([]byte, ballast)
