@@ -23,8 +23,13 @@ func (w walk) related(a, b string) bool {
 	return b != "" && slices.ContainsFunc(w.leading(b), func(name string) bool { return slices.Contains(first, name) })
 }
 
+// structs opens the modules only if the kernel proper has no struct of the name.
 func (w walk) structs(name string) []*corpus.Definition {
-	defs, err := w.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: name})
+	symbol := corpus.Symbol{Kind: corpus.Struct, Name: name}
+	defs, err := w.LookupVmlinux(symbol)
+	if len(defs) == 0 && err == nil {
+		defs, err = w.Lookup(symbol)
+	}
 	w.trial.failure = cmp.Or(w.trial.failure, err)
 	return defs
 }
