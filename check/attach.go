@@ -54,7 +54,7 @@ func (p *plan) attach(h *host, program *programPlan) attachment {
 	}
 	for _, name := range program.targets {
 		f, t := h.attachTo(s, strings.TrimPrefix(strings.TrimSpace(name), s.head+"/"))
-		if f.Verdict > Warn && strings.HasPrefix(name, "dummy_") && !program.configured {
+		if f.Verdict > Warn && (name == "dummy" || strings.HasPrefix(name, "dummy_")) && !program.configured {
 			f = unsetTarget(program, name+" is a placeholder")
 		}
 		if f.Next == nextOtherTarget && !program.configured {

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -107,11 +106,7 @@ func (w walk) contextMember(a reach.Access, offset int64) {
 		return
 	}
 	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
-	defs, err := w.LookupVmlinux(subject)
-	w.trial.failure = cmp.Or(w.trial.failure, err)
-	if len(defs) == 0 {
-		defs = w.structs(name)
-	}
+	defs := w.structs(name)
 	if len(defs) == 0 || fieldAt(defs[0].Type, offset).Type != nil {
 		return
 	}
@@ -177,7 +172,7 @@ func (h *host) untyped(t target, hook hook, slot int64) Finding {
 	}
 	return about(ruleContextAccess, verdict, t.subject,
 		fmt.Sprintf("the program reads argument %d of %s, which is %s, and verifiers refuse such a pointer before Linux %s",
-			slot+1, t.subject.Name, spellParam(params[slot]), since),
+			slot+1, t.subject.Name, spellParam(params[slot]), since.Full()),
 		"if it is the argument that you mean, read it with bpf_probe_read_kernel(&value, 8, &ctx[n]), or use a kprobe or raw_tp")
 }
 

@@ -65,7 +65,7 @@ func (t offerTable) judge(o grant, v corpus.Version) (_ Verdict, when string) {
 	}
 	switch {
 	case answers[below] != answers[above]:
-		return Warn, fmt.Sprintf("that changed between Linux %s and %s", t.versions[below], t.versions[above])
+		return Warn, fmt.Sprintf("that changed between Linux %s and %s", t.versions[below].Full(), t.versions[above].Full())
 	case answers[below] == 'y':
 		return OK, ""
 	case strings.Contains(answers[above:], "y"):

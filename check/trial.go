@@ -210,8 +210,19 @@ func (w walk) calls() {
 	}
 }
 
+// poison is the helper that loaders call in place of a relocation that fails.
+// Programs call it too, to refuse a kernel that none of their branches fits.
+const poison = 0xbad2310
+
 func helperFinding(id int64, lacks bool) Finding {
 	name := bpfobj.HelperName(id)
+	if id == poison {
+		return Finding{
+			Rule: ruleHelper, Verdict: Fail, Symbol: name,
+			Message: "the program comes to a call that its author made invalid, as bpf_core_unreachable is",
+			Next:    "add a branch for this kernel to the tests that lead there",
+		}
+	}
 	if !lacks {
 		return missingOption(helperOption(name), "it has no "+name)
 	}

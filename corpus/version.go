@@ -22,6 +22,14 @@ func (v Version) String() string {
 	return strconv.Itoa(v.Major) + "." + strconv.Itoa(v.Minor)
 }
 
+// Full is like String, but goes on with the patch level where that is known: "6.1.28".
+func (v Version) Full() string {
+	if v.Patch == 0 {
+		return v.String()
+	}
+	return v.String() + "." + strconv.Itoa(v.Patch)
+}
+
 // Compare orders versions numerically.
 func (v Version) Compare(other Version) int {
 	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))

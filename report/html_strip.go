@@ -115,7 +115,7 @@ func runVersion(runs [][]*corpus.Kernel, n int) string {
 			name = ""
 			break
 		} else if sameRun(k, other) {
-			name = fmt.Sprintf("%s.%d", k.Version, k.Version.Patch)
+			name = k.Version.Full()
 		}
 	}
 	if name == "" {
