@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -16,7 +15,8 @@ const (
 	PackagesVariable  = "DEPCHECK_PACKAGES"
 )
 
-var root = sync.OnceValue(func() string {
+// root is found at the start, before any test changes the working directory.
+var root = func() string {
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
@@ -24,10 +24,10 @@ var root = sync.OnceValue(func() string {
 		}
 	}
 	return dir
-})
+}()
 
 // Root joins parts to the repository's top directory.
-func Root(parts ...string) string { return join(root(), parts) }
+func Root(parts ...string) string { return join(root, parts) }
 
 // BTF joins parts to testdata/btf, which holds one directory for each release.
 func BTF(parts ...string) string { return join(Root("testdata", "btf"), parts) }
