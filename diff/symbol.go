@@ -72,9 +72,6 @@ func join[T any](a, b []T) []T {
 
 // wholly reports that the symbol, which s has, came or went.
 func (t *tracker) wholly(change Change, s *State) []Change {
-	if t.whole && t.target.Kind == corpus.Enumerator && !slices.ContainsFunc(s.all, unnamed) {
-		return nil
-	}
 	if t.target.Kind == corpus.Config && len(s.all) > 0 {
 		if change.Kind == Added {
 			change.New = s.all[0].Text
