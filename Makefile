@@ -44,7 +44,7 @@ acceptance:
 
 # Needs pahole, bpftool and DEPCHECK_REFERENCE_DATA: see docs/performance.md.
 bench: build
-	$(GO) run ./internal/bench -depcheck ./depcheck -work build/bench
+	$(GO) run ./internal/dev/bench -depcheck ./depcheck -work build/bench
 
 # Downloads 2 GB through this machine's apt mirror. Every version of the result stays in git for good.
 builtin: build

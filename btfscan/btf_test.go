@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 )
 
 // rawBTF spells BTF word by word, as Documentation/bpf/btf.rst lays it out.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/pkgfile"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
 )
 
 func unpackVmlinux(t *testing.T, deb string) string {

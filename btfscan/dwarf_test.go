@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func dwarfFixture(name string) string { return filepath.Join("testdata", "dwarf", name) }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/core"
-	"github.com/depcheck/depcheck/internal/reach"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/reach"
 )
 
 // resultName stands for a function's result among its parameters.

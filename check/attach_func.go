@@ -7,8 +7,8 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/core"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/core"
 )
 
 // withoutModule drops the "module:" that may come before a function's name.

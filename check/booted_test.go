@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func readTools(t testing.TB) []*Object {

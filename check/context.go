@@ -6,8 +6,8 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/core"
-	"github.com/depcheck/depcheck/internal/reach"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/reach"
 )
 
 const nextChooseArgument = "choose the argument by a CO-RE test or by LINUX_KERNEL_VERSION, or keep a program for each prototype"

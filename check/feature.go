@@ -8,7 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
 // feature is something that a verifier has learnt, and that no enum lists.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func fixturePath(name string) string { return testenv.Root("testdata", "bpf", name) }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/core"
-	"github.com/depcheck/depcheck/internal/reach"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/reach"
 )
 
 // variant is a way in which a load may differ from the plain one.

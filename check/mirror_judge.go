@@ -9,7 +9,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/mirror"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/core"
-	"github.com/depcheck/depcheck/internal/reach"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/reach"
 )
 
 // fieldRead is an access to a field that the kernel has.

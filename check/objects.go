@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/parallel"
-	"github.com/depcheck/depcheck/internal/spell"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/support/parallel"
+	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
 // Objects judges every program of the objects on every kernel of the set that

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 // summary gives a program's findings on a kernel as "verdict rule symbol", joined by commas.

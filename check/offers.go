@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
 // offersText is what booted verifiers allowed, where they differ: no type or

@@ -16,12 +16,12 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/core"
-	"github.com/depcheck/depcheck/internal/pkgfile"
-	"github.com/depcheck/depcheck/internal/testenv"
-	"github.com/depcheck/depcheck/internal/vmlinux"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
 )
 
 var releasesWithBTF = []string{

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
 // ErrNoObjects means that a file or directory holds no eBPF object.

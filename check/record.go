@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/reach"
+	"github.com/depcheck/depcheck/internal/bpf/reach"
 )
 
 // recordRead is an access to the record of one tracepoint.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/ctype"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
 )
 
 // Requirement says that a symbol must exist, and optionally what it must be like.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/ctype"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
 )
 
 // Pin returns requirements that a kernel meets only while it has a target as k

@@ -9,8 +9,8 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/ctype"
-	"github.com/depcheck/depcheck/internal/spell"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
 // probe holds one definition to a requirement.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func openReleases(t *testing.T, releases ...string) *corpus.Set {

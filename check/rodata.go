@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
 // rodata is a read-only section as it will be loaded.

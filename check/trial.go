@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpfobj"
-	"github.com/depcheck/depcheck/internal/reach"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/reach"
 )
 
 // series is one program on all the kernels of its object. One goroutine judges it.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 // packagesOf returns the one or more packages that make up a release.

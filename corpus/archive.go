@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/pkgfile"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
 )
 
 // maxHeld is the most bytes of one archive's modules that wait, undecoded, until a question needs them.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
-	"github.com/depcheck/depcheck/internal/testenv/tiny"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv/tiny"
 )
 
 const moduleTree = "lib/modules/" + tiny.Release

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/pkgfile"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
 )
 
 // TestLayoutsAgreeWithBpftool compares every named struct and union of every

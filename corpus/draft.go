@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/vmlinux"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
 )
 
 // draft is a kernel, or the part of one that a file or a package brings.

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/kallsyms"
-	"github.com/depcheck/depcheck/internal/kmod"
-	"github.com/depcheck/depcheck/internal/vmlinux"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
 )
 
 // factSources is all that came with a kernel. Any part may be missing.

@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/kallsyms"
-	"github.com/depcheck/depcheck/internal/testenv"
-	"github.com/depcheck/depcheck/internal/testenv/fullpkg"
-	"github.com/depcheck/depcheck/internal/vmlinux"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv/fullpkg"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
 )
 
 func packagedImage(t *testing.T, release string) *vmlinux.Image {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // TraceableAlias marks a further name of a [Traceable] function, such as

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // placedField is a field of a record that follows the common ones.

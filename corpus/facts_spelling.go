@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // Events spell the types of their fields as the source did. This file turns

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // syscallFacts holds the system calls whose entry function the kernel has.

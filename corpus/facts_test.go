@@ -10,12 +10,12 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/kallsyms"
-	"github.com/depcheck/depcheck/internal/kmod"
-	"github.com/depcheck/depcheck/internal/testenv"
-	"github.com/depcheck/depcheck/internal/testenv/tiny"
-	"github.com/depcheck/depcheck/internal/vmlinux"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv/tiny"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
 )
 
 func tinySources(t *testing.T) factSources {

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // tracefsDir is a mounted tracefs, or "". A file that cannot be read is empty.

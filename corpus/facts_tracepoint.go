@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // The names that include/trace gives to the parts of a tracepoint or its class.

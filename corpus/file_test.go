@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func add(t testing.TB, path string, sources ...string) Outcome {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/depcheck/depcheck/internal/parallel"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {

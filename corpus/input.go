@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/pkgfile"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
 )
 
 // Limits on what is held in memory, once decompressed. Ubuntu's debug vmlinux,

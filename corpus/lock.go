@@ -14,8 +14,8 @@ import (
 	"github.com/natefinch/atomic"
 	"gopkg.in/yaml.v3"
 
-	"github.com/depcheck/depcheck/internal/download"
-	"github.com/depcheck/depcheck/internal/yamlfile"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 const sumsLockVersion = 1

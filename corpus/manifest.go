@@ -10,8 +10,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/depcheck/depcheck/internal/download"
-	"github.com/depcheck/depcheck/internal/yamlfile"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
-	"github.com/depcheck/depcheck/internal/yamlfile"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
 )
 
 func manifestKeys(file string) ([]string, error) {

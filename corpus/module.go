@@ -16,9 +16,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/kmod"
-	"github.com/depcheck/depcheck/internal/parallel"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 // moduleFile is a .ko or a module's bare BTF. Several kernels may share one.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/depcheck/depcheck/internal/parallel"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 // reader turns paths into kernels.

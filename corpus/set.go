@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/depcheck/depcheck/internal/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 )
 
 // Set is the kernels that a question is about. It is safe for concurrent use.

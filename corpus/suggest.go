@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/depcheck/depcheck/internal/spell"
+	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
 // Suggest returns up to five symbols or named sets that are spelt nearly like text.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 // Network says how files are downloaded. The zero value is ready to use.

@@ -9,8 +9,8 @@ import (
 	"path"
 	"sync"
 
-	"github.com/depcheck/depcheck/internal/apt"
-	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/sync/apt"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 // aptResolver fetches each Release file and index once in a run.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 // fetcher brings files into the cache.

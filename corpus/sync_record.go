@@ -12,7 +12,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
-	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 // syncRecord is the cache's note of which files went into a corpus. It is filed

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/depcheck/depcheck/internal/download"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/download"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 // The packages of the signed test repository.
@@ -26,7 +26,7 @@ const (
 )
 
 func toyRepo(parts ...string) string {
-	return testenv.Root(append([]string{"internal", "apt", "testdata", "repo"}, parts...)...)
+	return testenv.Root(append([]string{"internal", "sync", "apt", "testdata", "repo"}, parts...)...)
 }
 
 // syncRig is a project directory, a cache and a server on loopback.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/depcheck/depcheck/internal/parallel"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 // blockTarget is the size of body at which a block ends. Larger blocks

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/parallel"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 // Comparison is what changed between two kernels.

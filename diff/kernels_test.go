@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func compareKernels(t testing.TB, set *corpus.Set, old, now *corpus.Kernel) *Comparison {

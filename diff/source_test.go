@@ -11,8 +11,8 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/pkgfile"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
 )
 
 func noError(t *testing.T, err error) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // Diff writes a comparison of two kernels as text, JSON, Markdown or HTML.

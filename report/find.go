@@ -11,7 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // Xref is the format of [Found] that has a line for each use: name, line, path and text.

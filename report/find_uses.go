@@ -5,7 +5,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // uses lists, after a target's changes, the lines of source that they bear on. The usage may be nil.

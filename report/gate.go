@@ -7,7 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // Gate is a run of the gate, grouped for reading. All its formats share it.

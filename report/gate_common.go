@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/check"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // In a run of more than manyObjects, a finding that commonObjects of them have,

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/depcheck/depcheck/check"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/depcheck/depcheck/check"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 func verdictColor(v check.Verdict) termtext.Color {

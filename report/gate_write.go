@@ -11,7 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // The formats that only the gate has.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // maxTableShapes bounds the columns of a table of fields, as for a struct that

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 type findPage struct {

@@ -9,7 +9,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 type gatePage struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // htmlWidth is how many columns of C a page has room for.

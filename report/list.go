@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // listedKernelJSON adds to a kernel what its source supplied.

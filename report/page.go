@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // page is a document for people, as text or as Markdown. Its methods take

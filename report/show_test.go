@@ -17,8 +17,8 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/compress"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 )
 
 func showSet(t testing.TB, paths ...string) *corpus.Set {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/parallel"
-	"github.com/depcheck/depcheck/internal/sitedir"
+	"github.com/depcheck/depcheck/internal/support/parallel"
+	"github.com/depcheck/depcheck/internal/support/sitedir"
 )
 
 // Site is a static website about some symbols in a set of kernels.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/check"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 // OpenSM keeps its own copies of the kernel's performance management attributes.

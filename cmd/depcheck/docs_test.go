@@ -12,8 +12,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/spf13/cobra"
 
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/settings"
-	"github.com/depcheck/depcheck/internal/testenv"
 )
 
 // documents returns the README and the docs by path, from the top of the repository.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 // fourKernels copies a corpus of four kernels to a directory of its own.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 // TestPageSizes holds pages about the built-in kernels to what fits an e-mail.

@@ -14,7 +14,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
-	"github.com/depcheck/depcheck/internal/termtext"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 func init() { commands = append(commands, (*app).initCommand) }

@@ -11,8 +11,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
 
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/settings"
-	"github.com/depcheck/depcheck/internal/testenv"
 )
 
 // closeObjects forbids the properties that a schema does not describe. The

@@ -7,7 +7,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/spell"
+	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
 // maxSuggested is how many names get a suggestion; each takes a search of all names.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/testenv"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
 func TestShowAndDiffTheRunningKernel(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/spell"
-	"github.com/depcheck/depcheck/internal/yamlfile"
+	"github.com/depcheck/depcheck/internal/support/spell"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
 )
 
 // decoder fills in settings as it walks their file.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/yamlfile"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
 )
 
 const (

@@ -1,0 +1,85 @@
+package bpfobj
+
+import (
+	"encoding/binary"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+)
+
+// registerStructs are the names under which programs see saved registers.
+var registerStructs = []string{"user_pt_regs", "user_regs_struct", "pt_regs"}
+
+// inferArch names the architecture whose saved registers the object knows. The
+// structs that it reads decide; failing those, the first that it declares.
+func (r *reader) inferArch() string {
+	if r.types == nil {
+		return ""
+	}
+	var read string
+	for _, relo := range r.Relos {
+		if !IsRegisters(relo.Root) {
+			continue
+		}
+		switch arch := ArchOf(relo.Root, r.Order); {
+		case arch == "":
+		case read != "" && read != arch:
+			return "" // built to run on several
+		default:
+			read = arch
+		}
+	}
+	if read != "" {
+		return read
+	}
+	for _, name := range registerStructs {
+		for _, d := range r.types.table.Lookup(name) {
+			if arch := ArchOf(d.Type(), r.Order); arch != "" {
+				return arch
+			}
+		}
+	}
+	return ""
+}
+
+// IsRegisters reports whether a type is one of the structs of saved registers.
+func IsRegisters(t *btfscan.Type) bool {
+	name := core.Essential(t.Name)
+	return name == registerStructs[0] || name == registerStructs[1] || name == registerStructs[2]
+}
+
+// ArchOf names the architecture that has a struct of saved registers, or gives "".
+func ArchOf(registers *btfscan.Type, order binary.ByteOrder) string {
+	has := func(name string) bool { _, ok := registers.Field(name); return ok }
+	little := order == binary.LittleEndian
+	switch {
+	case has("gprs") || has("orig_gpr2"):
+		return onlyIf(!little, "s390x")
+	case has("nip") && !little:
+		return "ppc64"
+	case has("nip"):
+		return "ppc64le"
+	case !little:
+		return ""
+	case has("r15") || has("rdi"):
+		return "x86_64"
+	case has("orig_ax") || has("orig_eax"):
+		return "i686"
+	case has("pstate") || has("orig_x0"):
+		return "arm64"
+	case has("uregs"):
+		return "arm"
+	case has("csr_era"):
+		return "loongarch64"
+	case has("ra") && has("a0"):
+		return "riscv64"
+	}
+	return ""
+}
+
+func onlyIf(condition bool, arch string) string {
+	if condition {
+		return arch
+	}
+	return ""
+}

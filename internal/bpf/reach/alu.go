@@ -1,0 +1,308 @@
+package reach
+
+import (
+	"cmp"
+
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+)
+
+// immediate is an instruction's constant after relocation. A field's offset
+// stays a symbol until its number matters, which is seldom; so kernels that
+// differ only in offsets share a run.
+func (m *machine) immediate(at int, in bpfobj.Insn) value {
+	switch {
+	case in.Relo == 0:
+		return number(in.Imm)
+	case m.object.Relos[in.Relo-1].Kind == core.FieldOffset:
+		return value{kind: offset, site: int32(at + 1)}
+	}
+	return m.ask(Input{Kind: Relo, Index: in.Relo - 1})
+}
+
+// concrete turns a field's offset into its number.
+func (m *machine) concrete(v value) value {
+	if v.kind != offset {
+		return v
+	}
+	n := m.ask(Input{Kind: Relo, Index: m.object.Code[v.site-1].Relo - 1})
+	if n.kind == constant {
+		n.n += v.n
+	}
+	return n
+}
+
+// operands gives offsets their numbers if that makes both values constant.
+func (m *machine) operands(a, b value) (value, value) {
+	if (a.kind == constant || a.kind == offset) && (b.kind == constant || b.kind == offset) {
+		return m.concrete(a), m.concrete(b)
+	}
+	return a, b
+}
+
+func (m *machine) operand(at int, in bpfobj.Insn, s *state) value {
+	if in.UsesSrc() {
+		return s.regs[in.Src]
+	}
+	return m.immediate(at, in)
+}
+
+func (m *machine) wide(at int, in bpfobj.Insn) value {
+	switch in.Ref {
+	case bpfobj.RefNone:
+		if in.Src != 0 {
+			return value{}
+		}
+		return m.immediate(at, in)
+	case bpfobj.RefFunc:
+		return value{kind: function, ref: in.Target}
+	case bpfobj.RefMap:
+		return value{kind: table, ref: in.Target}
+	case bpfobj.RefData:
+		if m.object.Data[in.Target].ReadOnly {
+			return value{kind: data, ref: in.Target, n: in.Imm}
+		}
+		return value{kind: nonZero}
+	case bpfobj.RefExtern:
+		if m.object.Externs[in.Target].Kind == bpfobj.Kconfig {
+			return value{kind: kconfig, ref: in.Target}
+		}
+		address := m.ask(Input{Kind: Address, Index: in.Target})
+		if address.zero() {
+			address.ref = in.Target + 1
+		}
+		return address
+	default:
+		return value{}
+	}
+}
+
+func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
+	op, wide := in.Operation(), in.Class() == bpfobj.ClassALU64
+	a, b := s.regs[in.Dst], number(0)
+	if op != bpfobj.End && op != bpfobj.Neg {
+		b = m.operand(at, in, s)
+	}
+	switch {
+	case op == bpfobj.Mov && in.Off == 0 && (wide || b.kind == offset || b.kind == loaded):
+		return b
+	case op == bpfobj.Mov && b.kind == loaded:
+		return b // widened, with its sign
+	case op == bpfobj.Mov:
+		a = number(0)
+	case op == bpfobj.Add && wide:
+		if sum, ok := m.displace(at, a, b); ok {
+			return sum
+		} else if sum, ok := m.displace(at, b, a); ok {
+			return sum
+		}
+	case op == bpfobj.Sub && wide && a.kind != constant && b.kind == constant:
+		if difference, ok := m.displace(at, a, number(-b.n)); ok {
+			return difference
+		}
+	case op == bpfobj.Sub && a.onStack() && !b.onStack():
+		return value{kind: looseStack, n: anywhere}
+	case op == bpfobj.Or && a.kind == stack && b.kind == constant: // how compilers add to an aligned address
+		return value{kind: stack, n: a.n | b.n}
+	case a.kind == loaded && b.kind == constant && widens(op, b.n):
+		return a
+	}
+	return m.compute(at, in, a, b)
+}
+
+// widens reports whether an operation is one by which compilers extend a narrow integer.
+func widens(op uint8, n int64) bool {
+	if op == bpfobj.And {
+		return n == 0xff || n == 0xffff || n == 0xffffffff
+	}
+	return (op == bpfobj.Lsh || op == bpfobj.Rsh || op == bpfobj.Arsh) && (n == 32 || n == 48 || n == 56)
+}
+
+// displace adds to an address, and reports false if base is none that is followed.
+func (m *machine) displace(at int, base, by value) (value, bool) {
+	if by.kind == offset && (base.onStack() || base.kind == data || base.kind == kconfig) {
+		by = m.concrete(by)
+	}
+	switch {
+	case base.kind == constant || base.kind == function || base.kind == table:
+		return value{}, false
+	case by.kind == constant && base.kind != unknown && base.kind != nonZero:
+		if base.n += by.n; base.onStack() && (base.n < anywhere || base.n > 0) {
+			base = value{kind: looseStack, n: anywhere}
+		}
+		return base, true
+	case base.onStack():
+		return value{kind: looseStack, n: base.n}, true
+	case by.kind != offset || base.kind == offset:
+		return value{}, false
+	}
+	if _, ok := m.applied[int(by.site-1)]; !ok {
+		m.applied[int(by.site-1)] = at
+	}
+	if base.kind == context && base.site == 0 {
+		return value{kind: context, site: by.site, n: base.n + by.n}, true
+	}
+	if base.kind == loaded && base.n == 0 {
+		m.record(Use{At: at, Access: int(base.ref), Manner: Typed, Site: int(by.site - 1)})
+	}
+	m.use(at, base, Consumed)
+	return value{kind: field, site: by.site, n: by.n}, true
+}
+
+func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
+	op, manner := in.Operation(), Consumed
+	if op == bpfobj.And {
+		manner = Tested
+	}
+	m.use(at, a, manner)
+	m.use(at, b, manner)
+	a, b = m.operands(a, b)
+	absorbs := op == bpfobj.And || op == bpfobj.Mul
+	switch {
+	case a.kind == constant && b.kind == constant:
+		return fold(in, uint64(a.n), uint64(b.n))
+	case absorbs && (a.zero() || b.zero()):
+		return number(0)
+	case absorbs:
+		return value{doubt: cmp.Or(a.doubt, b.doubt)}
+	}
+	return value{doubt: doubtOf(a, b)}
+}
+
+// doubtOf names an open input that would make both operands constant.
+func doubtOf(a, b value) int32 {
+	if a.doubt == 0 && a.kind != constant && a.kind != offset || b.doubt == 0 && b.kind != constant && b.kind != offset {
+		return 0
+	}
+	return cmp.Or(a.doubt, b.doubt)
+}
+
+// fold computes with constants. Division and swapping bytes give unknown
+// values, as they do in the verifiers of most kernels.
+func fold(in bpfobj.Insn, a, b uint64) value {
+	width := uint64(64)
+	if in.Class() == bpfobj.ClassALU {
+		width = 32
+		a, b = uint64(uint32(a)), uint64(uint32(b))
+	}
+	switch in.Operation() {
+	case bpfobj.Add:
+		a += b
+	case bpfobj.Sub:
+		a -= b
+	case bpfobj.Mul:
+		a *= b
+	case bpfobj.Or:
+		a |= b
+	case bpfobj.And:
+		a &= b
+	case bpfobj.Xor:
+		a ^= b
+	case bpfobj.Neg:
+		a = -a
+	case bpfobj.Lsh:
+		a <<= b % width
+	case bpfobj.Rsh:
+		a >>= b % width
+	case bpfobj.Arsh:
+		a = uint64(signExtend(a, width) >> (b % width))
+	case bpfobj.Mov:
+		if a = b; in.Off != 0 {
+			if in.Off != 8 && in.Off != 16 && in.Off != 32 {
+				return value{} // a cast between address spaces
+			}
+			a = uint64(signExtend(b, uint64(in.Off)))
+		}
+	default:
+		return value{}
+	}
+	return number(int64(truncate(a, width)))
+}
+
+func truncate(n, width uint64) uint64 { return n << (64 - width) >> (64 - width) }
+
+func signExtend(n, width uint64) int64 { return int64(n<<(64-width)) >> (64 - width) }
+
+// outcome is which way a branch goes.
+type outcome uint8
+
+const (
+	either outcome = iota
+	taken
+	passed
+)
+
+func outcomeOf(condition bool) outcome {
+	if condition {
+		return taken
+	}
+	return passed
+}
+
+// decide judges a conditional jump. If it can go either way, doubt names an
+// open input that would decide it.
+func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, doubt int32) {
+	op := in.Operation()
+	if op > bpfobj.JSLE {
+		return either, 0 // may_goto
+	}
+	a, b := m.operands(s.regs[in.Dst], m.operand(at, in, s))
+	m.compared(at, op, a, b, in.UsesSrc())
+	m.compared(at, op, b, a, true)
+	width := uint64(64)
+	if in.Class() == bpfobj.ClassJMP32 {
+		width = 32
+	}
+	equality := op == bpfobj.JEQ || op == bpfobj.JNE
+	switch {
+	case a.kind == constant && b.kind == constant:
+		return outcomeOf(holds(op, uint64(a.n), uint64(b.n), width)), 0
+	case equality && (a.neverZero() && b.zero() || b.neverZero() && a.zero()):
+		return outcomeOf(op == bpfobj.JNE), 0
+	case b.zero() && (op == bpfobj.JGE || op == bpfobj.JLT || op == bpfobj.JSET):
+		return outcomeOf(op == bpfobj.JGE), 0
+	case a.zero() && (op == bpfobj.JLE || op == bpfobj.JGT || op == bpfobj.JSET):
+		return outcomeOf(op == bpfobj.JLE), 0
+	}
+	return either, doubtOf(a, b)
+}
+
+func (v value) neverZero() bool {
+	return v.kind == nonZero || v.kind == data || v.kind == kconfig || v.kind == stack
+}
+
+// compared notes the use of v in a comparison. A constant in a register may
+// have been relocated, so only one in the instruction counts as written.
+func (m *machine) compared(at int, op uint8, v, with value, inRegister bool) {
+	switch equality := op == bpfobj.JEQ || op == bpfobj.JNE; {
+	case v.kind != loaded:
+	case equality && with.kind == constant && !inRegister && v.n == 0:
+		m.record(Use{At: at, Access: int(v.ref), Manner: Equated, Constant: with.n})
+	case equality || op == bpfobj.JSET:
+		m.use(at, v, Tested)
+	default:
+		m.use(at, v, Consumed)
+	}
+}
+
+func holds(op uint8, a, b, width uint64) bool {
+	order := cmp.Compare(truncate(a, width), truncate(b, width))
+	if op == bpfobj.JSGT || op == bpfobj.JSGE || op == bpfobj.JSLT || op == bpfobj.JSLE {
+		order = cmp.Compare(signExtend(a, width), signExtend(b, width))
+	}
+	switch op {
+	case bpfobj.JEQ:
+		return order == 0
+	case bpfobj.JNE:
+		return order != 0
+	case bpfobj.JGT, bpfobj.JSGT:
+		return order > 0
+	case bpfobj.JGE, bpfobj.JSGE:
+		return order >= 0
+	case bpfobj.JLT, bpfobj.JSLT:
+		return order < 0
+	case bpfobj.JLE, bpfobj.JSLE:
+		return order <= 0
+	}
+	return truncate(a&b, width) != 0
+}

@@ -1,0 +1,229 @@
+package reach
+
+import (
+	"slices"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+)
+
+// The helpers whose effect on the stack is known.
+const (
+	mapLookup          = 1
+	mapUpdate          = 2
+	mapDelete          = 3
+	probeRead          = 4
+	tracePrintk        = 6
+	getCurrentComm     = 16
+	perfEventOutput    = 25
+	probeReadStr       = 45
+	probeReadUser      = 112
+	probeReadKernel    = 113
+	probeReadUserStr   = 114
+	probeReadKernelStr = 115
+	ringbufOutput      = 130
+	perCPUPointer      = 153
+	thisCPUPointer     = 154
+)
+
+// call is a call whose outcome does not depend on the stack.
+type call struct {
+	f       *bpfobj.Func
+	args    [lastArgument]value
+	assumed *Assumption
+}
+
+// call runs a call of any kind, and reports whether the path goes on in s.
+func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
+	if in.Ref == bpfobj.RefFunc {
+		for _, after := range m.subprogram(m.object.Funcs[in.Target], s) {
+			m.arrive(v, at+1, &after)
+		}
+		return false
+	}
+	args := s.regs[1 : 1+m.arity(in)]
+	helper := int64(0)
+	if in.Helper() {
+		helper = in.Imm
+	}
+	for _, arg := range args {
+		m.use(at, arg, Consumed)
+	}
+	switch helper {
+	case probeRead, probeReadKernel, probeReadUser:
+		m.copyIn(s, args, Access{At: at})
+	case probeReadStr, probeReadKernelStr, probeReadUserStr:
+		m.copyIn(s, args, Access{At: at, Text: true})
+	case perCPUPointer, thisCPUPointer:
+		m.dereference(at, args[0])
+	case getCurrentComm:
+		fill(s, args[0], args[1], value{})
+	case mapLookup, mapUpdate, mapDelete, tracePrintk, perfEventOutput, ringbufOutput:
+		m.expose(at, s, args)
+	default:
+		m.expose(at, s, args)
+		if i := slices.IndexFunc(args, func(v value) bool { return v.kind == function }); i >= 0 {
+			m.callback(m.object.Funcs[args[i].ref], helper, s, args)
+			break
+		}
+		for _, arg := range args {
+			s.forget(arg)
+		}
+	}
+	clear(s.regs[:lastArgument+1])
+	return true
+}
+
+func (m *machine) arity(in bpfobj.Insn) int {
+	if in.Helper() {
+		return bpfobj.HelperArgs(in.Imm)
+	}
+	if in.Ref == bpfobj.RefExtern {
+		if t := m.object.Externs[in.Target].Type; t != nil && t.Kind == btfscan.Func && !t.Variadic {
+			return min(len(t.Members), lastArgument)
+		}
+	}
+	return lastArgument
+}
+
+// copyIn runs bpf_probe_read(to, size, from).
+func (m *machine) copyIn(s *state, args []value, how Access) {
+	to, size, from := args[0], args[1], args[2]
+	if size.kind == constant {
+		how.Size = int64(uint32(size.n))
+	}
+	v := m.access(from, how)
+	if to.kind != stack {
+		m.use(how.At, v, Consumed)
+	}
+	fill(s, to, size, v)
+}
+
+func fill(s *state, to, size, v value) {
+	if to.kind == stack && size.kind == constant && size.n > 0 {
+		s.write(to.n, int64(uint32(size.n)), v)
+	} else {
+		s.forget(to)
+	}
+}
+
+// expose notes the use of what a helper can read through its pointers to the stack.
+func (m *machine) expose(at int, s *state, args []value) {
+	for i, arg := range args {
+		if arg.kind != stack {
+			continue
+		}
+		from, to := s.within(arg.n, arg.n+m.bufferSize(args, i))
+		m.spend(to - from)
+		for _, c := range s.cells[from:to] {
+			m.use(at, c.value, Consumed)
+		}
+	}
+}
+
+// bufferSize is how much a helper reads through an argument, at the least. By
+// convention a size follows its buffer, and a key and a value follow their map.
+func (m *machine) bufferSize(args []value, i int) int64 {
+	switch {
+	case args[0].kind == table && i == 1 && m.object.Maps[args[0].ref].KeySize > 0:
+		return int64(m.object.Maps[args[0].ref].KeySize)
+	case args[0].kind == table && i == 2:
+		return int64(m.object.Maps[args[0].ref].ValueSize)
+	case i+1 < len(args) && args[i+1].kind == constant:
+		return max(int64(uint32(args[i+1].n)), 1)
+	}
+	return 1
+}
+
+// subprogram returns the states in which the caller goes on after a call.
+func (m *machine) subprogram(f *bpfobj.Func, s *state) []state {
+	key := call{f: f, args: [lastArgument]value(s.regs[1:]), assumed: s.assumed}
+	if f.Global {
+		m.isolate(f, s, key.args[:])
+	}
+	usesStack := slices.ContainsFunc(key.args[:], value.onStack)
+	exits, known := m.returns[key]
+	if usesStack {
+		exits = m.enter(f, s.fork())
+	} else if !known {
+		entry := state{assumed: s.assumed}
+		copy(entry.regs[1:], key.args[:])
+		exits = m.enter(f, entry)
+		m.returns[key] = exits
+	}
+	after := make([]state, len(exits))
+	for i, exit := range exits {
+		after[i] = s.fork()
+		clear(after[i].regs[:lastArgument+1])
+		if !f.Global {
+			after[i].regs[0], after[i].assumed = exit.regs[0], exit.assumed
+		}
+		if usesStack {
+			after[i].cells = exit.cells
+		}
+	}
+	return after
+}
+
+// isolate leaves of a global function's arguments only where they came from:
+// the verifier checks such a function for any values.
+func (m *machine) isolate(f *bpfobj.Func, s *state, args []value) {
+	for i, arg := range args {
+		if f.Type != nil && i >= len(f.Type.Members) {
+			args[i] = value{}
+			continue
+		}
+		if s.forget(arg); arg.kind != context && arg.kind != loaded && arg.kind != field {
+			args[i] = value{}
+		}
+	}
+}
+
+// contextRegister says, for each helper that calls back, which of its
+// arguments it hands to the callback, and as which.
+func contextRegister(helper int64) (from, to int, ok bool) {
+	const forEachMapElem, findVMA, loop, userRingbufDrain = 164, 180, 181, 209
+	switch helper {
+	case forEachMapElem:
+		return 3, 4, true
+	case findVMA:
+		return 4, 3, true
+	case loop, userRingbufDrain:
+		return 3, 2, true
+	}
+	return 0, 0, false
+}
+
+// callback runs a function any number of times, or none.
+func (m *machine) callback(f *bpfobj.Func, helper int64, s *state, args []value) {
+	from, to, shares := contextRegister(helper)
+	if !shares {
+		for _, arg := range args {
+			s.forget(arg)
+		}
+		m.detached(f, s.assumed)
+		return
+	}
+	for changed := true; changed && !m.Limited; {
+		entry := s.fork()
+		clear(entry.regs[:])
+		entry.regs[to] = args[from-1]
+		changed = false
+		for _, exit := range m.enter(f, entry) {
+			exit.regs = s.regs
+			changed = s.absorb(&exit, 0) || changed
+		}
+	}
+}
+
+// detached runs a callback that sees nothing of its caller. A timer's may set
+// itself again, which leads nowhere new.
+func (m *machine) detached(f *bpfobj.Func, assumed *Assumption) {
+	key := call{f: f, assumed: assumed}
+	if _, done := m.returns[key]; done || slices.Contains(m.running, f) {
+		return
+	}
+	m.running = append(m.running, f)
+	m.returns[key] = m.enter(f, state{assumed: assumed})
+	m.running = m.running[:len(m.running)-1]
+}

@@ -1,0 +1,162 @@
+package reach
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+)
+
+// memory runs a load or a store.
+func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
+	size := int64(in.Size())
+	if how := direct(at, in, s.regs[in.Src]); !how.Store {
+		v := m.load(s, m.address(at, in, s.regs[in.Src]), how)
+		if in.Mode() == bpfobj.ModeMemSX && v.kind == constant {
+			v.n = signExtend(uint64(v.n), uint64(size*8))
+		}
+		s.regs[in.Dst] = v
+		return
+	}
+	v := number(in.Imm)
+	if in.Class() == bpfobj.ClassSTX {
+		v = s.regs[in.Src]
+	}
+	address, how := m.address(at, in, s.regs[in.Dst]), direct(at, in, s.regs[in.Dst])
+	if in.Mode() == bpfobj.ModeAtomic {
+		m.use(at, v, Consumed)
+		if v = (value{}); in.Imm&bpfobj.AtomicFetch != 0 {
+			const compareAndExchange = 0xf0 | bpfobj.AtomicFetch
+			if in.Imm == compareAndExchange {
+				s.regs[0] = value{}
+			} else {
+				s.regs[in.Src] = value{}
+			}
+		}
+	}
+	if address.kind == stack {
+		m.spend(len(s.cells) / 8)
+		s.write(address.n, size, narrow(v, size))
+		return
+	}
+	s.forget(address)
+	m.use(at, v, Consumed)
+	m.access(address, how)
+}
+
+// direct describes a load or store through a base address.
+func direct(at int, in bpfobj.Insn, base value) Access {
+	a := Access{At: at, Size: int64(in.Size()), Direct: true}
+	a.Store = in.Class() != bpfobj.ClassLDX && (in.Mode() != bpfobj.ModeAtomic || in.Imm != bpfobj.LoadAcquire)
+	if base.kind == context && (base.n != 0 || base.site != 0) {
+		a.Displaced, a.Own = true, in.Off
+	}
+	return a
+}
+
+// address is where a load or store goes.
+func (m *machine) address(at int, in bpfobj.Insn, base value) value {
+	by := number(int64(in.Off))
+	if in.Relo != 0 {
+		by = m.immediate(at, in)
+	}
+	address, _ := m.displace(at, base, by)
+	m.use(at, base, Consumed)
+	m.dereference(at, base)
+	return address
+}
+
+// dereference notes an address that is followed although it is that of a missing extern.
+func (m *machine) dereference(at int, address value) {
+	if null := (Null{at, int(address.ref - 1)}); address.zero() && address.ref != 0 && !slices.Contains(m.Nulls, null) {
+		m.Nulls = append(m.Nulls, null)
+	}
+}
+
+// narrow is what is left of a value in its low bytes.
+func narrow(v value, size int64) value {
+	switch {
+	case v.kind == constant:
+		return number(int64(truncate(uint64(v.n), uint64(size*8))))
+	case size == 8 || v.kind == loaded || v.kind == offset && size == 4:
+		return v
+	}
+	return value{doubt: v.doubt}
+}
+
+func (m *machine) load(s *state, address value, how Access) value {
+	switch address.kind {
+	case stack:
+		return m.readStack(s, address.n, how.Size)
+	case data:
+		return m.ask(Input{Kind: Data, Index: address.ref, Offset: address.n, Size: uint8(how.Size)})
+	case kconfig:
+		return m.ask(Input{Kind: Kconfig, Index: address.ref, Offset: address.n, Size: uint8(how.Size)})
+	default:
+		return m.access(address, how)
+	}
+}
+
+func (m *machine) readStack(s *state, at, size int64) value {
+	from, to := s.within(at, at+size)
+	if from == to {
+		return value{}
+	}
+	c := s.cells[from]
+	before, after := at-int64(c.at), int64(c.at+c.size)-at-size
+	if before < 0 || after < 0 {
+		return zeros(s.cells[from:to], at, at+size)
+	}
+	if m.object.Order == binary.BigEndian {
+		before = after
+	}
+	if c.kind == constant {
+		return narrow(number(c.n>>(before*8)), size)
+	}
+	if before != 0 {
+		return value{doubt: c.doubt}
+	}
+	return narrow(c.value, size)
+}
+
+// zeros gives zero if cells of zero cover a range of bytes, and else an unknown value.
+func zeros(cells []cell, start, end int64) value {
+	for _, c := range cells {
+		if int64(c.at) > start || c.value != number(0) {
+			return value{}
+		}
+		start = int64(c.at + c.size)
+	}
+	if start < end {
+		return value{}
+	}
+	return number(0)
+}
+
+// access notes a read or write of a field or of the context, and returns what it reads.
+func (m *machine) access(address value, a Access) value {
+	if address.kind != field && address.kind != context {
+		return value{}
+	}
+	a.Site, a.Offset, a.Context = int(address.site-1), address.n, address.kind == context
+	i, ok := m.accesses[a]
+	if !ok {
+		i = int32(len(m.Accesses))
+		m.accesses[a] = i
+		m.Accesses = append(m.Accesses, a)
+	}
+	return value{kind: loaded, ref: i}
+}
+
+func (m *machine) use(at int, v value, manner Manner) {
+	if v.kind == loaded {
+		m.record(Use{At: at, Access: int(v.ref), Manner: manner})
+	}
+}
+
+func (m *machine) record(u Use) {
+	if !m.uses[u] {
+		m.uses[u] = true
+		m.Uses = append(m.Uses, u)
+	}
+}

@@ -1,0 +1,242 @@
+// Package reach finds the instructions of an eBPF program that the verifier
+// would visit, and what they read.
+//
+// It is an abstract interpreter over constants. The caller answers what the
+// loader would fill in; the interpreter follows those values through registers,
+// the stack, subprograms and callbacks, and takes both sides of any branch that
+// they do not decide. So an instruction that it does not reach is dead to a
+// verifier that tracks constants, while one that it reaches may yet be dead to
+// a verifier's knowledge of ranges.
+//
+// Every walk ends within [MaxSteps], and then counts all code as reached.
+package reach
+
+import "github.com/depcheck/depcheck/internal/bpf/bpfobj"
+
+// MaxSteps bounds the work of one walk, and with it the memory.
+const MaxSteps = 4 << 20
+
+// InputKind says what an [Input] asks for.
+type InputKind uint8
+
+// The kinds of input.
+const (
+	// Relo is the value of the relocation at Index.
+	Relo InputKind = iota
+	// Address is the address of the extern at Index.
+	Address
+	// Kconfig is Size bytes at Offset of the extern at Index.
+	Kconfig
+	// Data is Size bytes at Offset of the read-only section at Index.
+	Data
+	// EagerGlobals is nonzero if the verifier checks global functions that no live code calls.
+	EagerGlobals
+)
+
+// Input is something that a program learns from its loader or its kernel.
+// Index is a position in a slice of [bpfobj.Object].
+type Input struct {
+	Kind   InputKind
+	Size   uint8
+	Index  int32
+	Offset int64
+}
+
+// Certainty says how much is known of an input.
+type Certainty uint8
+
+// The certainties.
+const (
+	// Varies: not even the verifier knows the value.
+	Varies Certainty = iota
+	// Known: it is the answer's Value.
+	Known
+	// NonZero: all that matters is that it is not zero.
+	NonZero
+	// Open: the verifier will know the value, but the caller does not.
+	Open
+)
+
+// Answer is what the caller knows of an [Input].
+type Answer struct {
+	Certainty Certainty
+	Value     uint64
+}
+
+// Inputs answers for one kernel and one way of loading.
+type Inputs interface{ Answer(Input) Answer }
+
+// Assumption is one side of a branch on an [Open] input, taken under those before it.
+type Assumption struct {
+	Before *Assumption
+	Input  Input
+	// At is the branch, and To the instruction that it was assumed to lead to.
+	At, To int
+}
+
+// Access is a read or write of a relocated field, or of the program's context.
+type Access struct {
+	At int
+	// Site is the instruction whose relocation gives the offset, or -1.
+	Site int
+	// Offset counts from the relocated field or, without one, from the start of the context.
+	Offset int64
+	// Size is zero where it is not constant.
+	Size int64
+	// Context says that the base address is the program's context.
+	Context bool
+	// Direct marks a load or store, as against a helper's copy.
+	Direct bool
+	// Displaced marks a load or store through a pointer to the context to which
+	// something was added. Own is then the offset in the instruction itself.
+	Displaced bool
+	Own       int16
+	// Text marks a copy that stops at a zero byte.
+	Text  bool
+	Store bool
+}
+
+// Manner says how a value is used.
+type Manner uint8
+
+// The manners.
+const (
+	// Consumed: it is computed with, ordered, stored, followed or handed on.
+	Consumed Manner = iota
+	// Tested: some of its bits are tested.
+	Tested
+	// Equated: it is tested for equality with the use's Constant.
+	Equated
+	// Typed: it is taken for a pointer to the root of the relocation at the use's Site.
+	Typed
+)
+
+// Use is a use of the value that an access has read.
+type Use struct {
+	At int
+	// Access is a position in [Run.Accesses].
+	Access   int
+	Manner   Manner
+	Site     int
+	Constant int64
+}
+
+// Null is an instruction that follows the address of an extern whose address is zero.
+type Null struct{ At, Extern int }
+
+// Run is the outcome of one walk. It is read-only.
+type Run struct {
+	// Limited says that the walk gave up. Accesses and Uses are then incomplete.
+	Limited  bool
+	Accesses []Access
+	Uses     []Use
+	Nulls    []Null
+
+	asked         []question
+	reached, sure bitset
+	assumed       map[int]*Assumption
+	applied       map[int]int
+}
+
+type question struct {
+	Input
+	Answer
+}
+
+// Reached reports whether the verifier may visit an instruction of the program.
+func (r *Run) Reached(at int) bool { return r.Limited || r.reached.has(at) }
+
+// Assumed returns the assumptions under which an instruction is reached, or
+// nil if it is reached whatever the open inputs are, or not at all.
+func (r *Run) Assumed(at int) *Assumption {
+	if r.sure.has(at) || !r.reached.has(at) {
+		return nil
+	}
+	for at > 0 && r.assumed[at] == nil {
+		at--
+	}
+	return r.assumed[at]
+}
+
+// Applied returns the instruction that adds the offset from a relocation site
+// to an address. Compilers move the site itself away from its source line.
+func (r *Run) Applied(site int) int {
+	if at, ok := r.applied[site]; ok {
+		return at
+	}
+	return site
+}
+
+// Asked reports whether the walk depended on an input for which wanted is true.
+func (r *Run) Asked(wanted func(Input) bool) bool {
+	for _, q := range r.asked {
+		if wanted(q.Input) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Run) holdsFor(inputs Inputs) bool {
+	for _, q := range r.asked {
+		if inputs.Answer(q.Input) != q.Answer {
+			return false
+		}
+	}
+	return true
+}
+
+// Depth says how hard a walk tries to keep paths apart.
+type Depth uint8
+
+// The depths.
+const (
+	// Quick merges the paths that meet at an instruction.
+	Quick Depth = iota
+	// Thorough keeps some dozens apart, and so sees that two branches go together.
+	Thorough
+)
+
+// Walker walks one program, once for each distinct set of answers to the
+// inputs that matter to it. It is not safe for concurrent use.
+type Walker struct {
+	graph   *Graph
+	program *bpfobj.Func
+	runs    [Thorough + 1][]*Run
+}
+
+// Walker returns a walker for a program of the graph's object.
+func (g *Graph) Walker(program *bpfobj.Func) *Walker { return &Walker{graph: g, program: program} }
+
+// Walk returns the run for these inputs.
+func (w *Walker) Walk(inputs Inputs, depth Depth) *Run {
+	runs := w.runs[depth]
+	for i := len(runs) - 1; i >= 0; i-- { // like kernels come together
+		if runs[i].holdsFor(inputs) {
+			return runs[i]
+		}
+	}
+	run := newMachine(w.graph, inputs, depth).start(w.program)
+	w.runs[depth] = append(runs, run)
+	return run
+}
+
+// bitset is a set of instructions. It is sparse, since a program is a small
+// part of a large object.
+type bitset []*[pageBits / 64]uint64
+
+const pageBits = 4096
+
+func newBitset(size int) bitset { return make(bitset, size/pageBits+1) }
+
+func (b bitset) has(i int) bool {
+	page := b[i/pageBits]
+	return page != nil && page[i%pageBits/64]&(1<<(i%64)) != 0
+}
+
+func (b bitset) add(i int) {
+	if b[i/pageBits] == nil {
+		b[i/pageBits] = new([pageBits / 64]uint64)
+	}
+	b[i/pageBits][i%pageBits/64] |= 1 << (i % 64)
+}

@@ -1,0 +1,273 @@
+package mirror
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
+)
+
+// Kind is a way in which a mirror differs from the kernel's struct.
+type Kind uint8
+
+// The kinds. Those from Offset on make the mirror read wrong data.
+const (
+	Same     Kind = iota
+	Reserved      // one side reserves what the other uses
+	Opaque        // one side has plain storage for what the other spells out
+	Omitted       // the kernel has a member in a hole of ours
+	Extends       // ours goes on after the kernel's
+	Offset
+	Hole // ours has a member in a hole of the kernel's
+	Width
+	Sign
+	ByteOrder
+	Float
+	Size
+)
+
+// Misreads reports whether a difference of this kind gives wrong data.
+func (k Kind) Misreads() bool { return k >= Offset }
+
+// Difference is one cause, with what follows from it.
+type Difference struct {
+	Kind Kind
+	// Ours and Theirs are the paths of the members concerned. Either may be empty.
+	Ours, Theirs string
+	Message      string
+}
+
+// Comparison is the result of [Compare].
+type Comparison struct {
+	Differences []Difference
+	Rows        []Row
+}
+
+// maxListed bounds how many members a message names.
+const maxListed = 6
+
+// Compare sets our struct or union against the kernel's. Its only error is [ErrTooLarge].
+func Compare(ourType, theirType *btfscan.Type) (*Comparison, error) {
+	flexible := endsFlexible(ourType) && endsFlexible(theirType)
+	ours, err := flatten(ourType, flexible)
+	if err != nil {
+		return nil, err
+	}
+	theirs, err := flatten(theirType, flexible)
+	if err != nil {
+		return nil, err
+	}
+	c := comparer{ours: ours, theirs: theirs, pairs: pairAll(ours, theirs), unread: map[*leaf]Kind{}}
+	for i := range c.pairs {
+		c.noteMove(i)
+		c.noteKind(i)
+	}
+	if !slices.ContainsFunc(c.pairs, func(p pairing) bool { return p.moved() || p.kind == Width }) {
+		c.noteOmitted()
+		c.noteSize()
+	}
+	return &Comparison{c.differences, c.rows()}, nil
+}
+
+type comparer struct {
+	ours, theirs *flat
+	pairs        []pairing
+	differences  []Difference
+	unread       map[*leaf]Kind // the kernel's leaves that differ by having no counterpart
+	tail         Kind           // how the padding at the end differs
+	lastShift    btfscan.Bits
+}
+
+func (c *comparer) add(kind Kind, ours, theirs *leaf, format string, args ...any) {
+	d := Difference{Kind: kind, Message: fmt.Sprintf(format, args...)}
+	if ours != nil {
+		d.Ours = ours.path
+	}
+	if theirs != nil {
+		d.Theirs = theirs.path
+	}
+	c.differences = append(c.differences, d)
+}
+
+// noteMove reports a member that has moved, unless it only follows the one before.
+func (c *comparer) noteMove(i int) {
+	p := c.pairs[i]
+	if p.theirs == nil || p.ours.reserved {
+		return
+	}
+	shift, before := p.at-p.ours.start, c.lastShift
+	if c.lastShift = shift; shift == 0 || shift == before {
+		return
+	}
+	if i > 0 && c.pairs[i-1].kind == Width {
+		c.differences[len(c.differences)-1].Message += c.followers(i, nil, shift)
+		return
+	}
+	message := fmt.Sprintf("%s is at %s against the kernel's %s", p.ours.path, place(p.ours.start), placeAfter(p.at, p.ours.start))
+	if p.theirs.path != p.ours.path {
+		message += " (" + elementAt(p.theirs, p.at) + ")"
+	}
+	switch size := p.ours.elem.Size.Bits(); {
+	case p.ours.bitField || p.theirs.bitField:
+	case p.ours.start%size != 0 && p.theirs.hole > 0:
+		message += ", as ours is packed and the kernel's is not"
+	case p.at%size != 0 && p.ours.hole > 0:
+		message += ", as the kernel's is packed and ours is not"
+	}
+	c.add(Offset, p.ours, p.theirs, "%s%s", message, c.followers(i+1, p.theirs, shift))
+}
+
+// followers tells of the members from pairs[i] on that move by shift. A run for
+// one of the kernel's arrays counts once, and not at all if that array is last.
+func (c *comparer) followers(i int, last *leaf, shift btfscan.Bits) string {
+	var moved []string
+	for _, p := range c.pairs[i:] {
+		if p.theirs == nil || p.theirs == last || p.ours.reserved {
+			continue
+		}
+		if p.at-p.ours.start != shift {
+			break
+		}
+		last = p.theirs
+		moved = append(moved, fmt.Sprintf("%s (%s against %s)", p.ours.path, placeAfter(p.ours.start, 0), placeAfter(p.at, 0)))
+	}
+	if len(moved) == 0 {
+		return ""
+	}
+	return "; this also moves " + list(moved)
+}
+
+func (c *comparer) noteKind(i int) {
+	p := c.pairs[i]
+	l, k := p.ours, p.against
+	if p.kind == Same || !p.kind.Misreads() && c.continues(i) {
+		return
+	}
+	ours := declare(l) + " at " + place(l.start)
+	switch p.kind {
+	case Reserved:
+		c.add(p.kind, l, k, "%s lies over the kernel's %s: one side reserves what the other uses", ours, declare(k))
+	case Opaque:
+		c.add(p.kind, l, k, "%s and the kernel's %s divide the same bytes differently, so their meaning is not compared", ours, declare(k))
+	case Extends:
+		c.add(p.kind, l, k, "%s goes on after the kernel's last member, which ends at %s", ours, place(c.theirs.end))
+	case Hole:
+		c.add(p.kind, l, k, "%s reads padding: the kernel has no member there", ours)
+	case Width:
+		c.add(p.kind, l, k, "%s takes %s, but the kernel's %s takes %s", ours, amount(l.end-l.start), declare(k), amount(k.end-k.start))
+	case Sign:
+		c.add(p.kind, l, k, "%s is %s, but the kernel's %s is %s", ours, signedness(l), declare(k), signedness(k))
+	case ByteOrder:
+		c.add(p.kind, l, k, "%s is %s, but the kernel's %s is %s", ours, ctype.OrderOf(l.elem), declare(k), ctype.OrderOf(k.elem))
+	default:
+		c.add(p.kind, l, k, "only one of %s and the kernel's %s is floating-point", ours, declare(k))
+	}
+}
+
+// continues reports whether pairs[i] only carries on the difference of the pair before.
+func (c *comparer) continues(i int) bool {
+	p := c.pairs[i]
+	return i > 0 && c.pairs[i-1].kind == p.kind && (p.kind == Extends || c.pairs[i-1].against == p.against)
+}
+
+func (c *comparer) noteOmitted() {
+	var first *leaf
+	var names []string
+	for _, k := range c.theirs.leaves {
+		if k.reserved || k.inUnion || k.end > c.ours.size || len(c.ours.overlapping(k.span)) > 0 {
+			continue
+		}
+		if first == nil {
+			first = k
+		}
+		c.unread[k] = Omitted
+		names = append(names, k.path+" at "+place(k.start))
+	}
+	if first != nil {
+		c.add(Omitted, nil, first, "ours has padding where the kernel has %s", list(names))
+	}
+}
+
+func (c *comparer) noteSize() {
+	sizes := fmt.Sprintf("ours takes %s and the kernel's %d", amount(c.ours.size), c.theirs.size.Bytes())
+	if c.ours.size >= c.theirs.size {
+		if c.ours.size > c.theirs.size && !slices.ContainsFunc(c.pairs, func(p pairing) bool { return p.kind == Extends }) {
+			c.tail = Extends
+			c.add(Extends, nil, nil, "%s: ours has more padding or reserved space at the end", sizes)
+		}
+		return
+	}
+	beyond := c.theirs.overlapping(span{c.ours.size, c.theirs.size})
+	kind := Reserved
+	if live := slices.DeleteFunc(slices.Clone(beyond), func(k *leaf) bool { return k.reserved }); len(live) > 0 {
+		kind, beyond = Size, live
+	}
+	var names []string
+	for _, k := range beyond {
+		c.unread[k] = kind
+		names = append(names, k.path)
+	}
+	if len(beyond) == 0 {
+		c.tail = Size
+		c.add(Size, nil, nil, "%s: ours lacks the padding at the end, so an array of them is misread", sizes)
+		return
+	}
+	c.add(kind, nil, beyond[0], "%s: ours has no room for %s", sizes, list(names))
+}
+
+func signedness(l *leaf) string {
+	if l.elem.Underlying().Signed {
+		return "signed"
+	}
+	return "unsigned"
+}
+
+func declare(l *leaf) string {
+	if l.bitField {
+		return fmt.Sprintf("%s:%d", l.typ.Declare(l.path), l.width)
+	}
+	return l.typ.Declare(l.path)
+}
+
+// elementAt is the path of a leaf, with an index if an offset lies past its first element.
+func elementAt(l *leaf, offset btfscan.Bits) string {
+	if !l.array || offset <= l.start || offset >= l.end {
+		return l.path
+	}
+	return fmt.Sprintf("%s[%d]", l.path, (offset-l.start)/l.width)
+}
+
+func place(offset btfscan.Bits) string {
+	if offset%8 != 0 {
+		return fmt.Sprintf("bit %d", offset)
+	}
+	return fmt.Sprintf("byte %d", offset.Bytes())
+}
+
+// placeAfter leaves out the word "byte" if the place of earlier has said it.
+func placeAfter(offset, earlier btfscan.Bits) string {
+	if earlier%8 != 0 {
+		return place(offset)
+	}
+	return strings.TrimPrefix(place(offset), "byte ")
+}
+
+func amount(width btfscan.Bits) string {
+	n, unit := uint64(width), "bit"
+	if width%8 == 0 {
+		n, unit = n/8, "byte"
+	}
+	if n != 1 {
+		unit += "s"
+	}
+	return fmt.Sprintf("%d %s", n, unit)
+}
+
+func list(items []string) string {
+	if len(items) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListed-1], ", "), len(items)-maxListed+1)
+	}
+	return strings.Join(items, ", ")
+}

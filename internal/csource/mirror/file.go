@@ -1,0 +1,138 @@
+package mirror
+
+import (
+	"bytes"
+	"context"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/support/spell"
+)
+
+// File is the types of a program or a header.
+type File struct {
+	elf    *elf.File
+	table  *btfscan.Table
+	closer io.Closer
+}
+
+// Open reads an ELF file with DWARF or BTF, or compiles a file named *.h or *.c.
+func Open(ctx context.Context, path string, cc Compiler) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{closer: file}
+	if err := f.read(ctx, file, cc); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, nil
+}
+
+func (f *File) read(ctx context.Context, file *os.File, cc Compiler) (err error) {
+	var content io.ReaderAt = file
+	magic := make([]byte, len(elf.ELFMAG))
+	if _, err := file.ReadAt(magic, 0); err != nil || string(magic) != elf.ELFMAG {
+		if ext := strings.ToLower(filepath.Ext(file.Name())); ext != ".h" && ext != ".c" {
+			return errors.New("neither an ELF file nor a C file named *.h or *.c")
+		}
+		object, err := cc.compile(ctx, file.Name())
+		if err != nil {
+			return err
+		}
+		content = bytes.NewReader(object)
+	}
+	if f.elf, err = elf.NewFile(content); err != nil {
+		return fmt.Errorf("the ELF file is damaged or cut short: %w", err)
+	}
+	if f.table, err = btfscan.ReadELF(f.elf); errors.Is(err, btfscan.ErrNoTypes) {
+		return fmt.Errorf("%w; build it with -g and do not strip it", err)
+	}
+	return err
+}
+
+// Close releases the file.
+func (f *File) Close() { f.closer.Close() }
+
+// Find returns the struct or union of a name. The name may be that of a
+// typedef, and in Go may lack its package. A kind of Void stands for any.
+func (f *File) Find(kind btfscan.Kind, name string) (*btfscan.Type, error) {
+	decls := f.table.Lookup(name)
+	var names []string
+	if len(decls) == 0 {
+		for d := range f.table.All() {
+			if strings.HasSuffix(d.Name, "."+name) || strings.HasSuffix(d.Name, "/"+name) {
+				decls = append(decls, d)
+			} else if d.Kind.Composite() || d.Kind == btfscan.Typedef {
+				names = append(names, d.Name)
+			}
+		}
+	}
+	var found []*btfscan.Type
+	for _, d := range decls {
+		if d.Enumerator || kind != btfscan.Void && d.Kind != kind {
+			continue
+		}
+		t := d.Type()
+		same := func(other *btfscan.Type) bool { return sameLayout(t, other) }
+		if u := t.Underlying(); u.Kind.Composite() && !u.Opaque && !slices.ContainsFunc(found, same) {
+			found = append(found, t)
+		}
+	}
+	switch {
+	case len(found) == 1 && found[0].Size == 0:
+		return nil, fmt.Errorf("%s is empty, so there is nothing to compare", name)
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return nil, fmt.Errorf("%s has several layouts (%s, %s); give its full name, or a file that has only one", name, found[0], found[1])
+	}
+	slices.Sort(names)
+	if near := spell.Nearest(name, slices.Compact(names)); len(near) > 0 {
+		return nil, fmt.Errorf("no struct or union %s; did you mean %s?", name, near[0])
+	}
+	return nil, fmt.Errorf("no struct or union %s; compilers drop a type that no variable has, so declare one or, in C, add -fno-eliminate-unused-debug-types", name)
+}
+
+func sameLayout(a, b *btfscan.Type) bool {
+	if a.Underlying().ID() == b.Underlying().ID() {
+		return true
+	}
+	c, err := Compare(a, b)
+	return err == nil && len(c.Differences) == 0
+}
+
+// Foreign says why t, as built into this file, tells nothing of how it would be
+// laid out for a kernel. It returns "" if t can be compared with theirs.
+func (f *File) Foreign(t, theirs *btfscan.Type, k *corpus.Kernel) string {
+	word, bigEndian := f.table.PointerSize(), f.table.ByteOrder() == binary.BigEndian
+	// Of the architectures that Linux runs on, i386 is the one in wide use that aligns 8 bytes to 4.
+	ours386, theirs386 := f.elf.Machine == elf.EM_386, len(k.Arch) == 4 && k.Arch[0] == 'i' && k.Arch[2:] == "86"
+	if word == k.PointerSize && bigEndian == k.BigEndian && ours386 == theirs386 {
+		return ""
+	}
+	ours, err := flatten(t, false)
+	if err != nil {
+		return ""
+	}
+	switch {
+	case word != k.PointerSize && ours.has(func(l *leaf) bool { return ctype.FollowsWord(l.elem) }):
+		return fmt.Sprintf("it was built for %d-bit words and has pointers or longs", word.Bits())
+	case bigEndian != k.BigEndian && ours.has(func(l *leaf) bool { return l.bitField }):
+		return "it was built for the other byte order and has bit-fields"
+	case ours386 != theirs386 && ours.has(func(l *leaf) bool { return l.width >= 64 }) && !sameLayout(t, theirs):
+		return "i386 aligns its 8-byte members unlike other architectures"
+	}
+	return ""
+}

@@ -1,0 +1,286 @@
+package kallsyms
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
+)
+
+// The tables are written by the kernel's scripts/kallsyms.c. Each is aligned to
+// 4 or to 8 bytes, and they have come in these orders:
+//
+//	to 4.5    addresses      count names markers        tokens index
+//	to 6.1    offsets base   count names markers        tokens index
+//	to 6.3    offsets base   count names markers sorted tokens index
+//	to 6.19                  count names markers        tokens index offsets base sorted
+//	from 7.0                 count names markers        tokens index offsets      sorted
+//
+// Stable series and distributions mix these up, so the version is never asked.
+// The tokens are found by their content, and each other table is tried at every
+// place where it has been and checked against the rest.
+
+const (
+	maxSymbols = 1 << 22
+	// maxNameBytes bounds all names together. A distribution's are about 6 MiB.
+	maxNameBytes = 256 << 20
+	// maxTokenTables bounds the lookalikes that are followed up.
+	maxTokenTables = 8
+	markerEvery    = 256
+)
+
+// ErrNoTables means that a kernel was built without CONFIG_KALLSYMS.
+var ErrNoTables = errors.New("the kernel has no kallsyms tables")
+
+// Decode reads the kallsyms tables in a kernel's memory.
+func Decode(mem *vmlinux.Memory) (Table, error) {
+	// Every character that names use stands for itself, so ten tokens are known.
+	digits := []byte("0\x001\x002\x003\x004\x005\x006\x007\x008\x009\x00")
+	err, tries := ErrNoTables, 0
+	for _, segment := range mem.Segments {
+		d := decoder{mem: mem, Segment: segment}
+		for at := 0; tries < maxTokenTables; at++ {
+			next := bytes.Index(d.Data[at:], digits)
+			if next < 0 {
+				break
+			}
+			if at += next; !d.readTokens(at) {
+				continue
+			}
+			tries++
+			if table := d.findNames(); table != nil && d.findAddresses(table) {
+				return table, nil
+			}
+			err = errors.New("the kernel's kallsyms tables are damaged, or have a layout that needs a newer depcheck")
+		}
+	}
+	return nil, err
+}
+
+// decoder holds the positions, within a segment, of the tables found so far.
+type decoder struct {
+	mem *vmlinux.Memory
+	vmlinux.Segment
+	tokens   [256]string
+	tokensAt int
+	indexEnd int
+	countAt  int
+	// secondMarkers are the numbers met after a zero, which the first marker is.
+	secondMarkers map[uint64]bool
+}
+
+func alignUp(n, to int) int { return (n + to - 1) &^ (to - 1) }
+
+// number reads 2, 4 or 8 bytes. It is all ones outside the segment.
+func (d *decoder) number(at, size int) uint64 {
+	switch {
+	case at < 0 || at+size > len(d.Data):
+		return ^uint64(0)
+	case size == 2:
+		return uint64(d.mem.Order.Uint16(d.Data[at:]))
+	case size == 4:
+		return uint64(d.mem.Order.Uint32(d.Data[at:]))
+	}
+	return d.mem.Order.Uint64(d.Data[at:])
+}
+
+// readTokens reads the table whose token '0' is at zeroAt, if its index follows it.
+func (d *decoder) readTokens(zeroAt int) bool {
+	const longestToken = 512
+	end := zeroAt
+	for range len(d.tokens) - '0' {
+		n := bytes.IndexByte(d.Data[end:min(end+longestToken, len(d.Data))], 0)
+		if n < 0 {
+			return false
+		}
+		end += n + 1
+	}
+	for _, align := range []int{4, 8} {
+		index := alignUp(end, align)
+		start := zeroAt - int(d.number(index+2*'0', 2))
+		if start < 0 || start > zeroAt {
+			continue
+		}
+		at, i := start, 0
+		for ; i < len(d.tokens) && at < end && d.number(index+2*i, 2) == uint64(at-start); i++ {
+			token, _, _ := bytes.Cut(d.Data[at:end], []byte{0})
+			d.tokens[i] = string(token)
+			at += len(token) + 1
+		}
+		if i == len(d.tokens) && at == end {
+			d.tokensAt, d.indexEnd = start, index+2*len(d.tokens)
+			return true
+		}
+	}
+	return false
+}
+
+// findNames looks backwards from the tokens for a count, followed by that many
+// names, followed by their markers.
+func (d *decoder) findNames() Table {
+	steps := 8 * maxSymbols // a real kernel needs few more than it has symbols
+	d.secondMarkers = map[uint64]bool{}
+	for at := d.tokensAt&^3 - 4; at >= 0 && steps > 0; at -= 4 {
+		count := d.number(at, 4)
+		if count == 0 {
+			for _, next := range []uint64{d.number(at+4, 4), d.number(at+8, 8)} {
+				if next != 0 && next < markerEvery<<10 {
+					d.secondMarkers[next] = true
+				}
+			}
+		}
+		if count == 0 || count > maxSymbols {
+			continue
+		}
+		for _, names := range []int{at + 4, at + 8} {
+			// Before 6.1 a length is one byte, whatever its top bit.
+			for _, longLengths := range []bool{true, false} {
+				if d.namesFit(names, int(count), longLengths, &steps) {
+					d.countAt = at
+					return d.expand(names, int(count), longLengths)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// entry returns the tokens of the name at a position, and the next position.
+func (d *decoder) entry(at int, longLengths bool) (tokens []byte, next int) {
+	if at+2 > d.tokensAt {
+		return nil, 0
+	}
+	length := int(d.Data[at])
+	if at++; longLengths && length >= 0x80 {
+		length = length&0x7f | int(d.Data[at])<<7
+		at++
+	}
+	if at+length > d.tokensAt {
+		return nil, 0
+	}
+	return d.Data[at : at+length], at + length
+}
+
+func (d *decoder) namesFit(start, count int, longLengths bool, steps *int) bool {
+	var markers []uint64
+	at := start
+	for i := range count {
+		*steps--
+		tokens, next := d.entry(at, longLengths)
+		if len(tokens) == 0 || d.tokens[tokens[0]] == "" || !isType(d.tokens[tokens[0]][0]) {
+			return false
+		}
+		// A walk that starts among the real names soon falls into step with them.
+		if i == markerEvery && !d.secondMarkers[uint64(at-start)] {
+			return false
+		}
+		if i%markerEvery == 0 {
+			markers = append(markers, uint64(at-start))
+		}
+		at = next
+	}
+	// Markers were as wide as pointers before 4.20.
+	return d.markersFit(alignUp(at, 4), 4, markers) || d.markersFit(alignUp(at, 8), 4, markers) ||
+		d.markersFit(alignUp(at, 8), 8, markers)
+}
+
+func isType(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '?' }
+
+// markersFit also requires that no more lies between the markers and the tokens
+// than the list of symbols sorted by name could fill.
+func (d *decoder) markersFit(at, size int, markers []uint64) bool {
+	for i, want := range markers {
+		if d.number(at+i*size, size) != want {
+			return false
+		}
+	}
+	gap := d.tokensAt - (at + len(markers)*size)
+	return gap >= 0 && (gap < 8 || gap > 3*markerEvery*(len(markers)-1) && gap < 4*markerEvery*len(markers)+16)
+}
+
+func (d *decoder) expand(at, count int, longLengths bool) Table {
+	var all strings.Builder
+	all.Grow(2 * (d.tokensAt - at))
+	ends := make([]int, count)
+	for i := range ends {
+		var tokens []byte
+		tokens, at = d.entry(at, longLengths)
+		for _, token := range tokens {
+			all.WriteString(d.tokens[token])
+		}
+		if ends[i] = all.Len(); ends[i] > maxNameBytes {
+			return nil
+		}
+	}
+	table := make(Table, count)
+	text, start := all.String(), 0
+	for i, end := range ends {
+		table[i] = Symbol{Type: text[start], Name: text[start+1 : end]}
+		start = end
+	}
+	return table
+}
+
+// findAddresses fills in the addresses from the first layout that makes sense.
+func (d *decoder) findAddresses(table Table) bool {
+	n, pointer := len(table), d.mem.PointerSize
+	before := d.countAt &^ (pointer - 1) // a big-endian count may have been 8 bytes wide
+	after := d.indexEnd
+	return d.fill(table, d.fromBase(after, alignUp(after+4*n, pointer), n)) ||
+		d.fill(table, d.fromBase(before-pointer-alignUp(4*n, pointer), before-pointer, n)) ||
+		d.fill(table, d.absolute(before-n*pointer)) ||
+		d.fill(table, d.absolute(alignUp(after, pointer))) ||
+		d.fill(table, d.fromPlace(after))
+}
+
+func (d *decoder) absolute(at int) func(int) uint64 {
+	return func(i int) uint64 { return d.number(at+i*d.mem.PointerSize, d.mem.PointerSize) }
+}
+
+func (d *decoder) fromBase(at, baseAt, n int) func(int) uint64 {
+	base := d.number(baseAt, d.mem.PointerSize)
+	offset := func(i int) uint64 { return d.number(at+4*i, 4) }
+	if int32(offset(n-1)) >= 0 || d.mem.PointerSize == 4 {
+		return func(i int) uint64 { return base + offset(i) }
+	}
+	// CONFIG_KALLSYMS_ABSOLUTE_PERCPU: negative offsets count up from the base.
+	return func(i int) uint64 {
+		if o := int64(int32(offset(i))); o < 0 {
+			return base - 1 - uint64(o)
+		}
+		return offset(i)
+	}
+}
+
+// fromPlace reads offsets that each count from where they are stored.
+func (d *decoder) fromPlace(at int) func(int) uint64 {
+	return func(i int) uint64 {
+		return d.Addr + uint64(at+4*i) + uint64(int32(d.number(at+4*i, 4)))
+	}
+}
+
+// fill accepts addresses that are in order, differ, put the start of the text
+// before the tables, and put most functions inside the image.
+func (d *decoder) fill(table Table, address func(int) uint64) bool {
+	code, inside, distinct := 0, 0, 0
+	lowest := ^uint64(0)
+	for i := range table {
+		s := &table[i]
+		s.Addr = address(i)
+		if i > 0 && s.Addr < table[i-1].Addr {
+			return false
+		}
+		if i == 0 || s.Addr > table[i-1].Addr {
+			distinct++
+		}
+		if s.Code() {
+			code++
+			if d.mem.From(s.Addr) != nil {
+				inside++
+				lowest = min(lowest, s.Addr)
+			}
+		}
+	}
+	return 2*distinct > len(table) && 2*inside > code && lowest < d.Addr+uint64(d.countAt)
+}

@@ -1,0 +1,136 @@
+package kallsyms
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
+)
+
+// Kernel is what the tables of an image say. It does not keep the image.
+type Kernel struct {
+	Symbols Table
+	Events  []Event
+	// Syscalls are the calls that have a number in the kernel's own ABI, named
+	// as their entry functions are after sys_; nil if unknown.
+	Syscalls map[string]bool
+	// Kfuncs are the members of the kernel's sets of kfuncs.
+	Kfuncs []string
+
+	// Each of these says that a table was found and read to its end.
+	KnowsTraceable, KnowsBlacklist, KnowsEvents, KnowsKfuncs bool
+}
+
+// Read reads an image's symbols from its kallsyms tables or, if it has none,
+// from its ELF symbol table or from systemMap, which may be nil.
+func Read(img *vmlinux.Image, systemMap func() Table) (*Kernel, error) {
+	mem, err := img.Memory()
+	if err != nil {
+		return nil, err
+	}
+	symbols, err := Decode(mem)
+	if err == nil && symbols.HasData() {
+		return readTables(mem, img.Arch, symbols, symbols), nil
+	}
+	var linked Table
+	if img.ELF != nil {
+		linked, _ = FromELF(img.ELF) // most are stripped
+	}
+	if len(linked) == 0 && systemMap != nil {
+		if linked = systemMap(); !describes(linked, mem) {
+			linked = nil
+		}
+	}
+	switch {
+	case len(linked) == 0 && err != nil:
+		return nil, err
+	case len(linked) == 0:
+		linked = symbols
+	case errors.Is(err, ErrNoTables):
+		symbols = linked
+	case err != nil:
+		return nil, err
+	}
+	return readTables(mem, img.Arch, symbols, linked), nil
+}
+
+// describes checks that a System.map is of this very build.
+func describes(systemMap Table, mem *vmlinux.Memory) bool {
+	return slices.ContainsFunc(systemMap, func(s Symbol) bool {
+		return s.Name == "linux_banner" && hasAnyPrefix(text(mem, s.Addr), "Linux version ")
+	})
+}
+
+// scan is the state of reading one kernel's tables.
+type scan struct {
+	mem     *vmlinux.Memory
+	arch    string
+	word    uint64
+	symbols Table // as the running kernel has them
+	linked  Table // those, or a table that has data symbols too
+	marks   map[string]Symbol
+}
+
+// span is the addresses from start up to end.
+type span struct{ start, end uint64 }
+
+func (s span) holds(addr uint64) bool { return s.start <= addr && addr < s.end }
+
+func readTables(mem *vmlinux.Memory, arch string, symbols, linked Table) *Kernel {
+	s := &scan{mem: mem, arch: arch, word: uint64(mem.PointerSize), symbols: symbols, linked: linked, marks: map[string]Symbol{}}
+	for _, symbol := range slices.Backward(linked) {
+		if isMark(symbol.Name) {
+			s.marks[symbol.Name] = symbol
+		}
+	}
+	k := &Kernel{Symbols: symbols}
+	tables := s.locateTables()
+	if sites := s.pointers(tables.sites); len(sites) > 0 && s.coreText().end != 0 {
+		// The sites of __init functions are dropped once the kernel has booted.
+		symbols.MarkTraceable(slices.DeleteFunc(sites, func(a uint64) bool { return !s.coreText().holds(a) }), arch)
+		k.KnowsTraceable = true
+	}
+	k.KnowsBlacklist = s.markBlacklist(s.pointers(tables.blacklist))
+	if numbered := s.syscallNames(s.syscallTable()); numbered["read"] {
+		k.Syscalls = numbered
+	}
+	k.Events, k.KnowsEvents = s.events(s.pointers(tables.events), k.Syscalls)
+	k.Kfuncs = linked.Kfuncs(mem, mem.Order)
+	k.KnowsKfuncs = len(k.Kfuncs) > 0
+	return k
+}
+
+// isMark picks the few symbols that a scan asks for by name.
+func isMark(name string) bool {
+	switch name {
+	case "_stext", "_etext", "_sinittext", "_einittext", "_sdata", "__head_end", "sys_call_table",
+		"get_kprobe", "arch_populate_kprobe_blacklist":
+		return true
+	}
+	return len(name) > 2 && name[1] == '_' && (hasAnyPrefix(name, "__start_", "__stop_") || hasAnySuffix(name, "_text_start", "_text_end"))
+}
+
+// between is empty unless both symbols exist.
+func (s *scan) between(start, end string) span {
+	from, ok1 := s.marks[start]
+	to, ok2 := s.marks[end]
+	if !ok1 || !ok2 || to.Addr < from.Addr {
+		return span{}
+	}
+	return span{from.Addr, to.Addr}
+}
+
+func (s *scan) coreText() span { return s.between("_stext", "_etext") }
+
+// pointers reads a table. It is nil unless all of it is in the image.
+func (s *scan) pointers(table span) []uint64 {
+	data := s.mem.From(table.start)
+	if uint64(len(data)) < table.end-table.start {
+		return nil
+	}
+	list := make([]uint64, (table.end-table.start)/s.word)
+	for i := range list {
+		list[i] = s.mem.Word(data[uint64(i)*s.word:])
+	}
+	return list
+}

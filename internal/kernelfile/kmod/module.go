@@ -1,0 +1,108 @@
+// Package kmod reads what depcheck needs from the ELF file of a kernel module.
+package kmod
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
+)
+
+// Module is a loadable module. It shares no memory with the file it was read from.
+type Module struct {
+	// Name is as lsmod prints it, or "" if the file does not say.
+	Name string
+	// Release is that of the kernel it was built for, or "".
+	Release string
+	// Arch is as in [vmlinux.Image].
+	Arch string
+	// BTF and BaseBTF are the sections .BTF and .BTF.base, or nil.
+	BTF, BaseBTF []byte
+	HasDWARF     bool
+
+	// Symbols are the functions and the exported variables. Their addresses
+	// only tell which are aliases.
+	Symbols kallsyms.Table
+	Events  []kallsyms.Event
+	// Kfuncs are the members of the module's sets of kfuncs.
+	Kfuncs []string
+}
+
+// Read reads a module that is not compressed.
+func Read(data []byte) (*Module, error) {
+	o, err := openObject(data)
+	if err != nil {
+		return nil, fmt.Errorf("the module's ELF file is cut short or damaged: %w", err)
+	}
+	if o.Type != elf.ET_REL {
+		return nil, errors.New("this ELF file is no kernel module")
+	}
+	m := &Module{
+		Name:     o.name(),
+		Arch:     vmlinux.ArchOf(&o.FileHeader),
+		BTF:      copyOrNil(o.named(".BTF")),
+		BaseBTF:  copyOrNil(o.named(".BTF.base")),
+		HasDWARF: len(o.named(".debug_info"))+len(o.named(".zdebug_info")) > 0,
+	}
+	m.Release, _, _ = strings.Cut(o.info("vermagic"), " ")
+
+	symbols := o.symbols()
+	if o.Section(".BTF_ids") != nil {
+		m.Kfuncs = symbols.Kfuncs(o, o.ByteOrder)
+	}
+	reader := kallsyms.EventReader{Memory: o, Order: o.ByteOrder, Word: o.word, Symbols: symbols}
+	var complete bool
+	if m.Events, complete = reader.Read(o.pointers("_ftrace_events")); !complete {
+		return nil, errors.New("the module's table of trace events is damaged")
+	}
+	o.markProbes(symbols, m.Arch)
+	m.Symbols = symbols.OfModule()
+	return m, nil
+}
+
+func copyOrNil(data []byte) []byte {
+	if len(data) == 0 {
+		return nil
+	}
+	return bytes.Clone(data)
+}
+
+// info returns a value of the section .modinfo.
+func (o *object) info(key string) string {
+	for entry := range bytes.SplitSeq(o.named(".modinfo"), []byte{0}) {
+		if value, ok := bytes.CutPrefix(entry, []byte(key+"=")); ok {
+			return string(value)
+		}
+	}
+	return ""
+}
+
+func (o *object) name() string {
+	if name := o.info("name"); name != "" {
+		return name
+	}
+	// Before 4.13 it is only in struct module, after the state and a list_head.
+	this := o.named(".gnu.linkonce.this_module")
+	name, _, _ := bytes.Cut(this[min(len(this), 3*int(o.word)):], []byte{0})
+	return string(name)
+}
+
+// markProbes flags the functions as the kernel would once the module is running.
+func (o *object) markProbes(symbols kallsyms.Table, arch string) {
+	symbols.MarkTraceable(append(o.pointers("__mcount_loc"), o.pointers("__patchable_function_entries")...), arch)
+	for i := range symbols {
+		if name := o.sectionAt(symbols[i].Addr).Name; name == ".kprobes.text" || name == ".noinstr.text" {
+			symbols[i].Flags |= kallsyms.Blacklisted
+		}
+	}
+	symbols.MarkBlacklisted(o.pointers("_kprobe_blacklist"))
+	for i := range symbols {
+		if strings.HasPrefix(o.sectionAt(symbols[i].Addr).Name, ".init") { // freed after loading
+			symbols[i].Flags = kallsyms.Blacklisted
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package kmod
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+)
+
+// object is a relocatable file seen as memory, in which section n starts at
+// address n<<32. It reads the file in place, and a section's relocations only
+// when a pointer in it is asked for: most belong to code, and never are.
+type object struct {
+	*elf.File
+	data    []byte
+	word    uint64
+	symtab  []byte
+	strtab  []byte
+	targets map[uint64][]*elf.Section    // per section: those that relocate it
+	values  map[uint64]map[uint32]uint64 // per section and offset: the pointer there
+}
+
+const (
+	sectionShift = 32
+	withAddends  = elf.SHT_RELA //nolint:misspell // the name in the ELF specification
+)
+
+func openObject(data []byte) (*object, error) {
+	f, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	o := &object{File: f, data: data, word: 8, targets: map[uint64][]*elf.Section{}, values: map[uint64]map[uint32]uint64{}}
+	if f.Class == elf.ELFCLASS32 {
+		o.word = 4
+	}
+	var total uint64
+	for _, s := range f.Sections {
+		if s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL {
+			continue
+		}
+		total += s.FileSize
+		if size := uint64(len(data)); s.Offset > size || s.FileSize > size-s.Offset || total > size {
+			return nil, fmt.Errorf("section %q does not fit in it", s.Name)
+		}
+		if s.Type == withAddends || s.Type == elf.SHT_REL {
+			o.targets[uint64(s.Info)] = append(o.targets[uint64(s.Info)], s)
+		}
+	}
+	if s := f.SectionByType(elf.SHT_SYMTAB); s != nil && int(s.Link) < len(f.Sections) {
+		o.symtab, o.strtab = o.content(s), o.content(f.Sections[s.Link])
+	}
+	return o, nil
+}
+
+func (o *object) content(s *elf.Section) []byte {
+	if s == nil || s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL {
+		return nil
+	}
+	return o.data[s.Offset : s.Offset+s.FileSize]
+}
+
+func (o *object) named(name string) []byte { return o.content(o.Section(name)) }
+
+func (o *object) sectionAt(addr uint64) *elf.Section {
+	if n := addr >> sectionShift; n < uint64(len(o.Sections)) {
+		return o.Sections[n]
+	}
+	return nil
+}
+
+// From implements [kallsyms.Memory].
+func (o *object) From(addr uint64) []byte {
+	data := o.content(o.sectionAt(addr))
+	if at := uint64(uint32(addr)); at < uint64(len(data)) {
+		return data[at:]
+	}
+	return nil
+}
+
+// Pointer implements [kallsyms.Memory]. A pointer to another file is zero.
+func (o *object) Pointer(addr uint64) uint64 {
+	section := addr >> sectionShift
+	values, ok := o.values[section]
+	if !ok {
+		values = map[uint32]uint64{}
+		for _, s := range o.targets[section] {
+			o.readRelocations(s, values)
+		}
+		o.values[section] = values
+	}
+	return values[uint32(addr)]
+}
+
+func (o *object) number(b []byte) uint64 {
+	switch {
+	case uint64(len(b)) < o.word:
+		return 0
+	case o.word == 4:
+		return uint64(o.ByteOrder.Uint32(b))
+	}
+	return o.ByteOrder.Uint64(b)
+}
+
+// readRelocations takes each for symbol plus addend, as those of pointers are.
+func (o *object) readRelocations(s *elf.Section, values map[uint32]uint64) {
+	size := 2 * o.word
+	if s.Type == withAddends {
+		size += o.word
+	}
+	for table := o.content(s); uint64(len(table)) >= size; table = table[size:] {
+		offset, info := uint32(o.number(table)), o.number(table[o.word:])
+		index := info >> 32
+		if o.word == 4 {
+			index = info >> 8
+		}
+		addend := table[2*o.word:]
+		if s.Type == elf.SHT_REL {
+			addend = o.From(uint64(s.Info)<<sectionShift | uint64(offset))
+		}
+		if target, ok := o.symbol(index); ok {
+			values[offset] = target.addr&^(1<<sectionShift-1) | uint64(uint32(target.addr+o.number(addend)))
+		}
+	}
+}
+
+// pointers reads all the sections of a name as one table.
+func (o *object) pointers(name string) []uint64 {
+	var list []uint64
+	for n, s := range o.Sections {
+		if s.Name == name {
+			for at := uint64(0); at+o.word <= uint64(len(o.content(s))); at += o.word {
+				if p := o.Pointer(uint64(n)<<sectionShift | at); p != 0 {
+					list = append(list, p)
+				}
+			}
+		}
+	}
+	return list
+}
+
+// entry is a symbol that the module defines.
+type entry struct {
+	addr uint64
+	name uint32
+	info byte
+}
+
+func (o *object) symbolSize() uint64 { return 8 + 2*o.word }
+
+func (o *object) symbol(index uint64) (entry, bool) {
+	if index >= uint64(len(o.symtab))/o.symbolSize() {
+		return entry{}, false
+	}
+	b := o.symtab[index*o.symbolSize():]
+	rest, value := b[4:], b[8:]
+	if o.word == 4 {
+		rest, value = b[12:], b[4:]
+	}
+	section := o.ByteOrder.Uint16(rest[2:])
+	e := entry{addr: uint64(section)<<sectionShift | uint64(uint32(o.number(value))), name: o.ByteOrder.Uint32(b), info: rest[0]}
+	if o.Machine == elf.EM_ARM && elf.ST_TYPE(e.info) == elf.STT_FUNC {
+		e.addr &^= 1 // the mark of Thumb code
+	}
+	return e, section != 0 && int(section) < len(o.Sections) && section < uint16(elf.SHN_LORESERVE)
+}
+
+// symbols lists what the module's kallsyms would, without the labels that the
+// kernel passes over when it names an address.
+func (o *object) symbols() kallsyms.Table {
+	const longestName = 512 // KSYM_NAME_LEN
+	names := string(o.strtab)
+	count := uint64(len(o.symtab)) / o.symbolSize()
+	table := make(kallsyms.Table, 0, count)
+	for i := range count {
+		e, ok := o.symbol(i)
+		if !ok || uint64(e.name) >= uint64(len(names)) {
+			continue
+		}
+		name := names[e.name:]
+		name, _, _ = strings.Cut(name[:min(len(name), longestName)], "\x00")
+		flags := o.sectionAt(e.addr).Flags
+		if name == "" || name[0] == '$' || strings.HasPrefix(name, ".L") || strings.HasPrefix(name, "L0\x01") ||
+			flags&elf.SHF_ALLOC == 0 || elf.ST_TYPE(e.info) == elf.STT_SECTION {
+			continue
+		}
+		table = append(table, kallsyms.Symbol{Addr: e.addr, Name: name, Type: kallsyms.TypeOf(e.info, flags)})
+	}
+	table.Sort()
+	return table
+}

@@ -1,0 +1,173 @@
+// Package vmlinux takes the kernel out of a boot image, and reads it as memory.
+package vmlinux
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+)
+
+const (
+	// maxKernel bounds an unpacked kernel. One with all its DWARF is about 1 GiB.
+	maxKernel = 2 << 30
+	// maxConfig bounds an embedded config. A distribution's is about 300 KiB.
+	maxConfig = 16 << 20
+	// maxLayers bounds wrappers within wrappers. A compressed unified image has four.
+	maxLayers = 6
+)
+
+// Image is an unpacked kernel. It is read-only, and safe for concurrent use.
+type Image struct {
+	// Release is what uname -r prints, or "" for an ELF file that has no banner.
+	Release string
+	// Arch is as uname -m has it, but arm64 and arm; "" if unsure.
+	Arch        string
+	Order       binary.ByteOrder
+	PointerSize int
+	// BTF is nil if the kernel has none. It is a part of Data.
+	BTF []byte
+	// ELF is nil unless the unpacked kernel is an ELF file.
+	ELF *elf.File
+	// Data is the unpacked kernel: the ELF file, or else a copy of its memory.
+	Data []byte
+}
+
+// IsImage reports whether data, a whole file, is a kernel that [Open] should
+// be given. It unpacks no more than the start of a compressed file, and so
+// takes any compressed ELF executable for a kernel.
+func IsImage(data []byte) bool {
+	if compress.Detect(data) != compress.None {
+		head := unpackedHead(data)
+		return wrapperOf(head) != nil || isExecutable(head)
+	}
+	return wrapperOf(data) != nil || isExecutable(data) && isKernelELF(data)
+}
+
+// Open unpacks a boot image or a vmlinux. The image may keep data, which must not change.
+func Open(data []byte) (*Image, error) {
+	img := &Image{Order: binary.LittleEndian}
+	for range maxLayers {
+		inner, err := img.unwrap(data)
+		if err != nil {
+			return nil, err
+		}
+		if inner == nil {
+			return img.read(data)
+		}
+		data = inner
+	}
+	return nil, fmt.Errorf("boot image is packed more than %d layers deep", maxLayers)
+}
+
+// unwrap takes off one layer, noting what it says about the machine. It
+// returns nil if data is the kernel itself.
+func (img *Image) unwrap(data []byte) ([]byte, error) {
+	if compress.Detect(data) != compress.None {
+		inner, err := compress.First(data, maxKernel)
+		if err == nil && len(inner) == 0 {
+			err = errors.New("boot image holds an empty kernel")
+		}
+		return inner, err
+	}
+	if open := wrapperOf(data); open != nil {
+		return open(img, data)
+	}
+	return nil, nil
+}
+
+func (img *Image) read(data []byte) (*Image, error) {
+	img.Data = data
+	if bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
+		if err := img.readELF(); err != nil {
+			return nil, err
+		}
+		return img, nil
+	}
+	if img.Release = release(data); img.Release == "" || img.PointerSize == 0 {
+		return nil, errors.New("no Linux kernel found: the image is cut short, damaged or of an unknown kind")
+	}
+	img.BTF = findBTF(data, img.Order)
+	return img, nil
+}
+
+// release reads the banner, "Linux version 6.12.0 (user@host) ...".
+func release(data []byte) string {
+	for {
+		var found bool
+		if _, data, found = bytes.Cut(data, []byte("Linux version ")); !found {
+			return ""
+		}
+		// uname holds 64 characters.
+		word, _, found := bytes.Cut(data[:min(len(data), 66)], []byte(" ("))
+		if found && len(word) > 2 && '1' <= word[0] && word[0] <= '9' &&
+			!bytes.ContainsFunc(word, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			return string(word)
+		}
+	}
+}
+
+// findBTF returns the largest piece of BTF in a kernel that has no section table.
+func findBTF(data []byte, order binary.ByteOrder) []byte {
+	magic := []byte{0, 0, 1, 0}
+	order.PutUint16(magic, 0xeb9f)
+	var best []byte
+	for {
+		at := bytes.Index(data, magic)
+		if at < 0 {
+			return best
+		}
+		blob := btfAt(data[at:], order)
+		if len(blob) > len(best) && !isProgramBTF(blob) {
+			best = blob
+		}
+		data = data[at+max(len(blob), len(magic)):]
+	}
+}
+
+// btfAt cuts data to the length that its BTF header gives, or returns nil if
+// that is no header.
+func btfAt(data []byte, order binary.ByteOrder) []byte {
+	const shortestHeader, longestHeader = 24, 256
+	if len(data) < longestHeader {
+		return nil
+	}
+	word := func(i int) uint64 { return uint64(order.Uint32(data[4*i:])) }
+	header, typesAt, types, stringsAt, strings := word(1), word(2), word(3), word(4), word(5)
+	if header < shortestHeader || header > longestHeader || typesAt != 0 || types == 0 || stringsAt < types || strings == 0 {
+		return nil
+	}
+	stringsEnd := header + stringsAt + strings
+	end := stringsEnd
+	if header >= 32 { // it has a layout section
+		end = max(end, header+word(6)+word(7))
+	}
+	if end > uint64(len(data)) || data[header+stringsAt] != 0 || data[stringsEnd-1] != 0 {
+		return nil
+	}
+	return data[:end:end]
+}
+
+// isProgramBTF recognises the eBPF programs that CONFIG_BPF_PRELOAD and HID-BPF
+// build into a kernel, whether or not it has BTF of its own.
+func isProgramBTF(blob []byte) bool {
+	return len(blob) < 512<<10 &&
+		(bytes.Contains(blob, []byte("\x00LICENSE\x00")) || bytes.Contains(blob, []byte("\x00_license\x00")))
+}
+
+// Config returns the .config that CONFIG_IKCONFIG built in, or nil if there is none.
+func (img *Image) Config() ([]byte, error) {
+	const marker = "IKCFG_ST"
+	at := bytes.Index(img.Data, []byte(marker+"\x1f\x8b\x08"))
+	if at < 0 {
+		return nil, nil
+	}
+	config, err := compress.First(img.Data[at+len(marker):], maxConfig)
+	if err != nil {
+		return nil, fmt.Errorf("embedded config: %w", err)
+	}
+	return config, nil
+}

@@ -1,0 +1,206 @@
+package vmlinux
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+)
+
+// A wrapper notes the machine that a boot format is for, and returns what it
+// holds, or nil if its header is a part of the kernel itself.
+type wrapper func(img *Image, data []byte) ([]byte, error)
+
+const s390MagicAt = 0x10008
+
+var errCutShort = errors.New("boot image is cut short")
+
+func wrapperOf(data []byte) wrapper {
+	switch {
+	case has(data, 0, "MZ") && has(data, 4, "zimg"):
+		return (*Image).zboot
+	case has(data, 0x1fe, "\x55\xaa") && has(data, 0x202, "HdrS"):
+		return (*Image).bzImage
+	case has(data, 0x38, "ARM\x64"):
+		return (*Image).arm64
+	case has(data, 0x38, "RSC\x05"), has(data, 0x30, "RISCV\x00\x00\x00"):
+		return (*Image).riscv
+	case has(data, 0x24, "\x18\x28\x6f\x01"), has(data, 0x24, "\x01\x6f\x28\x18"):
+		return (*Image).zImage
+	case has(data, s390MagicAt, "S390EP"):
+		return (*Image).s390
+	case linuxSection(data) != nil:
+		return (*Image).unified
+	}
+	return nil
+}
+
+func has(data []byte, at uint64, magic string) bool {
+	return at <= uint64(len(data)) && bytes.HasPrefix(data[at:], []byte(magic))
+}
+
+// le32 reads a word of a header, which is zero past the end of data.
+func le32(data []byte, at uint64) uint64 {
+	if at+4 > uint64(len(data)) {
+		return 0
+	}
+	return uint64(binary.LittleEndian.Uint32(data[at:]))
+}
+
+func part(data []byte, at, size uint64) ([]byte, error) {
+	if size == 0 || at > uint64(len(data)) || size > uint64(len(data))-at {
+		return nil, errCutShort
+	}
+	return data[at : at+size], nil
+}
+
+// unpackedHead is enough of a compressed file for wrapperOf.
+func unpackedHead(data []byte) []byte {
+	r, err := compress.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil
+	}
+	defer r.Close()
+	head := make([]byte, s390MagicAt+8)
+	n, _ := io.ReadFull(r, head) // Open reports any damage
+	return head[:n]
+}
+
+// bzImage follows Documentation/arch/x86/boot.rst. What it holds is an ELF file.
+func (*Image) bzImage(data []byte) ([]byte, error) {
+	if protocol := le32(data, 0x206) & 0xffff; protocol < 0x208 {
+		return nil, errors.New("bzImage is cut short, or older than Linux 2.6.26")
+	}
+	sectors := uint64(data[0x1f1])
+	if sectors == 0 {
+		sectors = 4
+	}
+	return payload(data, (sectors+1)*512+le32(data, 0x248), le32(data, 0x24c))
+}
+
+// zboot follows drivers/firmware/efi/libstub/zboot-header.S.
+func (img *Image) zboot(data []byte) ([]byte, error) {
+	img.PointerSize = 8 // unless the kernel's own header says otherwise
+	return payload(data, le32(data, 8), le32(data, 12))
+}
+
+func payload(data []byte, at, size uint64) ([]byte, error) {
+	packed, err := part(data, at, size)
+	if has(packed, 0, "\x89LZO") || has(packed, 0, "\x5d\x00\x00") {
+		return nil, errors.New("the kernel is compressed with lzo or lzma, which are not supported: give its vmlinux instead")
+	}
+	return packed, err
+}
+
+// arm64 follows Documentation/arch/arm64/booting.rst.
+func (img *Image) arm64(data []byte) ([]byte, error) {
+	img.Arch, img.PointerSize = "arm64", 8
+	if data[0x18]&1 != 0 {
+		img.Order = binary.BigEndian
+	}
+	return nil, checkWhole(data)
+}
+
+// riscv follows Documentation/arch/riscv/boot-image-header.rst.
+func (img *Image) riscv(data []byte) ([]byte, error) {
+	img.Arch, img.PointerSize = "riscv64", 8
+	if has(data, le32(data, 0x3c), "PE\x00\x00\x32\x50") {
+		img.Arch, img.PointerSize = "riscv32", 4
+	}
+	return nil, checkWhole(data)
+}
+
+func (img *Image) zImage(data []byte) ([]byte, error) {
+	img.Arch, img.PointerSize = "arm", 4
+	if has(data, 0x30, "\x04\x03\x02\x01") {
+		img.Order = binary.BigEndian
+	}
+	return embeddedKernel(data)
+}
+
+func (img *Image) s390(data []byte) ([]byte, error) {
+	unpacked := img.Arch == "s390x"
+	img.Arch, img.PointerSize, img.Order = "s390x", 8, binary.BigEndian
+	if unpacked { // before 4.19 the kernel proper has the header too
+		return nil, nil
+	}
+	inner, err := embeddedKernel(data)
+	if err != nil && bytes.Contains(data, []byte("%s version %s (")) { // the banner of /proc/version
+		return nil, nil // CONFIG_KERNEL_UNCOMPRESSED
+	}
+	return inner, err
+}
+
+// embeddedKernel finds the compressed kernel behind a decompressor, where no
+// header says where it is. The decompressor holds magic numbers too.
+func embeddedKernel(data []byte) ([]byte, error) {
+	const maxTries = 32
+	cause := errors.New("it is cut short, or compressed with lzo or lzma, which are not supported")
+	room := int64(maxKernel)
+	for at, tries := 0, 0; at < len(data) && tries < maxTries; at++ {
+		if compress.Detect(data[at:]) == compress.None {
+			continue
+		}
+		tries++
+		inner, err := compress.First(data[at:], room)
+		switch {
+		case err == nil && release(inner) != "":
+			return inner, nil
+		case errors.Is(err, compress.ErrTooLarge):
+			return nil, err
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			cause = err
+		}
+		room -= int64(len(inner))
+	}
+	return nil, fmt.Errorf("no kernel found in the boot image: %w", cause)
+}
+
+// unified opens a unified kernel image: an EFI stub with the kernel in a section.
+func (*Image) unified(data []byte) ([]byte, error) {
+	section := linuxSection(data)
+	return part(data, le32(section, 20), min(le32(section, 8), le32(section, 16)))
+}
+
+func linuxSection(data []byte) []byte {
+	for _, section := range peSections(data) {
+		if has(section, 0, ".linux\x00") {
+			return section
+		}
+	}
+	return nil
+}
+
+// checkWhole notices an uncompressed image that was cut short, which would
+// otherwise pass for a kernel without BTF or symbols.
+func checkWhole(data []byte) error {
+	for _, section := range peSections(data) {
+		// The padding of the last section may be left off.
+		if le32(section, 20)+le32(section, 16) > uint64(len(data))+4096 {
+			return errCutShort
+		}
+	}
+	return nil
+}
+
+// peSections returns the section headers of an EFI executable. Package
+// debug/pe would refuse the head of a file.
+func peSections(data []byte) [][]byte {
+	const headerSize, sectionSize = 24, 40
+	at := le32(data, 0x3c)
+	if !has(data, 0, "MZ") || !has(data, at, "PE\x00\x00") {
+		return nil
+	}
+	count := le32(data, at+4) >> 16
+	at += headerSize + le32(data, at+20)&0xffff
+	var sections [][]byte
+	for i := range count {
+		if section, err := part(data, at+i*sectionSize, sectionSize); err == nil {
+			sections = append(sections, section)
+		}
+	}
+	return sections
+}
