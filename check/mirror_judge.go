@@ -36,14 +36,16 @@ var mirrorRules = [...]struct {
 	mirror.Opaque:    {Rule{"mirror-opaque", Warn, "one side of a mirror has plain storage where the other has members"}, "spell out the members to have them compared"},
 }
 
-func init() {
-	otherRules = append(otherRules,
-		Rule{ruleMirrorMissing, Fail, "the kernel lacks the struct that a mirror copies"},
-		Rule{ruleMirrorUnknown, Unknown, "a mirror could not be compared with the kernel's struct"},
-		Rule{ruleMirrorAmbiguous, Warn, "a mirror fits only some of the kernel's structs of that name"})
-	for _, r := range mirrorRules[mirror.Same+1:] {
-		otherRules = append(otherRules, r.Rule)
+func listMirrorRules() []Rule {
+	rules := []Rule{
+		{ruleMirrorMissing, Fail, "the kernel lacks the struct that a mirror copies"},
+		{ruleMirrorUnknown, Unknown, "a mirror could not be compared with the kernel's struct"},
+		{ruleMirrorAmbiguous, Warn, "a mirror fits only some of the kernel's structs of that name"},
 	}
+	for _, r := range mirrorRules[mirror.Same+1:] {
+		rules = append(rules, r.Rule)
+	}
+	return rules
 }
 
 // Mirrors compares each mirror with the kernels' struct, and returns the layouts

@@ -21,17 +21,16 @@ const (
 	ruleRequireAmbiguous RuleID = "require-ambiguous"
 )
 
-func init() {
-	otherRules = append(otherRules,
-		Rule{ruleRequireMissing, Fail, "the kernel lacks a required symbol, field, enumerator or parameter"},
-		Rule{ruleRequireUnknown, Unknown, "the kernel came without what would confirm a requirement"},
-		Rule{ruleRequireType, Fail, "a required symbol has another type"},
-		Rule{ruleRequireSize, Misread, "a required symbol has another size"},
-		Rule{ruleRequireOffset, Misread, "a required field or parameter is in another place"},
-		Rule{ruleRequireValue, Fail, "a required enumerator or config option has another value"},
-		Rule{ruleRequireModule, Warn, "a required function or tracepoint is there only while a module is loaded"},
-		Rule{ruleRequireSuffixed, Warn, "a required function has no symbol of exactly its name"},
-		Rule{ruleRequireAmbiguous, Warn, "a requirement holds for only some of the kernel's symbols of that name"})
+var requirementRules = []Rule{
+	{ruleRequireMissing, Fail, "the kernel lacks a required symbol, field, enumerator or parameter"},
+	{ruleRequireUnknown, Unknown, "the kernel came without what would confirm a requirement"},
+	{ruleRequireType, Fail, "a required symbol has another type"},
+	{ruleRequireSize, Misread, "a required symbol has another size"},
+	{ruleRequireOffset, Misread, "a required field or parameter is in another place"},
+	{ruleRequireValue, Fail, "a required enumerator or config option has another value"},
+	{ruleRequireModule, Warn, "a required function or tracepoint is there only while a module is loaded"},
+	{ruleRequireSuffixed, Warn, "a required function has no symbol of exactly its name"},
+	{ruleRequireAmbiguous, Warn, "a requirement holds for only some of the kernel's symbols of that name"},
 }
 
 const (

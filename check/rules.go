@@ -83,8 +83,5 @@ var objectRules = []Rule{
 	{ruleLimit, Unknown, "the object could not be followed in full"},
 }
 
-// otherRules are added by the files that check requirements and mirrors.
-var otherRules []Rule
-
 // Rules lists every rule of the gate.
-func Rules() []Rule { return slices.Concat(objectRules, otherRules) }
+func Rules() []Rule { return slices.Concat(objectRules, listMirrorRules(), requirementRules) }
