@@ -1,0 +1,42 @@
+// Package glob matches names, and finds files, by patterns.
+package glob
+
+import (
+	"path"
+	"strings"
+)
+
+// Pattern is a name, or a pattern with *, ? and [...]. A slash is nothing special in it.
+type Pattern string
+
+// Specials are the characters that keep a pattern from being a plain name.
+const Specials = `*?[\`
+
+// Literal reports whether the pattern matches nothing but itself.
+func (p Pattern) Literal() bool { return !strings.ContainsAny(string(p), Specials) }
+
+// Prefix is what every match starts with.
+func (p Pattern) Prefix() string {
+	if i := strings.IndexAny(string(p), Specials); i >= 0 {
+		return string(p[:i])
+	}
+	return string(p)
+}
+
+// Valid reports whether the pattern is well formed. One that is not matches nothing.
+func (p Pattern) Valid() bool {
+	_, err := path.Match(string(p), "")
+	return err == nil
+}
+
+// Match reports whether the pattern matches a whole name.
+func (p Pattern) Match(name string) bool {
+	if p == "*" {
+		return true
+	}
+	if !strings.HasPrefix(name, p.Prefix()) {
+		return false
+	}
+	ok, _ := path.Match(strings.ReplaceAll(string(p), "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return ok
+}
