@@ -18,7 +18,9 @@ type draft struct {
 	path    string
 	member  string // the kernel's path in an archive, if it is in one
 	release string
-	arch    string // "" until something tells
+	specs   []string // that led to its parts
+	name    string   // what the user calls it, if anything
+	arch    string   // "" until something tells
 
 	types  *btfscan.Table
 	origin Origin
@@ -48,6 +50,7 @@ func (d *draft) absorb(part *draft) {
 	if d.config == nil {
 		d.config = part.config
 	}
+	d.specs, d.name = slices.Concat(d.specs, part.specs), cmp.Or(d.name, part.name)
 	d.arch, d.partial = cmp.Or(d.arch, part.arch), d.partial || part.partial
 	d.modules, d.built = slices.Concat(d.modules, part.modules), slices.Concat(d.built, part.built)
 }
@@ -63,7 +66,7 @@ func join(drafts []*draft) []*draft {
 		placed := false
 		for _, d := range joined {
 			if d.release == part.release && (d.arch == part.arch || d.arch == "" || part.arch == "") &&
-				(part.types == nil || part.digest == d.digest) && d.origin != Program {
+				(part.types == nil || part.digest == d.digest) && d.origin != Program && (d.name == part.name || d.name == "" || part.name == "") {
 				d.absorb(part)
 				placed = true
 			}
@@ -111,8 +114,11 @@ func (d *draft) lacksTypes() error {
 
 // identify says which kernel a draft is, from its path and its types.
 func (d *draft) identify() *Kernel {
+	if d.image == nil && releaseIn(d.name) != "" {
+		d.release = d.name
+	}
 	k := &Kernel{
-		Release: d.release, Flavour: defaultFlavour, Origin: d.origin,
+		Release: cmp.Or(d.name, d.release), Flavour: defaultFlavour, Origin: d.origin,
 		Arch:      cmp.Or(archOfTypes(d.types), d.arch, archInName(d.release), archInName(d.path), unknownArch),
 		BigEndian: d.types.ByteOrder() == binary.BigEndian, PointerSize: d.types.PointerSize(),
 		digest: d.digest, label: labelOfPath(d.path),

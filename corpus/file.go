@@ -37,7 +37,7 @@ func openFile(path string) (*file, error) {
 	}
 	info, err := source.Stat()
 	if err == nil && info.IsDir() {
-		err = fmt.Errorf("%s: is a directory, not a corpus file; give directories to -k", path)
+		err = fmt.Errorf("%s: is a directory, not a corpus file", path)
 	}
 	var f *file
 	if err == nil {

@@ -112,7 +112,7 @@ func (d *draft) listModules(order []byte) {
 func (r reader) running(root string) (*draft, error) {
 	release, err := os.ReadFile(filepath.Join(root, "proc/sys/kernel/osrelease"))
 	if err != nil {
-		return nil, errors.New("-k running needs Linux, with /proc mounted; give a kernel's files instead")
+		return nil, errors.New("the running kernel can be read only on Linux, with /proc mounted; give a kernel's files instead")
 	}
 	d := &draft{path: filepath.Join(root, sysfsBTF, Vmlinux), release: string(bytes.TrimSpace(release)), running: true, partial: true}
 	data, err := readStored(d.path, maxKernelSize)

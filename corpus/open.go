@@ -68,7 +68,7 @@ func DefaultFile() (string, error) {
 	if dir == "" {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return "", fmt.Errorf("find your own corpus: %w; name one with --corpus", err)
+			return "", fmt.Errorf("find your own corpus: %w", err)
 		}
 		dir = filepath.Join(home, ".local", "share")
 	}
@@ -76,18 +76,26 @@ func DefaultFile() (string, error) {
 }
 
 // Open returns the kernels that any of the specs names, or with none the whole
-// corpus. A spec is a path, [Running], or a selector over the corpus such as
-// "6.12", ">=5.10,<6.12" or "arch=arm64". One that names no kernel is an error.
+// corpus. A spec is a path, NAME=PATH, [Running], or a selector over the corpus such as
+// "6.12", ">=5.10,<6.12" or "arch=arm64". A spec or a term that names no kernel is an error.
 // ctx also governs the modules, which are read when they are first needed.
 func Open(ctx context.Context, specs []string, opts Options) (*Set, error) {
 	o := newOpener(ctx, opts)
-	kernels, err := o.open(specs, o.corpus)
+	kernels, terms, err := o.open(specs, o.corpus)
 	if err != nil {
 		o.set.Close()
 		return nil, err
 	}
 	o.set.Kernels = distinct(kernels)
 	sortKernels(o.set.Kernels)
+	for _, t := range terms {
+		builds := map[build]bool{}
+		for _, k := range t.Kernels {
+			builds[k.build()] = true
+		}
+		own := where(o.set.Kernels, func(k *Kernel) bool { return builds[k.build()] })
+		o.set.Terms = append(o.set.Terms, Term{t.Text, own, t.Outright || len(builds) == 1})
+	}
 	return o.set, nil
 }
 
@@ -104,13 +112,13 @@ type Choice struct {
 func OpenEach(ctx context.Context, specs, among []string, opts Options) (*Set, []Choice, error) {
 	o := newOpener(ctx, opts)
 	universe := sync.OnceValues(func() ([]*Kernel, error) {
-		kernels, err := o.open(among, o.corpus)
+		kernels, _, err := o.open(among, o.corpus)
 		return distinct(kernels), err
 	})
 	choices := make([]Choice, len(specs))
 	taken := make([]*Kernel, len(specs))
 	for i, spec := range specs {
-		kernels, err := o.open([]string{spec}, universe)
+		kernels, _, err := o.open([]string{spec}, universe)
 		if err != nil {
 			o.set.Close()
 			return nil, nil, err
@@ -171,55 +179,64 @@ func (o *opener) openFile(path string) ([]*Kernel, error) {
 	return distinct(f.kernels), nil
 }
 
-func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) ([]*Kernel, error) {
-	if len(specs) == 0 {
-		kernels, err := universe()
-		if err == nil && len(kernels) == 0 {
+func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) (kernels []*Kernel, terms []Term, err error) {
+	var paths, selectors []string
+	for _, spec := range specs {
+		switch {
+		case strings.TrimSpace(spec) == "":
+			return nil, nil, errors.New("a kernel's name is empty; give a path, running, or a selector such as 6.12")
+		case spec == Running || IsPath(spec):
+			paths = append(paths, spec)
+		default:
+			selectors = append(selectors, spec)
+		}
+	}
+	if len(specs) == 0 || len(selectors) > 0 {
+		if kernels, err = universe(); err == nil && len(specs) > 0 {
+			kernels, terms, err = choose(selectors, kernels)
+		} else if err == nil && len(kernels) == 0 {
 			err = fmt.Errorf("%s %w", cmp.Or(o.Corpus, "the corpus"), ErrEmpty)
 		}
-		return kernels, err
-	}
-	var kernels []*Kernel
-	var paths []string
-	for _, spec := range specs {
-		if spec == Running || IsPath(spec) {
-			paths = append(paths, spec)
-			continue
-		}
-		all, err := universe()
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		chosen, err := choose(spec, all)
-		if err != nil {
-			return nil, err
-		}
-		kernels = append(kernels, chosen...)
 	}
+	gave := map[string][]*Kernel{}
 	for b := range o.read(paths, allTogether) {
 		if b.file != nil {
 			o.set.files = append(o.set.files, b.file)
 		}
 		if len(b.errs) > 0 {
-			return nil, b.errs[0]
+			return nil, nil, b.errs[0]
 		}
 		kernels = append(kernels, b.kernels...)
+		for spec, own := range b.bySpec {
+			gave[spec] = append(gave[spec], own...)
+		}
 	}
-	if err := o.ctx.Err(); err != nil {
-		return nil, err
+	for _, spec := range paths {
+		terms = append(terms, Term{Text: spec, Kernels: gave[spec]})
 	}
-	if len(kernels) == 0 {
-		return nil, fmt.Errorf("%s: holds no kernel", strings.Join(paths, ", "))
-	}
-	return kernels, nil
+	return kernels, terms, o.ctx.Err()
 }
 
-// IsPath reports whether [Open] takes a spec for a path: it exists, or is spelt like one.
+// IsPath reports whether [Open] takes a spec for a path, or for NAME=PATH: it exists, or is spelt like one.
 func IsPath(spec string) bool {
-	if _, err := os.Lstat(spec); err == nil {
-		return spec != Running
+	name, path := SplitName(spec)
+	if _, err := os.Lstat(path); err == nil || path == Running {
+		return path != Running || name != ""
 	}
-	return strings.ContainsRune(spec, '/') || strings.ContainsRune(spec, filepath.Separator) || claimsKernel(spec)
+	return strings.ContainsAny(path, "/"+string(filepath.Separator)) || claimsKernel(path)
+}
+
+// SplitName takes NAME=PATH apart. The name is empty if the spec is a file's own name, or a selector's key stands there.
+func SplitName(spec string) (name, path string) {
+	name, path, ok := strings.Cut(spec, "=")
+	_, isKey := selectorKeys[strings.ToLower(strings.TrimSpace(name))]
+	if _, err := os.Lstat(spec); !ok || isKey || err == nil || strings.ContainsAny(name, `<>!,/\`) {
+		return "", spec
+	}
+	return name, path
 }
 
 // distinct returns copies of the kernels with their IDs set. Of one build from

@@ -141,7 +141,7 @@ func TestThreeAnswers(t *testing.T) {
 		{"damaged", Symbol{Struct, "ib_pma_portcounters"}, Present, NoReason},
 		{"damaged", Symbol{Struct, "no_such_struct"}, Absent, SomeModules},
 	} {
-		k := must(choose(c.kernel, set.Kernels))[0]
+		k := where(set.Kernels, named(c.kernel))[0]
 		if a := must(set.Answer(k, c.Symbol)); a.Status != c.Status || a.Reason != c.Reason {
 			t.Errorf("%s %s: got %s (%s), want %s (%s)", c.kernel, c.Symbol, a.Status, a.Reason, c.Status, c.Reason)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,6 +25,8 @@ type reader struct {
 // job is one thing to read: a file, a kernel's directory, or the running kernel.
 type job struct {
 	path string
+	// spec is what the user wrote, and name the NAME of its NAME=PATH.
+	spec, name string
 	// named says that the user gave this very path, so it must hold something.
 	named bool
 	// siblings are the files beside a vmlinux.
@@ -34,16 +37,20 @@ type job struct {
 // batch is what came of jobs that may belong together.
 type batch struct {
 	kernels []*Kernel
+	bySpec  map[string][]*Kernel
 	file    *file // to close, if the kernels are a corpus file's
 	errs    []error
+	failed  []string // the specs that errs are about
 }
 
 // read yields the kernels at paths in order, reading a few batches ahead. Jobs
 // of one non-empty key form a batch, within which the parts of a kernel join.
+// The last batch has the errors for the paths that gave nothing.
 func (r reader) read(paths []string, key func(job) string) iter.Seq[batch] {
 	return func(yield func(batch) bool) {
 		groups := groupJobs(r.find(paths), key)
 		var ahead []chan batch
+		heard := map[string]bool{}
 		for len(groups)+len(ahead) > 0 && r.ctx.Err() == nil {
 			for ; len(groups) > 0 && len(ahead) < min(runtime.GOMAXPROCS(0), 4); groups = groups[1:] {
 				result := make(chan batch, 1)
@@ -52,12 +59,23 @@ func (r reader) read(paths []string, key func(job) string) iter.Seq[batch] {
 			}
 			select {
 			case b := <-ahead[0]:
+				b.refuseSharedNames(heard)
+				for _, spec := range slices.AppendSeq(b.failed, maps.Keys(b.bySpec)) {
+					heard[spec] = true
+				}
 				if ahead = ahead[1:]; !yield(b) {
 					return
 				}
 			case <-r.ctx.Done():
 			}
 		}
+		var last batch
+		for _, spec := range paths {
+			if !heard[spec] && r.ctx.Err() == nil {
+				last.errs = append(last.errs, fmt.Errorf("%s: %w; %s", spec, errNoKernel, whatToGive))
+			}
+		}
+		yield(last)
 	}
 }
 
@@ -109,7 +127,7 @@ func byFileName(j job) string {
 }
 
 func (r reader) readBatch(jobs []job) batch {
-	var b batch
+	b := batch{bySpec: map[string][]*Kernel{}}
 	var drafts []*draft
 	found := make([][]*draft, len(jobs))
 	errs := make([]error, len(jobs))
@@ -119,21 +137,40 @@ func (r reader) readBatch(jobs []job) batch {
 		}
 		return nil
 	})
-	for i, err := range errs {
-		if err != nil {
-			b.errs = append(b.errs, err)
+	for i, j := range jobs {
+		if b.file != nil && j.name != "" {
+			errs[i] = fmt.Errorf("%s: the kernels of a corpus file keep their own names", j.spec)
+		}
+		if errs[i] != nil {
+			b.errs, b.failed = append(b.errs, errs[i]), append(b.failed, j.spec)
+		}
+		for _, d := range found[i] {
+			d.specs, d.name = []string{j.spec}, j.name
 		}
 		drafts = append(drafts, found[i]...)
 	}
-	if b.file != nil {
-		b.kernels = slices.Clone(b.file.kernels)
+	if b.file != nil && len(b.file.kernels) > 0 && len(b.errs) == 0 {
+		b.kernels, b.bySpec[jobs[0].spec] = slices.Clone(b.file.kernels), b.file.kernels
 	}
 	for _, d := range join(drafts) {
-		if k, err := r.finish(d); err != nil {
-			b.errs = append(b.errs, fmt.Errorf("%s: %w", d.path, err))
-		} else {
-			b.kernels = append(b.kernels, k)
+		k, err := r.finish(d)
+		if err != nil {
+			b.errs, b.failed = append(b.errs, fmt.Errorf("%s: %w", d.path, err)), append(b.failed, d.specs...)
+			continue
+		}
+		b.kernels = append(b.kernels, k)
+		for _, spec := range d.specs {
+			b.bySpec[spec] = append(b.bySpec[spec], k)
 		}
 	}
 	return b
+}
+
+// refuseSharedNames fails the batch if NAME=PATH gave a second kernel, in it or after those heard of.
+func (b *batch) refuseSharedNames(heard map[string]bool) {
+	for _, spec := range slices.Sorted(maps.Keys(b.bySpec)) {
+		if name, path := SplitName(spec); name != "" && (heard[spec] || len(slices.Compact(b.bySpec[spec])) > 1) {
+			b.kernels, b.errs = nil, append(b.errs, fmt.Errorf("%s holds several kernels, and only one can be named %s", path, name))
+		}
+	}
 }

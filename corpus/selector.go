@@ -6,117 +6,200 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
 // Selector chooses kernels. It is terms joined by commas. Terms of one aspect are alternatives,
 // as in "5.10,6.1"; every aspect and every bound must hold.
 type Selector struct {
-	anyOf [aspects][]func(*Kernel) bool
-	allOf []func(*Kernel) bool
+	text  string
+	terms []term
 }
 
-type aspect uint8
+// term is what stands between two commas.
+type term struct {
+	text  string // as written
+	value string // less any key and operator
+	role  role
+	// names reports whether the value fits a kernel or, for a bound, whether the kernel is within it.
+	names func(*Kernel) bool
+}
+
+// role is what a term does. The first three are the aspects that have alternatives.
+type role uint8
 
 const (
-	byName aspect = iota
+	byName role = iota
 	byArch
 	byFlavour
-	aspects
+	exclusion
+	bound
 )
 
-// Match reports whether the selector takes the kernel.
-func (s *Selector) Match(k *Kernel) bool {
-	holds := func(term func(*Kernel) bool) bool { return term(k) }
-	for _, terms := range s.anyOf {
-		if len(terms) > 0 && !slices.ContainsFunc(terms, holds) {
+// Match reports whether the selector takes the kernel. No bound takes one of unknown version.
+func (s *Selector) Match(k *Kernel) bool { return s.allows(k) && !s.cannotPlace(k) }
+
+// allows is Match, but lets a kernel of unknown version pass the bounds.
+func (s *Selector) allows(k *Kernel) bool {
+	var asked, met [exclusion]bool
+	for _, t := range s.terms {
+		switch {
+		case t.role < exclusion:
+			asked[t.role], met[t.role] = true, met[t.role] || t.names(k)
+		case t.role == exclusion && t.names(k), t.role == bound && k.Version != Version{} && !t.names(k):
 			return false
 		}
 	}
-	for _, term := range s.allOf {
-		if !term(k) {
-			return false
+	return asked == met
+}
+
+func (s *Selector) cannotPlace(k *Kernel) bool {
+	return k.Version == Version{} && slices.ContainsFunc(s.terms, func(t term) bool { return t.role == bound })
+}
+
+// Validate returns an error, with the nearest spelling, if a term names neither one of
+// these kernels nor a built-in one, or if the selector as a whole takes none of them.
+func (s *Selector) Validate(kernels []*Kernel) error {
+	known := withBuiltin(kernels)
+	if err := s.checkTerms(known, known); err != nil {
+		return fmt.Errorf("kernel selector %q: %w", s.text, err)
+	}
+	return nil
+}
+
+func withBuiltin(kernels []*Kernel) []*Kernel {
+	if f, err := builtin(); err == nil {
+		return slices.Concat(kernels, f.kernels)
+	}
+	return kernels
+}
+
+// checkTerms wants each alternative to give a kernel, and each exclusion to name one of those known.
+func (s *Selector) checkTerms(kernels, known []*Kernel) error {
+	for _, t := range s.terms {
+		if t.role < exclusion && !slices.ContainsFunc(kernels, t.names) || t.role == exclusion && !slices.ContainsFunc(known, t.names) {
+			return fmt.Errorf("no kernel matches %s%s", s.mention(t), nearest(t.value, kernels))
 		}
 	}
-	return true
+	taken := where(kernels, s.allows)
+	if len(taken) == 0 {
+		return errors.New("no kernel matches it")
+	}
+	for _, t := range s.terms {
+		if t.role < exclusion && !slices.ContainsFunc(taken, t.names) {
+			return fmt.Errorf("no kernel matches %s together with the other terms", s.mention(t))
+		}
+	}
+	return nil
+}
+
+func (s *Selector) mention(t term) string {
+	if len(s.terms) == 1 && t.role != exclusion {
+		return "it"
+	}
+	return fmt.Sprintf("%q", t.value)
+}
+
+func nearest(word string, kernels []*Kernel) string {
+	var words []string
+	for _, k := range kernels {
+		words = append(words, k.Version.String(), k.Flavour, k.Arch, k.ID)
+		for _, synonyms := range archSynonyms {
+			if synonyms[0] == k.Arch {
+				words = append(words, synonyms...)
+			}
+		}
+	}
+	slices.Sort(words)
+	if near := spell.Nearest(word, slices.Compact(words)); len(near) > 0 && near[0] != "" {
+		return " (did you mean " + near[0] + "?)"
+	}
+	return ""
+}
+
+func where(kernels []*Kernel, keep func(*Kernel) bool) []*Kernel {
+	return slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool { return !keep(k) })
 }
 
 // ParseSelector reads a selector such as "6.12", ">=5.10,<6.12" or "arch=arm64".
 func ParseSelector(text string) (*Selector, error) {
-	s := &Selector{}
-	for term := range strings.SplitSeq(text, ",") {
-		if err := s.add(strings.Join(strings.Fields(term), "")); err != nil {
+	s := &Selector{text: text}
+	for part := range strings.SplitSeq(text, ",") {
+		part = strings.Join(strings.Fields(part), "")
+		t, err := parseTerm(part)
+		if err != nil {
 			return nil, fmt.Errorf("kernel selector %q: %w", text, err)
 		}
+		t.text = part
+		s.terms = append(s.terms, t)
 	}
 	return s, nil
 }
 
-func (s *Selector) add(term string) error {
-	at := strings.IndexAny(term, "<>=!")
-	if at < 0 {
-		return s.addWord(term)
-	}
-	key, value := strings.ToLower(term[:at]), strings.TrimLeft(term[at:], "<>=!")
-	operator := term[at : len(term)-len(value)]
-	var about aspect
-	var is func(*Kernel) bool
-	switch key {
-	case "arch", "architecture":
-		arch := cmp.Or(CanonicalArch(value), value)
-		about, is = byArch, func(k *Kernel) bool { return glob(arch).match(k.Arch) }
-	case "flavour", "flavor":
-		about, is = byFlavour, func(k *Kernel) bool { return glob(strings.ToLower(value)).match(k.Flavour) }
-	case "", "version", "release":
-		about, is = byName, named(value)
-	default:
-		return fmt.Errorf("no key %q; use arch, flavour or a version", key)
-	}
-	switch {
-	case value == "":
-		return fmt.Errorf("a value must follow %q", term)
-	case operator == "=" || operator == "==":
-		s.anyOf[about] = append(s.anyOf[about], is)
-	case operator == "!=":
-		s.allOf = append(s.allOf, func(k *Kernel) bool { return !is(k) })
-	case about == byName:
-		return s.addBound(operator, value)
-	default:
-		return fmt.Errorf("%s takes = or !=", key)
-	}
-	return nil
+var selectorKeys = map[string]role{
+	"": byName, "version": byName, "release": byName, "arch": byArch, "architecture": byArch, "flavour": byFlavour, "flavor": byFlavour,
 }
 
-// addWord takes a release, a version, a glob, or a bare architecture or flavour.
-func (s *Selector) addWord(word string) error {
+func parseTerm(text string) (term, error) {
+	at := strings.IndexAny(text, "<>=!")
+	if at < 0 {
+		return parseWord(text)
+	}
+	key, value := strings.ToLower(text[:at]), strings.TrimLeft(text[at:], "<>=!")
+	operator := text[at : len(text)-len(value)]
+	about, ok := selectorKeys[key]
+	t := term{value: value, role: about, names: named(value)}
+	switch about {
+	case byArch:
+		arch := glob(cmp.Or(CanonicalArch(value), value))
+		t.names = func(k *Kernel) bool { return arch.match(k.Arch) }
+	case byFlavour:
+		t.names = func(k *Kernel) bool { return glob(strings.ToLower(value)).match(k.Flavour) }
+	default:
+	}
+	switch {
+	case !ok:
+		return t, fmt.Errorf("no key %q; use arch, flavour or a version", key)
+	case value == "":
+		return t, fmt.Errorf("a value must follow %q", text)
+	case operator == "=" || operator == "==":
+	case operator == "!=":
+		t.role = exclusion
+	case about == byName:
+		return parseBound(operator, value)
+	default:
+		return t, fmt.Errorf("%s takes = or !=", key)
+	}
+	return t, nil
+}
+
+// parseWord takes a release, a version, a glob, or a bare architecture or flavour.
+func parseWord(word string) (term, error) {
+	is := named(word)
 	switch {
 	case word == "":
-		return errors.New("a term is empty")
+		return term{}, errors.New("a term is empty")
 	case !glob(word).valid():
-		return fmt.Errorf("%q is no valid glob", word)
+		return term{}, fmt.Errorf("%q is no valid glob", word)
 	case CanonicalArch(word) != "":
-		return s.add("arch=" + word)
+		return parseTerm("arch=" + word)
 	case strings.ContainsAny(word, "0123456789"+globSpecials):
-		s.anyOf[byName] = append(s.anyOf[byName], named(word))
-	default:
-		is := named(word)
-		s.anyOf[byFlavour] = append(s.anyOf[byFlavour], func(k *Kernel) bool { return is(k) || strings.EqualFold(k.Flavour, word) })
+		return term{value: word, role: byName, names: is}, nil
 	}
-	return nil
+	return term{value: word, role: byFlavour, names: func(k *Kernel) bool { return is(k) || strings.EqualFold(k.Flavour, word) }}, nil
 }
 
-func (s *Selector) addBound(operator, value string) error {
+func parseBound(operator, value string) (term, error) {
 	compare, ok := versionComparer(value)
 	if !ok {
-		return fmt.Errorf("%q is no version; write one like 5.10 or 6.12.30", value)
+		return term{}, fmt.Errorf("%q is no version; write one like 5.10 or 6.12.30", value)
 	}
 	if !slices.Contains([]string{"<", "<=", ">", ">="}, operator) {
-		return fmt.Errorf("no operator %q; use <, <=, >, >=, = or !=", operator)
+		return term{}, fmt.Errorf("no operator %q; use <, <=, >, >=, = or !=", operator)
 	}
-	s.allOf = append(s.allOf, func(k *Kernel) bool {
-		sign := "<=>"[compare(k.Version)+1]
-		return k.Version != Version{} && strings.IndexByte(operator, sign) >= 0
-	})
-	return nil
+	within := func(k *Kernel) bool { return strings.IndexByte(operator, "<=>"[compare(k.Version)+1]) >= 0 }
+	return term{value: value, role: bound, names: within}, nil
 }
 
 // named matches a version, or an id or release, or a glob over either.
@@ -144,7 +227,7 @@ func versionComparer(text string) (func(Version) int, bool) {
 	if dots == 0 {
 		text += ".0"
 	}
-	bound, rest, ok := parseVersion(text)
+	limit, rest, ok := parseVersion(text)
 	return func(v Version) int {
 		if dots < 2 {
 			v.Patch = 0
@@ -152,27 +235,53 @@ func versionComparer(text string) (func(Version) int, bool) {
 		if dots < 1 {
 			v.Minor = 0
 		}
-		return v.Compare(bound)
+		return v.Compare(limit)
 	}, ok && rest == ""
 }
 
-// choose returns the kernels that a selector matches, or says what there is.
-func choose(text string, kernels []*Kernel) ([]*Kernel, error) {
-	// An id stands for its kernel alone, even if it is the start or the release of others.
-	if i := slices.IndexFunc(kernels, func(k *Kernel) bool { return k.ID == text }); i >= 0 {
-		if _, isVersion := versionComparer(text); !isVersion {
-			return kernels[i : i+1], nil
+// choose returns the kernels that any of the selectors takes, and what each of their terms gave.
+// A term that gives nothing is an error, as is a kernel that a range can neither take nor leave.
+func choose(texts []string, kernels []*Kernel) (chosen []*Kernel, terms []Term, err error) {
+	var selectors []*Selector
+	for _, text := range texts {
+		// An id stands for its kernel alone, even if it is the start or the release of others.
+		alone := where(kernels, func(k *Kernel) bool { return k.ID == text })
+		if _, isVersion := versionComparer(text); len(alone) > 0 && !isVersion {
+			chosen, terms = append(chosen, alone...), append(terms, Term{Text: text, Kernels: alone})
+			continue
+		}
+		s, err := ParseSelector(text)
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := s.checkTerms(kernels, withBuiltin(kernels)); err != nil {
+			return nil, nil, fmt.Errorf("%q is no file, and %w; %s", text, err, inventory(kernels))
+		}
+		taken := where(kernels, s.Match)
+		selectors, chosen, terms = append(selectors, s), append(chosen, taken...), append(terms, s.account(taken)...)
+	}
+	for _, s := range selectors {
+		for _, k := range where(kernels, s.allows) {
+			if s.cannotPlace(k) && !slices.Contains(chosen, k) {
+				return nil, nil, fmt.Errorf("kernel selector %q: the version of %s is not known; name that kernel too, "+
+					"leave it out with %q, or add it to the corpus as RELEASE=PATH", s.text, k.ID, s.text+",!="+k.ID)
+			}
 		}
 	}
-	s, err := ParseSelector(text)
-	if err != nil {
-		return nil, err
+	return chosen, terms, nil
+}
+
+// account says which of the kernels taken each alternative gave or, if there is none, the whole selector.
+func (s *Selector) account(taken []*Kernel) (terms []Term) {
+	for _, t := range s.terms {
+		if t.role < exclusion {
+			terms = append(terms, Term{t.text, where(taken, t.names), t.role == byArch && glob(t.value).literal()})
+		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool { return !s.Match(k) })
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("%q is no file, and no kernel matches it; %s", text, inventory(kernels))
+	if len(terms) == 0 {
+		return []Term{{Text: s.text, Kernels: taken}}
 	}
-	return chosen, nil
+	return terms
 }
 
 func inventory(kernels []*Kernel) string {

@@ -1,6 +1,12 @@
 package corpus
 
-import "testing"
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+)
 
 func TestSelectors(t *testing.T) {
 	kernels := fakeKernels("4.8.0-58", "5.1.0-1", "5.10.0-32", "6.1.0-50", "6.12.9", "6.12.30-rt", "6.12.30-arm64")
@@ -24,7 +30,7 @@ func TestSelectors(t *testing.T) {
 		"6.12,flavour!=rt,x86_64": "6.12.9",
 		"6.1.0-50":                "6.1.0-50",
 	} {
-		if chosen, err := choose(selector, kernels); err != nil || ids(chosen) != want {
+		if chosen, _, err := choose([]string{selector}, kernels); err != nil || ids(chosen) != want {
 			t.Errorf("%q: got %q, %v; want %q", selector, ids(chosen), err, want)
 		}
 	}
@@ -38,7 +44,7 @@ func TestSelectors(t *testing.T) {
 		"6.1,":      "empty",
 		"6.[":       "no valid glob",
 	} {
-		_, err := choose(selector, kernels)
+		_, _, err := choose([]string{selector}, kernels)
 		wantError(t, err, want)
 	}
 }
@@ -47,7 +53,7 @@ func FuzzSelector(f *testing.F) {
 	f.Add(">=5.10,<6.12,arch=arm64,flavour!=rt,6.*")
 	kernels := fakeKernels("5.10.0-32", "6.12.30-rt", "other")
 	f.Fuzz(func(t *testing.T, text string) {
-		if chosen, err := choose(text, kernels); (err == nil) == (len(chosen) == 0) {
+		if chosen, _, err := choose([]string{text}, kernels); (err == nil) == (len(chosen) == 0) {
 			t.Errorf("%q chose %d kernels, with error %v", text, len(chosen), err)
 		}
 	})
@@ -81,4 +87,26 @@ func FuzzParseQuery(f *testing.F) {
 			t.Errorf("%q parses as %+v", text, q)
 		}
 	})
+}
+
+func TestValidate(t *testing.T) {
+	kernels := fakeKernels("5.4.0-1009-aws")
+	for _, text := range []string{"aws", "flavour!=aws", "arm64", "5.4,6.1", "<5.10"} {
+		if err := must(ParseSelector(text)).Validate(kernels); err != nil {
+			t.Error(err)
+		}
+	}
+	for text, want := range map[string]string{"flavour!=generc": "did you mean generic?", "5.4,6.6": `"6.6"`, "aws,arm64": "no kernel"} {
+		wantError(t, must(ParseSelector(text)).Validate(kernels), want)
+	}
+}
+
+func TestTermsAccountForSpecs(t *testing.T) {
+	var got []string
+	for _, term := range openSet(t, "6.12,rt,cloud", ">6.12", "arch=arm64", "mine="+testenv.BTF(v61)).Terms {
+		got = append(got, fmt.Sprint(term.Text[:min(5, len(term.Text))], " ", len(term.Kernels), term.Outright))
+	}
+	if want := []string{"6.12 2 false", "rt 1 true", "cloud 1 true", ">6.12 2 false", "arch= 1 true", "mine= 1 true"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -12,9 +12,21 @@ type Set struct {
 	// Kernels are ordered by version; within one, the baseline architecture
 	// and flavour come first, and point releases ascend.
 	Kernels []*Kernel
+	// Terms say what each part of the specs given to [Open] stood for. There are none for a whole corpus.
+	Terms []Term
 
 	files      []*file  // to close
 	moduleOnly sync.Map // Symbol → bool
+}
+
+// Term is one thing that the user named: a path, an alternative of a selector
+// such as "arm64" of "6.12,arm64", or a selector that has no alternatives.
+type Term struct {
+	Text string
+	// Kernels are those of the set that it gave.
+	Kernels []*Kernel
+	// Outright says that it named an architecture, or gave just one kernel.
+	Outright bool
 }
 
 // Close releases the corpus files that the set reads from.

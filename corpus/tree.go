@@ -8,32 +8,40 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // partialMarker is the file by which a kernel's directory says that it lacks some modules.
 const partialMarker = "modules.partial"
 
-// find lists what there is to read at the paths.
-func (r reader) find(paths []string) []job {
+// find lists what there is to read for each spec, which is a path or NAME=PATH.
+func (r reader) find(specs []string) []job {
 	var jobs []job
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		switch {
+	for _, spec := range specs {
+		name, path := SplitName(spec)
+		found := []job{{path: path, named: true}}
+		switch info, err := os.Stat(path); {
 		case path == Running:
-			jobs = append(jobs, job{path: path})
 		case err != nil:
-			jobs = append(jobs, job{err: fmt.Errorf("%s: %w", path, errors.Unwrap(err))})
-		case !info.IsDir():
-			jobs = append(jobs, job{path: path, named: true})
-		default:
-			found := r.search(nil, path, map[string]bool{})
-			if len(found) == 0 {
+			found[0].err = fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+		case info.IsDir():
+			if found = r.search(nil, path, map[string]bool{}); len(found) == 0 {
 				found = []job{{err: fmt.Errorf("%s: found no kernel in this directory; %s", path, whatToGive)}}
 			}
-			jobs = append(jobs, found...)
+		}
+		for _, j := range found {
+			j.spec, j.name = spec, name
+			jobs = append(jobs, j)
 		}
 	}
 	return jobs
+}
+
+// mayBeClosed reports whether a path is one that systems keep from their users, or leave
+// dangling, with no kernel behind it: /boot/efi, an initrd, /lib/modules/X/build.
+func mayBeClosed(path string) bool {
+	dir := filepath.Dir(path)
+	return filepath.Base(dir) == "boot" && !startsLikeKernel(filepath.Base(path)) || isModuleTree(dir) || filepath.Base(path) == "lost+found"
 }
 
 // search adds the jobs below dir. It follows links, but enters no directory twice.
@@ -47,9 +55,11 @@ func (r reader) search(jobs []job, dir string, entered map[string]bool) []job {
 	if err == nil {
 		files, dirs, err = listDir(dir)
 	}
-	if err != nil {
+	if err != nil && mayBeClosed(dir) {
 		r.warn(fmt.Errorf("not searched for kernels: %w", err))
 		return jobs
+	} else if err != nil {
+		return append(jobs, job{err: fmt.Errorf("cannot search for kernels: %w", err)})
 	}
 	var siblings []string
 	hasVmlinux := slices.ContainsFunc(files, isVmlinux)
@@ -149,8 +159,9 @@ func worthReading(path string) bool {
 		return false
 	}
 	in, err := openInput(path)
-	if err != nil {
-		return false
+	if err != nil { // reading it will say why
+		return (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ELOOP)) && !mayBeClosed(path) ||
+			startsLikeKernel(filepath.Base(path))
 	}
 	defer in.Close()
 	return in.content != contentOther && in.content != contentELF || in.size >= minImageSize ||

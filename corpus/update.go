@@ -60,17 +60,14 @@ func Remove(ctx context.Context, path string, selectors []string, opts Options) 
 	if err := e.load(); err != nil {
 		return nil, err
 	}
+	chosen, _, err := choose(selectors, distinct(e.old.kernels))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	var ids []string
-	held := distinct(e.old.kernels)
-	for _, text := range selectors {
-		chosen, err := choose(text, held)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		for _, k := range chosen {
-			if e.builder.drop(k); !slices.Contains(ids, k.ID) {
-				ids = append(ids, k.ID)
-			}
+	for _, k := range chosen {
+		if e.builder.drop(k); !slices.Contains(ids, k.ID) {
+			ids = append(ids, k.ID)
 		}
 	}
 	e.dirty = true
