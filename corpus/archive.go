@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -31,12 +32,14 @@ type archive struct {
 	// kernels are the kernels proper, and last the latest of them with types.
 	kernels []*draft
 	last    *btfscan.Table
-	held    int64
-	workers errgroup.Group
+	// companions are the files of a tar file that may belong to a bare vmlinux, by directory.
+	companions map[string][]attached
+	held       int64
+	workers    errgroup.Group
 }
 
 func (r reader) readArchive(file string, in *input) ([]*draft, error) {
-	a := &archive{reader: r, path: file, isTar: in.content == contentTar, parts: map[string]*draft{}}
+	a := &archive{reader: r, path: file, isTar: in.content == contentTar, parts: map[string]*draft{}, companions: map[string][]attached{}}
 	a.workers.SetLimit(runtime.GOMAXPROCS(0))
 	meter := r.meter("reading "+path.Base(file), in.size>>16)
 	err := pkgfile.Walk(&meteredReader{Reader: in, meter: meter}, func(m pkgfile.Member) error {
@@ -51,14 +54,24 @@ func (r reader) readArchive(file string, in *input) ([]*draft, error) {
 	}
 	drafts := a.kernels
 	for _, d := range drafts {
-		if beside := a.parts["dir "+path.Dir(d.member)]; beside != nil && isVmlinux(d.member) {
+		if !isVmlinux(d.member) {
+			continue
+		}
+		if beside := a.parts["dir "+path.Dir(d.member)]; beside != nil {
 			d.absorb(beside)
 		}
+		var files []attached
+		for _, dir := range companionDirs(path.Dir(d.member)) {
+			files = append(files, a.companions[filepath.ToSlash(dir)]...)
+		}
+		r.attach(d, files)
 	}
+	// Ubuntu's linux-modules-extra and Red Hat's kernel-modules only add to another package's modules.
+	whole := !a.isTar && (len(a.kernels) > 0 || !strings.Contains(path.Base(file), "extra") && !strings.HasPrefix(path.Base(file), "kernel-modules"))
 	for key, part := range a.parts {
 		if strings.HasPrefix(key, "release ") {
 			part.arch = cmp.Or(part.archOfModules(), archOfConfig(part.config))
-			drafts = append(drafts, part)
+			part.packaged, drafts = whole && len(part.modules) > 0, append(drafts, part)
 		}
 	}
 	slices.SortStableFunc(drafts[len(a.kernels):], func(a, b *draft) int { return strings.Compare(a.release, b.release) })
@@ -94,33 +107,39 @@ func (a *archive) part(member, release string) *draft {
 	return a.parts[key]
 }
 
-func (a *archive) visit(m pkgfile.Member) (err error) {
+func (a *archive) visit(m pkgfile.Member) error {
 	dir, name := path.Split(m.Path)
 	inModules := isModuleTree(path.Clean(dir))
-	kind, release, _ := strings.Cut(name, "-")
+	kind, _, _ := strings.Cut(name, "-")
 	beside := a.isTar || inModules || path.Base(dir) == "boot"
-	switch {
+	switch role, _ := companionOf(name); {
 	case strings.HasPrefix(name, "."):
 	case isKO(name):
 		return a.addModule(m)
-	case kind == "config" && beside && (inModules || releaseIn(release) != "" || release == ""):
-		a.part(m.Path, release).config, err = readAll(m, m.Size, maxTextSize)
-	case kind == "System.map" && beside:
-		var text []byte
-		text, err = readAll(m, m.Size, maxTextSize)
-		a.part(m.Path, release).symbols = func() ([]byte, error) { return text, nil }
-	case name == "modules.order" && inModules:
-		var order []byte
-		order, err = readAll(m, m.Size, maxTextSize)
-		a.part(m.Path, "").listModules(order)
-	case name == partialMarker:
-		a.part(m.Path, "").partial = true
+	case role != noCompanion && beside:
+		return a.addCompanion(m, inModules)
 	case claimsKernel(name) || beside && slices.Contains([]string{"Image", "zImage", "bzImage"}, strings.TrimSuffix(kind, ".gz")):
 		return a.addKernel(m, true)
 	case a.isTar && (mayBeModule(name) || startsLikeKernel(name)):
 		return a.addKernel(m, false)
 	}
-	return err
+	return nil
+}
+
+// addCompanion keeps a file for any bare vmlinux near it, and for the release that its path names.
+func (a *archive) addCompanion(m pkgfile.Member, inModules bool) error {
+	text, err := readAll(m, m.Size, maxTextSize)
+	if a.held += int64(len(text)); err != nil {
+		return err
+	} else if a.held > 4*maxHeld {
+		return fmt.Errorf("the archive's configs and lists of symbols take over %d MiB; split it", 3*maxHeld>>20)
+	}
+	file := attached{m.Path, func() ([]byte, error) { return compress.Bytes(text, maxTextSize) }}
+	a.companions[path.Dir(m.Path)] = append(a.companions[path.Dir(m.Path)], file)
+	if _, release := companionOf(m.Path); inModules || release != "" {
+		a.attach(a.part(m.Path, release), []attached{file})
+	}
+	return nil
 }
 
 // addKernel reads a member that is a kernel proper or, in a tar file, any BTF.

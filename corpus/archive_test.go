@@ -99,6 +99,7 @@ func TestRPMAsFedoraLaysItOut(t *testing.T) {
 	files := writeTree(t, tree{
 		moduleTree + "/vmlinuz": tiny.Image(t, "x86_64"), moduleTree + "/.vmlinuz.hmac": []byte("00"),
 		moduleTree + "/config":                []byte("CONFIG_X86_64=y\n"),
+		moduleTree + "/modules.order":         []byte("kernel/tiny_mod.ko\nkernel/extra.ko\n"),
 		moduleTree + "/kernel/tiny_mod.ko.gz": ko, moduleTree + "/kernel/extra.ko.gz": ko,
 	})
 	top := writeTree(t, tree{"k.spec": []byte(strings.Join([]string{

@@ -158,22 +158,17 @@ type heldKernel struct {
 	modules Modules
 }
 
-// wants reports whether the builder lacks k's build, or holds it with less or with rebuilt modules.
-func (b *builder) wants(k *Kernel) bool {
-	return !slices.ContainsFunc(b.kernels, func(held *heldKernel) bool {
-		if held == nil || held.build() != k.build() {
-			return false
-		}
-		order := compareWealth(k.Knows, k.Modules(), held.Knows, held.modules)
-		return order < 0 || order == 0 && k.Modules() == held.modules
+// has reports whether the builder plainly holds all that came with k.
+func (b *builder) has(k *Kernel) bool {
+	return slices.ContainsFunc(b.kernels, func(held *heldKernel) bool {
+		return held != nil && held.build() == k.build() && held.Has(k.Knows) && held.modules.surelyCover(k.Modules())
 	})
 }
 
-// admit numbers a kernel, in place of any other copy of its build.
+// admit numbers a kernel. Once its definitions are held, [builder.unite] joins it with any earlier copy.
 func (b *builder) admit(k *Kernel) int {
-	b.drop(k)
 	held := &heldKernel{*k, k.Modules()}
-	held.store, held.Release = nil, strings.Clone(k.Release)
+	held.store, held.slot, held.ID, held.place, held.Release = nil, 0, "", "", strings.Clone(k.Release)
 	b.kernels = append(b.kernels, held)
 	return len(b.kernels) - 1
 }

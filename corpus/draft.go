@@ -29,13 +29,14 @@ type draft struct {
 	image   *vmlinux.Image
 	symbols func() ([]byte, error)
 	config  []byte
-	banner  []byte // of the running kernel
+	banner  []byte // as in /proc/version
 	tracefs string
 	running bool
 
-	modules []*moduleFile
-	built   []string // the modules that there should be
-	partial bool     // some modules are known to be left out
+	modules  []*moduleFile
+	built    []string // the modules that there should be
+	packaged bool     // a package brought the modules, and is not one that only adds to another
+	partial  bool     // some modules are known to be left out
 }
 
 // absorb takes from another part of the same kernel what d lacks.
@@ -52,6 +53,7 @@ func (d *draft) absorb(part *draft) {
 	}
 	d.specs, d.name = slices.Concat(d.specs, part.specs), cmp.Or(d.name, part.name)
 	d.arch, d.partial = cmp.Or(d.arch, part.arch), d.partial || part.partial
+	d.packaged = d.packaged || part.packaged
 	d.modules, d.built = slices.Concat(d.modules, part.modules), slices.Concat(d.built, part.built)
 }
 
@@ -117,16 +119,21 @@ func (d *draft) identify() *Kernel {
 	if d.image == nil && releaseIn(d.name) != "" {
 		d.release = d.name
 	}
+	// A name that tells no version stays, unless it tells nothing at all.
+	release := cmp.Or(releaseIn(d.release), d.releaseOfParts(), d.release)
+	if d.release == "btf" || d.release == Vmlinux {
+		d.release = release
+	}
 	k := &Kernel{
 		Release: cmp.Or(d.name, d.release), Flavour: defaultFlavour, Origin: d.origin,
 		Arch:      cmp.Or(archOfTypes(d.types), d.arch, archInName(d.release), archInName(d.path), unknownArch),
 		BigEndian: d.types.ByteOrder() == binary.BigEndian, PointerSize: d.types.PointerSize(),
-		digest: d.digest, label: labelOfPath(d.path),
+		digest: d.digest, label: labelOfPath(d.path), place: placeOfPath(d.path),
 	}
 	if d.origin == Program {
 		return k
 	}
-	k.Version, _, _ = parseVersion(releaseIn(d.release))
+	k.Version, _, _ = parseVersion(releaseIn(release))
 	if k.Version.Patch == 0 {
 		banner := d.banner
 		if d.image != nil {
@@ -134,7 +141,7 @@ func (d *draft) identify() *Kernel {
 		}
 		k.Version.Patch = stablePatch(k.Version, banner, d.config)
 	}
-	if k.Flavour = flavourOf(d.release); k.Flavour == defaultFlavour && isRealTime(d.types) {
+	if k.Flavour = flavourOf(release); k.Flavour == defaultFlavour && isRealTime(d.types) {
 		k.Flavour = "rt"
 	}
 	if d.running {
@@ -146,4 +153,17 @@ func (d *draft) identify() *Kernel {
 		k.Origin = ExternalBTF
 	}
 	return k
+}
+
+// releaseOfParts is the release that a kernel's modules were built for, or else that of its config.
+func (d *draft) releaseOfParts() string {
+	if releaseIn(d.release) != "" {
+		return ""
+	}
+	if i := slices.IndexFunc(d.modules, func(m *moduleFile) bool { return isKO(m.path) }); i >= 0 {
+		if d.modules[i].decode(d.types); d.modules[i].elf != nil && d.modules[i].elf.Release != "" {
+			return d.modules[i].elf.Release
+		}
+	}
+	return releaseInConfig(d.config)
 }

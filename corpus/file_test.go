@@ -26,7 +26,7 @@ func add(t testing.TB, path string, sources ...string) Outcome {
 func sameAnswers(t *testing.T, got, want *Kernel) {
 	t.Helper()
 	a, b := *got, *want
-	if a.store, a.slot, b.store, b.slot = nil, 0, nil, 0; a != b || got.Modules() != want.Modules() {
+	if a.store, a.slot, a.place, b.store, b.slot, b.place = nil, 0, "", nil, 0, ""; a != b || got.Modules() != want.Modules() {
 		t.Errorf("got %+v with %+v\nwant %+v with %+v", a, got.Modules(), b, want.Modules())
 	}
 	all := filter{kinds: allKinds, name: "*", padding: true}
@@ -136,6 +136,36 @@ func TestRicherCopyReplacesPoorer(t *testing.T) {
 	add(t, path, testenv.BTF(vS390))
 	if outcome := add(t, path, bare); len(outcome.Added) > 0 || holders(openOne(t, path), "ib_pma_portcounters") != "mlx4_ib,mlx5_ib,ocrdma" {
 		t.Errorf("the modules were lost: %+v", outcome)
+	}
+}
+
+func TestCopiesOfOneBuildUnite(t *testing.T) {
+	host := func(modules ...string) string {
+		files := tree{}
+		for _, name := range append(modules, "vmlinux") {
+			files[vS390+"/"+name] = packed(vS390, name)
+		}
+		return writeTree(t, files)
+	}
+	path := filepath.Join(t.TempDir(), "c")
+	add(t, path, host("ocrdma", "rdma_rxe"), host("mlx4_ib"))
+	sameAnswers(t, openOne(t, path), openOne(t, host("ocrdma", "rdma_rxe", "mlx4_ib")))
+	if outcome := add(t, path, host("ocrdma")); len(outcome.Added) > 0 {
+		t.Errorf("some of its modules again: %+v", outcome)
+	}
+	if n := len(openSet(t, path, host("ocrdma")).Kernels); n != 1 {
+		t.Errorf("with some of its modules it is %d kernels", n)
+	}
+	if n := len(openSet(t, path, host("bnxt_re")).Kernels); n != 2 {
+		t.Errorf("with another module it is %d kernels", n)
+	}
+}
+
+func TestZeroKernel(t *testing.T) {
+	set := Set{Kernels: []*Kernel{{}}}
+	_, lookupErr := set.Answer(set.Kernels[0], Symbol{Struct, "sock"})
+	if _, scanErr := set.Symbols("*", UserKinds); lookupErr == nil || scanErr == nil || set.Kernels[0].Modules().Count != 0 {
+		t.Errorf("got %v and %v", lookupErr, scanErr)
 	}
 }
 

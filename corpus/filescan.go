@@ -90,6 +90,27 @@ func (s *fileScan) held(body string) (kinds Kinds, code, ok bool) {
 	return kinds & s.scanned(), code, !d.bad
 }
 
+func (f *file) moduleDigests(slot int) map[string]digest {
+	digests, seen := map[string]digest{}, map[string]bool{}
+	for i := range f.blocks {
+		keys, _ := f.blocks[i].keys() // any question that needs the block reports its damage
+		for j := range keys {
+			body, _ := f.blocks[i].body(j)
+			d := decoder{rest: body}
+			for range d.count() {
+				if e := d.entry(); e.modules != "" && e.slots.has(slot) && !seen[e.modules] {
+					seen[e.modules] = true
+					def, _ := (&record{file: f}).facts(&e)
+					for _, name := range def.Modules {
+						digests[name] = 0
+					}
+				}
+			}
+		}
+	}
+	return digests
+}
+
 // eachRecord visits every record in order.
 func (f *file) eachRecord(ctx context.Context, visit func(*record) error) error {
 	for i := range f.blocks {

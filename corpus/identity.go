@@ -170,7 +170,7 @@ func releaseOfPath(path string) string {
 	}
 	dir := filepath.Dir(path)
 	if name = filepath.Base(dir); name == "btf" {
-		return cmp.Or(releaseIn(filepath.Base(filepath.Dir(dir))), name)
+		return cmp.Or(releaseIn(filepath.Base(companionDirs(dir)[1])), name)
 	}
 	return cmp.Or(releaseIn(name), name)
 }
@@ -185,6 +185,17 @@ func labelOfPath(path string) string {
 	return ""
 }
 
+// placeOfPath is the nearest directory above a kernel's file that is not named after the kernel.
+func placeOfPath(path string) string {
+	path, _ = filepath.Abs(path) // without a directory, copies are told apart by number
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if name := filepath.Base(dir); releaseIn(name) == "" && name != releaseOfPath(path) && !slices.Contains([]string{"btf", "kernel", "sys", "boot"}, name) {
+			return name
+		}
+	}
+	return ""
+}
+
 // plainID is the release, and the architecture unless that goes without saying.
 func (k *Kernel) plainID() string {
 	if k.Arch == baselineArch || k.Arch == unknownArch || k.Origin == Program || archInName(k.Release) == k.Arch {
@@ -194,10 +205,12 @@ func (k *Kernel) plainID() string {
 }
 
 // assignIDs gives each kernel its plain id, or where those collide adds
-// "@label", or where those do too "@digest".
+// "@label", or where those do too "@digest" or, for copies of one build, "@place".
 func assignIDs(kernels []*Kernel) {
-	count := map[string]int{}
+	count, copies := map[string]int{}, map[build]int{}
 	for _, k := range kernels {
+		copies[k.build()]++
+		count[k.plainID()+"/"+k.place]++
 		count[k.plainID()]++
 		count[k.plainID()+"@"+k.label]++
 	}
@@ -207,6 +220,8 @@ func assignIDs(kernels []*Kernel) {
 		case count[k.ID] == 1:
 		case k.label != "" && count[labelled] == 1:
 			k.ID = labelled
+		case k.place != "" && copies[k.build()] > 1 && count[k.ID+"/"+k.place] == 1:
+			k.ID += "@" + k.place
 		default:
 			k.ID += fmt.Sprintf("@%08x", uint64(k.digest)>>32)
 			if count[k.ID]++; count[k.ID] > 1 {

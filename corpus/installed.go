@@ -16,21 +16,26 @@ const sysfsBTF = "/sys/kernel/btf"
 
 // addSiblings takes the files beside a vmlinux for its modules, config and symbols.
 func (r reader) addSiblings(d *draft, paths []string) {
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(d.path)); err == nil && dir == sysfsBTF {
-		d.partial = true
-	}
+	var files []attached
 	for _, path := range paths {
-		switch name := filepath.Base(path); {
-		case name == partialMarker:
-			d.partial = true
-		case stem(path) == "config" || strings.HasPrefix(name, "config-"):
-			r.addConfig(d, path)
-		case stem(path) == "kallsyms" || strings.HasPrefix(name, "System.map"):
-			d.addSymbols(path)
-		case mayBeModule(path):
+		if mayBeModule(path) {
 			d.addModuleFile(path)
 		}
 	}
+	for _, dir := range companionDirs(filepath.Dir(d.path)) {
+		found, _, _ := listDir(dir) // most do not exist
+		for _, path := range found {
+			if kind, _ := companionOf(path); kind != noCompanion && (kind != symbolsFile || isReadable(path)) {
+				files = append(files, attached{path, func() ([]byte, error) { return readText(path) }})
+			}
+		}
+	}
+	r.attach(d, files)
+}
+
+func isReadable(path string) bool {
+	f, err := os.Open(path)
+	return err == nil && f.Close() == nil
 }
 
 // addInstalled brings what is installed with an image: /boot/config-X and
@@ -92,7 +97,7 @@ func (r reader) addConfig(d *draft, path string) {
 
 // addSymbols takes a list of symbols, if there is one that this user may read.
 func (d *draft) addSymbols(path string) {
-	if f, err := os.Open(path); err == nil && f.Close() == nil && d.symbols == nil {
+	if d.symbols == nil && isReadable(path) {
 		d.symbols = func() ([]byte, error) { return readText(path) }
 	}
 }

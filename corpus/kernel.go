@@ -8,6 +8,7 @@ package corpus
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -86,6 +87,7 @@ type Kernel struct {
 	Knows  Knowledge
 
 	label  string // tells two builds of one release apart, such as "18.04"
+	place  string // tells two copies of one build apart: the directory that holds each
 	digest digest // of vmlinux's types
 	store  store
 	slot   int // which of the store's kernels this is
@@ -102,7 +104,12 @@ type Modules struct {
 }
 
 // Modules opens the kernel's modules, if that has not happened yet, and says what they cover.
-func (k *Kernel) Modules() Modules { return k.store.modules(k.slot) }
+func (k *Kernel) Modules() Modules {
+	if k.store == nil {
+		return Modules{}
+	}
+	return k.store.modules(k.slot)
+}
 
 // digest tells builds apart.
 type digest uint64
@@ -118,6 +125,8 @@ func (k *Kernel) ByteOrder() binary.ByteOrder {
 	return binary.LittleEndian
 }
 
+var errNotOpened = errors.New("this kernel has no types; take kernels from corpus.Open")
+
 // scope is how much of a kernel a question needs.
 type scope bool
 
@@ -130,6 +139,8 @@ const (
 // whose kernels are told apart by their slots.
 type store interface {
 	modules(slot int) Modules
+	// moduleDigests has each module that defines anything, with the digest of its BTF where that is known.
+	moduleDigests(slot int) map[string]digest
 	// lookup returns the definitions of a symbol, vmlinux's first.
 	lookup(slot int, s Symbol, where scope) ([]*Definition, error)
 	// scan returns the symbols that pass the filter and that any of the slots
@@ -157,6 +168,9 @@ func (k *Kernel) Lookup(s Symbol) ([]*Definition, error) { return k.lookup(s, wi
 func (k *Kernel) LookupVmlinux(s Symbol) ([]*Definition, error) { return k.lookup(s, vmlinuxOnly) }
 
 func (k *Kernel) lookup(s Symbol, where scope) ([]*Definition, error) {
+	if k.store == nil {
+		return nil, errNotOpened
+	}
 	defs, err := k.store.lookup(k.slot, s, where)
 	if err != nil {
 		return nil, fmt.Errorf("read %s of %s: %w", s, k.ID, err)

@@ -18,8 +18,9 @@ type unit struct {
 // moduleUnits are a kernel's readable modules, by name.
 type moduleUnits struct {
 	Modules
-	units []unit
-	index *unitIndex
+	units   []unit
+	digests map[string]digest // of each module's BTF
+	index   *unitIndex
 }
 
 // loose is the store of one kernel that is read from its own files. It builds
@@ -38,6 +39,20 @@ type question struct {
 func (l *loose) modules(int) Modules {
 	m, _ := l.openModules() // every lookup in the modules reports the error
 	return m.Modules
+}
+
+func (l *loose) moduleDigests(int) map[string]digest {
+	m, _ := l.openModules()
+	digests := map[string]digest{}
+	for _, u := range m.units {
+		for _, h := range u.holders {
+			for range h.symbols(allKinds) {
+				digests[u.name] = m.digests[u.name]
+				break
+			}
+		}
+	}
+	return digests
 }
 
 func (l *loose) lookup(_ int, s Symbol, where scope) ([]*Definition, error) {

@@ -177,7 +177,7 @@ func (r reader) openModules(d *draft, facts factSources) (moduleUnits, error) {
 func (d *draft) units(read []readModule, facts factSources) moduleUnits {
 	holders := map[string][]holder{}
 	typed, listed := map[string]bool{}, map[string]bool{}
-	result, whole := moduleUnits{index: &unitIndex{}}, !d.partial
+	result, whole := moduleUnits{index: &unitIndex{}, digests: map[string]digest{}}, !d.partial && (d.packaged || len(d.built) > 0)
 	for _, m := range read {
 		name := m.name()
 		if whole = whole && m.fault == nil; m.err != nil || name == Vmlinux {
@@ -185,14 +185,15 @@ func (d *draft) units(read []readModule, facts factSources) moduleUnits {
 		}
 		if m.types != nil {
 			holders[name], typed[name] = append(holders[name], typeHolder{m.types}), true
-			result.digest += digest(xxhash.Sum64(m.btf))
+			result.digests[name] = digest(xxhash.Sum64(m.btf))
+			result.digest += result.digests[name]
 		}
 		if m.elf != nil {
 			listed[name] = true
 		}
 		holders[name] = append(holders[name], newModuleFacts(m.elf, m.types, facts))
 	}
-	if d.running {
+	if d.running || d.image == nil { // a list of symbols that is /proc/kallsyms names the loaded modules
 		for name, h := range loadedModuleSymbols(facts) {
 			if !listed[name] {
 				holders[name], listed[name] = append(holders[name], h), true

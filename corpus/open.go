@@ -238,36 +238,3 @@ func SplitName(spec string) (name, path string) {
 	}
 	return name, path
 }
-
-// distinct returns copies of the kernels with their IDs set. Of one build from
-// several sources it keeps the one that came with most, or both if they came
-// with as much but their modules differ.
-func distinct(kernels []*Kernel) []*Kernel {
-	kept := make([]*Kernel, 0, len(kernels))
-	at := make(map[build]int, len(kernels))
-	for _, k := range kernels {
-		own := *k
-		i, seen := at[k.build()]
-		if seen && k.store == kept[i].store {
-			continue
-		}
-		order := 0
-		if seen {
-			order = compareWealth(k.Knows, k.Modules(), kept[i].Knows, kept[i].Modules())
-		}
-		if order > 0 {
-			kept[i] = &own
-		} else if !seen || order == 0 && k.Modules() != kept[i].Modules() {
-			at[k.build()] = len(kept)
-			kept = append(kept, &own)
-		}
-	}
-	assignIDs(kept)
-	return kept
-}
-
-// compareWealth orders two copies of one build by how much came with each.
-func compareWealth(aKnows Knowledge, a Modules, bKnows Knowledge, b Modules) int {
-	return cmp.Or(cmp.Compare(a.Types, b.Types), cmp.Compare(aKnows&KnowsSymbols, bKnows&KnowsSymbols),
-		cmp.Compare(a.Symbols, b.Symbols), cmp.Compare(a.Count, b.Count), cmp.Compare(aKnows, bKnows))
-}

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,9 +41,9 @@ func TestTreeOfKernels(t *testing.T) {
 		got = append(got, strings.Join([]string{k.ID, k.Version.String(), k.Arch, k.Flavour, k.Modules().Types.String()}, " "))
 	}
 	want := []string{
-		v510 + " 5.10 x86_64 generic none", v61 + " 6.1 x86_64 generic complete", v612 + " 6.12 x86_64 generic complete",
-		vRT + " 6.12 x86_64 rt complete", vS390 + " 6.12 s390x generic complete",
-		"6.18.15+deb13-amd64 6.18 x86_64 generic complete", "7.3.8+deb13-amd64 7.3 x86_64 generic complete",
+		v510 + " 5.10 x86_64 generic none", v61 + " 6.1 x86_64 generic partial", v612 + " 6.12 x86_64 generic partial",
+		vRT + " 6.12 x86_64 rt partial", vS390 + " 6.12 s390x generic partial",
+		"6.18.15+deb13-amd64 6.18 x86_64 generic partial", "7.3.8+deb13-amd64 7.3 x86_64 generic partial",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
@@ -109,17 +110,20 @@ func TestModulesOfAnotherVmlinux(t *testing.T) {
 func TestThreeAnswers(t *testing.T) {
 	rdmavt := packed(v612, "rdmavt")
 	dir := writeTree(t, tree{
-		"bare/vmlinux":    packed(v612, "vmlinux"),
-		"whole/vmlinux":   packed(v612, "vmlinux"),
-		"whole/ocrdma":    packed(v612, "ocrdma"),
-		"whole/README":    []byte("not a module"),
-		"marked/vmlinux":  packed(v612, "vmlinux"),
-		"marked/ocrdma":   packed(v612, "ocrdma"),
-		"damaged/vmlinux": packed(v612, "vmlinux"),
-		"damaged/ocrdma":  packed(v612, "ocrdma"),
-		"damaged/rdmavt":  rdmavt[:len(rdmavt)/2],
+		"bare/vmlinux":        packed(v612, "vmlinux"),
+		"whole/vmlinux":       packed(v612, "vmlinux"),
+		"whole/ocrdma":        packed(v612, "ocrdma"),
+		"whole/modules.order": []byte("kernel/ocrdma.ko\n"),
+		"copied/vmlinux":      packed(v612, "vmlinux"),
+		"copied/ocrdma":       packed(v612, "ocrdma"),
+		"whole/README":        []byte("not a module"),
+		"marked/vmlinux":      packed(v612, "vmlinux"),
+		"marked/ocrdma":       packed(v612, "ocrdma"),
+		"damaged/vmlinux":     packed(v612, "vmlinux"),
+		"damaged/ocrdma":      packed(v612, "ocrdma"),
+		"damaged/rdmavt":      rdmavt[:len(rdmavt)/2],
 
-		"marked/" + partialMarker: {},
+		"marked/" + partialMarker: {}, "marked/modules.order": []byte("kernel/ocrdma.ko\n"),
 	})
 	var warnings []string
 	set := must(Open(t.Context(), []string{dir, testenv.BTF(v61)}, Options{Warn: func(err error) { warnings = append(warnings, err.Error()) }}))
@@ -136,6 +140,7 @@ func TestThreeAnswers(t *testing.T) {
 		{"bare", Symbol{Config, "CONFIG_BPF"}, Unknown, NeedsConfig},
 		{"bare", Symbol{Tracepoint, "sys_enter_openat"}, Unknown, NeedsTracepoints},
 		{"whole", Symbol{Struct, "rvt_ibport"}, Absent, NoReason},
+		{"copied", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
 		{"marked", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
 		{"damaged", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
 		{"damaged", Symbol{Struct, "ib_pma_portcounters"}, Present, NoReason},
@@ -227,4 +232,27 @@ func TestFilesPastTheLimitsAreRefused(t *testing.T) {
 	dir := writeTree(t, tree{"vmlinux": packed(v510, "vmlinux"), "big.ko.zst": bomb("")})
 	must(0, must(Open(t.Context(), []string{dir}, Options{Warn: func(err error) { warning = err }})).ReadModules())
 	wantError(t, warning, "big.ko.zst: not a module")
+}
+
+func TestReleaseComesWithTheKernel(t *testing.T) {
+	const banner = "Linux version 6.1.0-50-amd64 (a@b) (gcc 12.2.0) #1 SMP Debian 6.1.176-1\n"
+	config := []byte("#\n# Linux/x86 6.1.176 Kernel Configuration\nCONFIG_HZ=250\n")
+	for want, c := range map[string]struct {
+		dir   string
+		files tree
+	}{
+		v61 + " 6.1.176 true":  {"sys/kernel/btf", tree{"proc/version": []byte(banner), "boot/config-" + v61: config, "boot/config-5.4.0-1": nil}},
+		v61 + " 6.1.176 false": {"host", tree{"host/version": []byte(banner)}},
+		"6.1.0-7 6.1.176 true": {"btf", tree{"config-6.1.0-7": config}},
+		"6.1.0-8 6.1 false":    {"btf", tree{"uname.txt": []byte("Linux host 6.1.0-8 #1 SMP x86_64 GNU/Linux\r\n")}},
+		"6.1.176 6.1.176 true": {"btf", tree{"btf/config.gz": gzipped(config)}},
+		"prod 6.1.176 true":    {"prod", tree{"prod/config": config, "prod/version": []byte("our third try\n")}},
+	} {
+		c.files[c.dir+"/vmlinux"] = packed(v61, "vmlinux")
+		for _, dir := range []string{writeTree(t, c.files), writeTree(t, tree{"sent.tar": tarred(c.files)})} {
+			if k := openOne(t, dir); fmt.Sprint(k.ID, " ", k.Version.Full(), " ", k.Has(KnowsConfig)) != want {
+				t.Errorf("got %+v, want %s", k, want)
+			}
+		}
+	}
 }

@@ -74,6 +74,9 @@ func scan(kernels []*Kernel, f filter) ([]Symbol, error) {
 	var stores []store
 	slots := map[store][]int{}
 	for _, k := range kernels {
+		if k.store == nil {
+			return nil, errNotOpened
+		}
 		if slots[k.store] == nil {
 			stores = append(stores, k.store)
 		}

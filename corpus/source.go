@@ -66,7 +66,9 @@ func (r reader) readFile(j job) ([]*draft, error) {
 	if d.origin == Program && !j.named {
 		return nil, errNoKernel
 	}
-	r.addSiblings(d, j.siblings)
+	if !j.named && isVmlinux(j.path) {
+		r.addSiblings(d, j.siblings)
+	}
 	if d.image != nil {
 		r.addInstalled(d)
 	}

@@ -11,9 +11,6 @@ import (
 	"syscall"
 )
 
-// partialMarker is the file by which a kernel's directory says that it lacks some modules.
-const partialMarker = "modules.partial"
-
 // find lists what there is to read for each spec, which is a path or NAME=PATH.
 func (r reader) find(specs []string) []job {
 	var jobs []job
@@ -127,7 +124,8 @@ func isKO(path string) bool {
 // mayBeModule reports whether a file beside a vmlinux is named like a module or its BTF.
 func mayBeModule(path string) bool {
 	name := stem(path)
-	return !strings.Contains(name, ".") && !slices.Contains([]string{"config", "kallsyms", "vmlinuz"}, name)
+	kind, _ := companionOf(path)
+	return !strings.Contains(name, ".") && name != "vmlinuz" && kind == noCompanion
 }
 
 func startsLikeKernel(name string) bool {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"time"
+
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // Outcome says what a change did to a corpus file.
@@ -164,7 +167,7 @@ func (e *edit) add(b batch, outcome *Outcome) error {
 	var fromFile []*Kernel
 	for i, k := range b.kernels {
 		b.kernels[i] = nil // lets go of each kernel's files as soon as it is done
-		if !e.builder.wants(k) {
+		if e.builder.has(k) {
 			outcome.Unchanged = append(outcome.Unchanged, k.plainID())
 			continue
 		}
@@ -192,7 +195,11 @@ func (e *edit) note(outcome *Outcome, err error, kernels ...*Kernel) {
 		return
 	}
 	for _, k := range kernels {
-		outcome.Added, e.dirty = append(outcome.Added, k.plainID()), true
+		if e.builder.unite(k) {
+			outcome.Added, e.dirty = append(outcome.Added, k.plainID()), true
+		} else {
+			outcome.Unchanged = append(outcome.Unchanged, k.plainID())
+		}
 	}
 }
 
@@ -210,11 +217,11 @@ func (e *edit) save() error {
 	}
 	start := time.Now()
 	data, err := e.builder.encode(e.ctx)
-	if err == nil {
-		err = replaceFile(e.path, data)
-	}
 	if err != nil {
 		return fmt.Errorf("%s is left as it was: %w", e.path, err)
+	}
+	if err := safefile.Write(e.ctx, e.path, func(w io.Writer) error { _, err := w.Write(data); return err }); err != nil {
+		return err
 	}
 	e.dirty, e.saveAt = false, time.Now().Add(max(minSaveInterval, 4*time.Since(start)))
 	return nil

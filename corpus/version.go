@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Version is a kernel's version. It is zero where the release does not tell.
@@ -56,9 +57,8 @@ func parseVersion(s string) (v Version, rest string, ok bool) {
 // release, in the banner or at the top of the config. It is 0 if neither has it.
 func stablePatch(series Version, banner, config []byte) int {
 	_, build, _ := bytes.Cut(banner, []byte("#")) // the compiler's version comes before
-	_, title, _ := bytes.Cut(config[:min(len(config), 256)], []byte("# Linux/"))
-	for word := range bytes.FieldsSeq(bytes.Join([][]byte{build, title}, []byte(" "))) {
-		if v, _, ok := parseVersion(string(word)); ok && v.Series() == series && v.Patch > 0 {
+	for word := range strings.FieldsSeq(string(build) + " " + releaseInConfig(config)) {
+		if v, _, ok := parseVersion(word); ok && v.Series() == series && v.Patch > 0 {
 			return v.Patch
 		}
 	}

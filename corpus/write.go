@@ -104,15 +104,12 @@ func (w *writer) orderKernels(numbered []*heldKernel) {
 	slices.SortFunc(w.kernels, func(a, b *heldKernel) int {
 		return cmp.Or(strings.Compare(a.Arch, b.Arch), strings.Compare(a.Flavour, b.Flavour), compareBuilds(&a.Kernel, &b.Kernel))
 	})
+	slots := map[*heldKernel]int{nil: -1}
 	for slot, k := range w.kernels {
-		k.slot = slot
+		slots[k] = slot
 	}
 	for _, k := range numbered {
-		if k == nil {
-			w.slotOf = append(w.slotOf, -1)
-		} else {
-			w.slotOf = append(w.slotOf, k.slot)
-		}
+		w.slotOf = append(w.slotOf, slots[k])
 	}
 }
 

@@ -26,7 +26,7 @@ func Parse(text []byte) (*Listing, error) {
 	}
 	l := &Listing{Kernel: make(Table, 0, bytes.Count(text, []byte("\n"))+1), Modules: map[string]Table{}}
 	number := 0
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(string(text)) {
 		number++
 		if line = strings.TrimSpace(line); line == "" {
 			continue

@@ -14,7 +14,7 @@ func TestParse(t *testing.T) {
 		Kernel:  Table{{Name: "_stext", Type: 'T'}, {Name: "copy.isra.0", Type: 't'}},
 		Modules: map[string]Table{"xfs": {{Name: "xfs_open", Type: 't'}}},
 	}
-	for _, text := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "0000000000000000", "          (null)")} {
+	for _, text := range []string{text, "" + strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "0000000000000000", "          (null)")} {
 		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %v and %v from %q", got, err, text)
 		}

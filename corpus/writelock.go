@@ -2,14 +2,12 @@ package corpus
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
 )
 
 // lockCorpus waits for the right to change a corpus file, and returns the file's real path.
@@ -22,6 +20,9 @@ func lockCorpus(ctx context.Context, path string, opts Options) (resolved string
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return "", nil, err
+	}
+	if info, err := os.Lstat(path + ".writing"); err == nil && !info.Mode().IsRegular() {
+		return "", nil, fmt.Errorf("lock %s: %s.writing is in the way; move it", path, path)
 	}
 	for waited := false; ; {
 		lock := flock.New(path+".writing", flock.SetPermissions(0o666))
@@ -39,28 +40,13 @@ func lockCorpus(ctx context.Context, path string, opts Options) (resolved string
 		held, heldErr := lock.Stat()
 		placed, placedErr := os.Stat(lock.Path())
 		if heldErr == nil && placedErr == nil && os.SameFile(held, placed) {
-			os.Remove(path + ".new") // left by a writer that was killed
-			return path, func() { os.Remove(lock.Path()); lock.Close() }, nil
+			return path, func() {
+				if held.Size() == 0 { // or else it is a file of the user's
+					os.Remove(lock.Path())
+				}
+				lock.Close()
+			}, nil
 		}
 		lock.Close()
 	}
-}
-
-// replaceFile puts data in place of a file in one step. The caller holds the lock.
-func replaceFile(path string, data []byte) error {
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	if old, statErr := os.Stat(path); statErr == nil {
-		_ = f.Chmod(old.Mode().Perm()) // not every file system has modes
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = atomic.ReplaceFile(f.Name(), path)
-	}
-	if err != nil {
-		os.Remove(f.Name())
-	}
-	return err
 }

@@ -1,0 +1,128 @@
+package corpus
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+)
+
+// share is what is taken whole from one of two copies of a build: one sort of
+// definition of one module, or of vmlinux.
+type share struct {
+	module string
+	sort   Kind // Struct for all types, Tracepoint for the other facts, Ksym or Config
+}
+
+func sortOf(kind Kind) Kind {
+	switch {
+	case typeKinds.Has(kind):
+		return Struct
+	case kind == Ksym || kind == Config:
+		return kind
+	}
+	return Tracepoint
+}
+
+// unite makes one kernel of the copy of k's build that was added last and any
+// earlier one, and reports whether that gained anything. No module is lost. Where
+// both have one, the later copy gives its types, and the richer the rest.
+func (b *builder) unite(k *Kernel) bool {
+	var numbers []int
+	for n, held := range b.kernels {
+		if held != nil && held.build() == k.build() {
+			numbers = append(numbers, n)
+		}
+	}
+	if len(numbers) < 2 {
+		return true
+	}
+	old, now := b.kernels[numbers[0]], b.kernels[numbers[1]]
+	oldShares, newShares := b.sharesOf(numbers[0]), b.sharesOf(numbers[1])
+	oldKnowsMore := cmp.Or(cmp.Compare(old.Knows&KnowsSymbols, now.Knows&KnowsSymbols),
+		bits.OnesCount16(uint16(old.Knows&^KnowsConfig))-bits.OnesCount16(uint16(now.Knows&^KnowsConfig))) > 0
+	fromOld := func(s share) bool {
+		richer := s.module == Vmlinux && oldKnowsMore || s.module != Vmlinux && old.modules.Symbols > now.modules.Symbols
+		return !newShares[s] || oldShares[s] && richer && s.sort != Struct && s.sort != Config
+	}
+	united := *now
+	if oldKnowsMore {
+		united = *old
+	}
+	united.Knows |= (old.Knows | now.Knows) & KnowsConfig
+	united.Version.Patch = max(old.Version.Patch, now.Version.Patch)
+	united.modules = now.modules.with(old.modules, modulesBeyond(oldShares, newShares))
+	if modulesBeyond(newShares, oldShares) == 0 && united.modules.digest != now.modules.digest {
+		united.modules.Count, united.modules.digest = old.modules.Count, old.modules.digest
+	}
+	b.kernels[numbers[0]], b.kernels[numbers[1]] = nil, nil
+	b.kernels = append(b.kernels, &united)
+	changed := b.mix(numbers[0], numbers[1], fromOld)
+	return changed || united != *old
+}
+
+// with adds another copy's modules, of which extra are not among m's.
+func (m Modules) with(other Modules, extra int) Modules {
+	if extra > 0 {
+		m.Count, m.digest = m.Count+extra, m.digest+other.digest
+	}
+	m.Types, m.Symbols = max(m.Types, other.Types), max(m.Symbols, other.Symbols)
+	return m
+}
+
+func (b *builder) sharesOf(number int) map[share]bool {
+	shares := map[share]bool{}
+	for _, r := range b.records {
+		for _, e := range r.entries {
+			if e.holds(number) {
+				for _, module := range *e.modules {
+					shares[share{module, sortOf(e.kind)}] = true
+				}
+			}
+		}
+	}
+	return shares
+}
+
+// modulesBeyond counts the modules that have a share in a but none in b.
+func modulesBeyond(a, b map[share]bool) int {
+	modules := map[string]bool{}
+	for s := range a {
+		modules[s.module] = true
+	}
+	for s := range b {
+		delete(modules, s.module)
+	}
+	return len(modules)
+}
+
+// mix gives the last kernel each share from one of two others, and reports whether it then differs from old.
+func (b *builder) mix(old, now int, fromOld func(share) bool) (changed bool) {
+	last := len(b.kernels) - 1
+	for _, r := range b.records {
+		var list []gathered
+		for _, e := range r.entries {
+			inOld, inNew, key := e.holds(old), e.holds(now), e.entryKey
+			key.modules = nil
+			for _, module := range *e.modules {
+				if inOld != inNew && inOld != fromOld(share{module, sortOf(e.kind)}) || !inOld && !inNew {
+					continue
+				}
+				i := slices.IndexFunc(list, func(g gathered) bool { return g.entryKey == key && (g.holders[0] == Vmlinux) == (module == Vmlinux) })
+				if i < 0 {
+					i, list = len(list), append(list, gathered{entryKey: key})
+				}
+				list[i].holders = append(list[i].holders, module)
+			}
+		}
+		for _, g := range list {
+			slices.Sort(g.holders)
+			b.entry(r, g.entryKey, slices.Compact(g.holders)).hold(last)
+		}
+		changed = changed || slices.ContainsFunc(r.entries, func(e *heldEntry) bool { return e.holds(old) != e.holds(last) })
+	}
+	return changed
+}
+
+func (e *heldEntry) holds(number int) bool {
+	return slices.ContainsFunc(e.holders, func(s span) bool { return int(s.from) <= number && number < int(s.to) })
+}

@@ -1,0 +1,69 @@
+package corpus
+
+import (
+	"maps"
+	"slices"
+)
+
+// distinct returns copies of the kernels with their IDs set. Of one build from
+// several sources it leaves out those that bring nothing that another lacks.
+func distinct(kernels []*Kernel) []*Kernel {
+	kept := make([]*Kernel, 0, len(kernels))
+	copies := make(map[build][]int, len(kernels))
+	for _, k := range kernels {
+		own, others := *k, copies[k.build()]
+		if slices.ContainsFunc(others, func(i int) bool { return kept[i] != nil && kept[i].covers(k) }) {
+			continue
+		}
+		for _, i := range others {
+			if kept[i] != nil && k.covers(kept[i]) {
+				kept[i] = nil
+			}
+		}
+		copies[k.build()], kept = append(others, len(kept)), append(kept, &own)
+	}
+	kept = slices.DeleteFunc(kept, func(k *Kernel) bool { return k == nil })
+	assignIDs(kept)
+	return kept
+}
+
+// covers reports whether k has all that another copy of its build has.
+func (k *Kernel) covers(other *Kernel) bool {
+	if k.store == other.store {
+		return true
+	}
+	if !k.Has(other.Knows) || other.Has(KnowsConfig) && !maps.Equal(k.config(), other.config()) {
+		return false
+	}
+	own, theirs := k.Modules(), other.Modules()
+	if own.surelyCover(theirs) {
+		return true
+	}
+	if own.Types < theirs.Types || own.Symbols < theirs.Symbols || own.Count <= theirs.Count && own.digest != theirs.digest {
+		return false
+	}
+	digests := k.store.moduleDigests(k.slot)
+	for name, want := range other.store.moduleDigests(other.slot) {
+		if got, ok := digests[name]; !ok || got != want && got != 0 && want != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// surelyCover reports whether the totals alone show that other has no module that m lacks.
+func (m Modules) surelyCover(other Modules) bool {
+	return other.Count == 0 || m == other && (m.digest != 0 || m.Symbols == Complete)
+}
+
+// config leaves out what cannot be read, which any question about it reports.
+func (k *Kernel) config() map[string]string {
+	options := map[string]string{}
+	symbols, _ := k.store.scan([]int{k.slot}, filter{kinds: KindsOf(Config), name: "CONFIG_*"})
+	for _, s := range symbols {
+		if defs, _ := k.LookupVmlinux(s); len(defs) > 0 {
+			options[s.Name] = defs[0].Text
+		}
+	}
+	return options
+}
