@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,13 +24,22 @@ func htmlAsset(name string) string {
 	return string(data)
 }
 
+// htmlScript joins the scripts that every page needs, and any more, in one scope.
+func htmlScript(more ...string) string {
+	script := "\"use strict\";\n{\n"
+	for _, name := range slices.Concat([]string{"query.js", "filter.js"}, more, []string{"page.js"}) {
+		script += htmlAsset(name)
+	}
+	return script + "}\n"
+}
+
 var htmlTemplates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"count":  termtext.Count,
 		"number": termtext.Number,
 		"join":   strings.Join,
 		"style":  func() template.CSS { return template.CSS(htmlAsset("style.css")) },
-		"script": func() template.JS { return template.JS(htmlAsset("page.js")) },
+		"script": func() template.JS { return template.JS(htmlScript()) },
 	}).ParseFS(htmlFiles, "html/*.tmpl"))
 })
 
@@ -121,17 +131,4 @@ func (link htmlLinks) writeTypes(b *strings.Builder, code string) {
 		}
 	}
 	b.WriteString(template.HTMLEscapeString(code))
-}
-
-// htmlFilter is the form that narrows a page's items.
-type htmlFilter struct {
-	// Hint says what the text may match.
-	Hint    string
-	Choices []htmlChoice
-}
-
-// htmlChoice picks the items whose data attribute of this name has one of the values.
-type htmlChoice struct {
-	Name   string
-	Values []string
 }

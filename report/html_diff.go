@@ -28,6 +28,8 @@ type diffPage struct {
 	Groups  []*diffGroup
 	// Quiet are the symbols that were asked for and have no change.
 	Quiet []diffQuiet
+
+	seen [diff.Breaks + 1]bool // the impacts that any change has
 }
 
 // diffCountRow counts the symbols of one kind, by the impacts of [diffPage].
@@ -39,7 +41,7 @@ type diffCountRow struct {
 type diffCount struct {
 	Impact diff.Impact
 	Count  int
-	Group  string // the first that it counts
+	Groups []string // the ids of those that it counts
 }
 
 // diffGroup is the symbols of one kind that were added, removed or changed with one impact.
@@ -62,6 +64,8 @@ type diffGroupKey struct {
 type diffCard struct {
 	Kind, Name string
 	Changes    []diff.Summary
+	// Symbol is Name without a path, and Each is from [changeLines].
+	Symbol, Each string
 	// Limits say where an addition or a removal rests on less than the whole kernel.
 	Limits []string
 	Uses   []htmlUses
@@ -74,7 +78,10 @@ type diffCode struct {
 	Code   template.HTML
 }
 
-type diffQuiet struct{ Status, Title, Text string }
+type diffQuiet struct {
+	Target              corpus.Target
+	Status, Title, Text string
+}
 
 // writeDiffHTML writes a comparison as a page. The usage may be nil.
 func writeDiffHTML(w io.Writer, c *diff.Comparison, usage *diff.Usage) error {
@@ -87,7 +94,7 @@ func writeDiffHTML(w io.Writer, c *diff.Comparison, usage *diff.Usage) error {
 		r := &c.Results[i]
 		if len(r.Changes) == 0 {
 			word, text := quietText(r)
-			page.Quiet = append(page.Quiet, diffQuiet{word, targetTitle(r.Target), text})
+			page.Quiet = append(page.Quiet, diffQuiet{r.Target, word, targetTitle(r.Target), text})
 			continue
 		}
 		key := groupKeyOf(r)
@@ -97,6 +104,9 @@ func writeDiffHTML(w io.Writer, c *diff.Comparison, usage *diff.Usage) error {
 		}
 		groups[key].add(r, c, usage)
 		page.Changed++
+		for i := range r.Changes {
+			page.seen[r.Changes[i].Impact] = true
+		}
 	}
 	page.arrange()
 	return writeHTML(w, "diff", page)
@@ -117,7 +127,7 @@ func (g *diffGroup) add(r *diff.Result, c *diff.Comparison, usage *diff.Usage) {
 		g.Names = append(g.Names, r.Target.Name)
 		return
 	}
-	card := diffCard{Kind: r.Target.Kind.String(), Name: dottedName(r.Target), Changes: diff.Fold(r.Changes)}
+	card := diffCard{Kind: r.Target.Kind.String(), Name: dottedName(r.Target), Changes: diff.Fold(r.Changes), Symbol: r.Target.Name, Each: changeLines(r.Changes)}
 	if usage != nil {
 		for _, uses := range usage.Of(r.Target) {
 			card.Uses = append(card.Uses, newHTMLUses(uses[:min(len(uses), mostLines)], len(uses)))
@@ -127,6 +137,22 @@ func (g *diffGroup) add(r *diff.Result, c *diff.Comparison, usage *diff.Usage) {
 		card.addDefinitions(r, len(c.Results) <= 3)
 	}
 	g.Cards = append(g.Cards, card)
+}
+
+// changeLines gives the filters a line for each change: its impact, the names that it is about, and its sentence.
+func changeLines(changes []diff.Change) string {
+	lines := make([]string, len(changes))
+	for i, c := range changes {
+		names, sentence := c.Path, ""
+		if c.Kind == diff.FieldRenamed || c.Kind == diff.ParamRenamed {
+			names += " " + c.New
+		}
+		if len(changes) > 1 { // else a filter leaves all or nothing
+			sentence = diff.Fold(changes[i : i+1])[0].Text
+		}
+		lines[i] = c.Impact.String() + "\t" + termtext.Safe(names) + "\t" + termtext.Safe(sentence)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (card *diffCard) addDefinitions(r *diff.Result, open bool) {
@@ -158,10 +184,9 @@ func (p *diffPage) arrange() {
 		return cmp.Or(cmp.Compare(b.Impact, a.Impact), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Event, b.Event))
 	})
 	var kinds []corpus.Kind
-	var impacts []string
 	for i, g := range p.Groups {
 		g.ID, g.Open = "g"+strconv.Itoa(i), p.Changed <= mostOpenItems
-		kinds, impacts = append(kinds, g.Kind), append(impacts, g.Impact.String())
+		kinds = append(kinds, g.Kind)
 	}
 	slices.Sort(kinds)
 	var kindNames []string
@@ -169,13 +194,24 @@ func (p *diffPage) arrange() {
 		row := diffCountRow{kind.String(), make([]diffCount, len(p.Impacts))}
 		for _, g := range p.Groups {
 			if cell := &row.Cells[slices.Index(p.Impacts, g.Impact)]; g.Kind == kind {
-				cell.Impact, cell.Count, cell.Group = g.Impact, cell.Count+g.Count, cmp.Or(cell.Group, g.ID)
+				cell.Impact, cell.Count, cell.Groups = g.Impact, cell.Count+g.Count, append(cell.Groups, g.ID)
 			}
 		}
 		p.Counts, kindNames = append(p.Counts, row), append(kindNames, row.Kind)
 	}
-	p.Filter = htmlFilter{"symbol or field", []htmlChoice{{"impact", slices.Compact(impacts)}, {"kind", kindNames}}}
+	var impacts []string
+	for _, impact := range p.Impacts {
+		if p.seen[impact] {
+			impacts = append(impacts, impact.String())
+		}
+	}
+	p.Filter = htmlFilter{Hint: "symbol or field", Noun: "symbol"}
+	p.Filter.offer("impact", impacts)
+	p.Filter.offer("kind", kindNames)
 }
 
-// Heading is such as "12 structs removed".
-func (g *diffGroup) Heading() string { return termtext.Count(g.Count, g.Kind.String()) + " " + g.Event }
+// Heading follows the count, as in "12 structs removed".
+func (g *diffGroup) Heading() string {
+	_, noun, _ := strings.Cut(termtext.Count(g.Count, g.Kind.String()), " ")
+	return noun + " " + g.Event
+}

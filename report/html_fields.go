@@ -20,7 +20,9 @@ type htmlFields struct {
 	Heading, Unit string
 	Columns       []*htmlShape
 	Omitted       int
-	Rows          []*htmlFieldRow
+	// Typed says that the rows have types, which a narrow column cuts.
+	Typed bool
+	Rows  []*htmlFieldRow
 }
 
 type htmlFieldRow struct {
@@ -79,7 +81,7 @@ func newFieldsTable(h *diff.History, shapes []*htmlShape, link htmlLinks) *htmlF
 	for e := start.Next(); e != nil; e = e.Next() {
 		row := e.Value.(*htmlFieldRow)
 		row.fill(table.Columns, link)
-		table.Rows = append(table.Rows, row)
+		table.Rows, table.Typed = append(table.Rows, row), table.Typed || row.Type != ""
 	}
 	if len(table.Rows) == 0 {
 		return nil

@@ -13,9 +13,15 @@ type findPage struct {
 	htmlPage
 	Name, Summary string
 	Filter        htmlFilter
-	Rows          []findRow
+	Rows          []htmlFindRow
 	Files         []htmlUses
 	Notes         []string
+}
+
+type htmlFindRow struct {
+	findRow
+	// Mask is of the kernels that have it.
+	Mask string
 }
 
 // htmlUses is some lines of source.
@@ -59,7 +65,13 @@ func indexWord(text, name string) int {
 func (f *Found) writeHTML(w io.Writer) error {
 	page := findPage{
 		htmlPage: htmlPage{Title: "find " + f.Name, Kernels: f.Kernels}, Name: f.Name, Summary: f.declared() + ".",
-		Filter: htmlFilter{Hint: "symbol, type, path or text"}, Rows: f.rows(termtext.NewLabels(f.Kernels)), Notes: f.notes(),
+		Filter: htmlFilter{Hint: "symbol, type, kernel, path or text", Noun: "line"}, Notes: f.notes(),
+	}
+	masks, rows := page.Filter.offerKernels(f.Kernels), f.rows(termtext.NewLabels(f.Kernels))
+	for _, d := range f.Declarations {
+		for _, form := range d.Forms {
+			page.Rows = append(page.Rows, htmlFindRow{rows[len(page.Rows)], masks.of(form.Kernels)})
+		}
 	}
 	if f.Searched {
 		page.Summary += " " + f.used() + "."
@@ -73,8 +85,6 @@ func (f *Found) writeHTML(w io.Writer) error {
 			accesses = append(accesses, string(access))
 		}
 	}
-	if len(accesses) > 1 {
-		page.Filter.Choices = []htmlChoice{{"access", accesses}}
-	}
+	page.Filter.offer("access", accesses)
 	return writeHTML(w, "find", page)
 }

@@ -16,7 +16,7 @@ type gatePage struct {
 	htmlPage
 	Gate             *Gate
 	Heading, Summary string
-	Tally            []gateTally
+	Tally            []*gateTally
 	Filter           htmlFilter
 	// Overview is of the objects, if there are several.
 	Overview *htmlMatrix
@@ -25,11 +25,17 @@ type gatePage struct {
 	Rules []check.Rule
 
 	labels   *termtext.Labels
+	masks    kernelMasks
 	excerpts excerpts
 }
 
-// gateTally counts the programs whose worst verdict is this one.
+// gateTally counts the findings of one status by their verdicts.
 type gateTally struct {
+	Status string
+	Counts []verdictCount
+}
+
+type verdictCount struct {
 	Verdict check.Verdict
 	Count   int
 }
@@ -44,8 +50,9 @@ type htmlObject struct {
 
 type htmlFinding struct {
 	gateFinding
-	ID          string
+	ID, Object  string
 	On          htmlKernels
+	Mask        string
 	Definitions []excerpt
 
 	kernels map[*corpus.Kernel]bool
@@ -53,15 +60,21 @@ type htmlFinding struct {
 
 type htmlLayout struct {
 	*check.Layout
-	On htmlKernels
+	On   htmlKernels
+	Mask string
 }
 
 type htmlMatrix struct {
 	Heading string
 	// Dense has signs in place of words, under upright headings.
 	Dense   bool
-	Columns []htmlKernels
+	Columns []htmlMatrixColumn
 	Rows    []htmlMatrixRow
+}
+
+type htmlMatrixColumn struct {
+	htmlKernels
+	Mask string
 }
 
 type htmlMatrixRow struct {
@@ -85,6 +98,8 @@ func (g *Gate) writeHTML(w io.Writer) error {
 	p := &gatePage{Gate: g, labels: termtext.NewLabels(g.Kernels)}
 	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ". ")
 	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: g.Kernels}
+	p.Filter = htmlFilter{Hint: "object, program, symbol or kernel", Noun: "finding"}
+	p.masks = p.Filter.offerKernels(g.Kernels)
 	for i, o := range g.objects {
 		object, err := p.object(o, "o"+strconv.Itoa(i))
 		if err != nil {
@@ -99,7 +114,6 @@ func (g *Gate) writeHTML(w io.Writer) error {
 		}
 	}
 	p.count()
-	p.makeFilter()
 	return writeHTML(w, "gate", p)
 }
 
@@ -107,7 +121,10 @@ func (p *gatePage) object(o *gateObject, id string) (*htmlObject, error) {
 	object := &htmlObject{gateObject: o, ID: id}
 	byProgram := map[string][]*htmlFinding{}
 	for i, f := range o.Findings {
-		finding := &htmlFinding{gateFinding: f, ID: id + "f" + strconv.Itoa(i), On: nameKernels(p.labels, f.Kernels), kernels: map[*corpus.Kernel]bool{}}
+		finding := &htmlFinding{
+			gateFinding: f, ID: id + "f" + strconv.Itoa(i), Object: o.Path,
+			On: nameKernels(p.labels, f.Kernels), Mask: p.masks.of(f.Kernels), kernels: map[*corpus.Kernel]bool{},
+		}
 		if len(o.Layouts) == 0 { // else they show the kernel's side
 			var err error
 			if finding.Definitions, err = p.excerpts.of(f, p.labels); err != nil {
@@ -130,7 +147,7 @@ func (p *gatePage) object(o *gateObject, id string) (*htmlObject, error) {
 	}
 	object.Table = p.matrix(heading, o.Matrix, func(row int) []*htmlFinding { return byProgram[o.Matrix.Rows[row].Name] })
 	for _, l := range o.Layouts {
-		object.Layouts = append(object.Layouts, htmlLayout{l, nameKernels(p.labels, l.Kernels)})
+		object.Layouts = append(object.Layouts, htmlLayout{l, nameKernels(p.labels, l.Kernels), p.masks.of(l.Kernels)})
 	}
 	return object, nil
 }
@@ -139,7 +156,7 @@ func (p *gatePage) matrix(heading string, m verdictMatrix, findingsOf func(row i
 	const mostWide = 8
 	table := &htmlMatrix{Heading: heading, Dense: len(m.Columns) > mostWide}
 	for _, column := range m.Columns {
-		table.Columns = append(table.Columns, nameKernels(p.labels, column))
+		table.Columns = append(table.Columns, htmlMatrixColumn{nameKernels(p.labels, column), p.masks.of(column)})
 	}
 	for r, row := range m.Rows {
 		findings := findingsOf(r)
@@ -181,32 +198,31 @@ func drawCell(c matrixCell, dense bool) htmlMatrixCell {
 	return view
 }
 
-// count sums the run up by program.
+// count sums the findings up as [Gate.Summary] does, and offers filters for what it finds.
 func (p *gatePage) count() {
-	var worst [check.Fail + 1]int
-	for _, o := range p.Objects {
-		for _, row := range o.Matrix.Rows {
-			verdict := check.OK
-			for _, cell := range row.Cells {
-				verdict = max(verdict, cell.Counts)
-			}
-			worst[verdict]++
-		}
-	}
-	for verdict, n := range slices.Backward(worst[:]) {
-		if n > 0 {
-			p.Tally = append(p.Tally, gateTally{check.Verdict(verdict), n})
-		}
-	}
-}
-
-func (p *gatePage) makeFilter() {
+	counts := map[string]*[check.Fail + 1]int{}
 	var seen [check.Fail + 1]bool
-	var verdicts, rules []string
+	var verdicts, statuses, rules []string
 	for _, o := range p.Objects {
 		for _, f := range o.Findings {
-			seen[f.Verdict], rules = true, append(rules, string(f.Rule))
+			if counts[f.Status()] == nil {
+				counts[f.Status()] = new([check.Fail + 1]int)
+			}
+			counts[f.Status()][f.Shown()]++
+			seen[f.Shown()], rules = true, append(rules, string(f.Rule))
 		}
+	}
+	for _, status := range []string{newFinding, check.Known.String(), check.Replaced.String(), check.Ignored.String()} {
+		if counts[status] == nil {
+			continue
+		}
+		tally := &gateTally{Status: status}
+		for verdict, n := range slices.Backward(counts[status][:]) {
+			if n > 0 {
+				tally.Counts = append(tally.Counts, verdictCount{check.Verdict(verdict), n})
+			}
+		}
+		p.Tally, statuses = append(p.Tally, tally), append(statuses, status)
 	}
 	for verdict, ok := range slices.Backward(seen[:]) {
 		if ok {
@@ -215,8 +231,38 @@ func (p *gatePage) makeFilter() {
 	}
 	slices.Sort(rules)
 	rules = slices.Compact(rules)
-	p.Filter = htmlFilter{"program, symbol or kernel", []htmlChoice{{"verdict", verdicts}, {"rule", rules}}}
+	p.Filter.offer("status", statuses)
+	p.Filter.offer("verdict", verdicts)
+	p.Filter.offer("rule", rules)
 	p.Rules = slices.DeleteFunc(slices.Clone(p.Gate.Rules), func(r check.Rule) bool { return !slices.Contains(rules, string(r.ID)) })
+}
+
+// newFinding is the status of a finding that nothing sets aside.
+const newFinding = "new"
+
+// Status is [newFinding], or the excuse that sets the finding aside.
+func (f *htmlFinding) Status() string {
+	if setAside(f.Judged) {
+		return f.Excuse.String()
+	}
+	return newFinding
+}
+
+// Shown is the verdict that the finding counts as or, if it is set aside, its own.
+func (f *htmlFinding) Shown() check.Verdict {
+	if setAside(f.Judged) {
+		return f.Verdict
+	}
+	return f.Counts()
+}
+
+// Words are what the text filter looks in.
+func (f *htmlFinding) Words() string {
+	words := []string{f.Object, f.Symbol, string(f.Rule), f.Message, f.File}
+	if f.Subject.Name != "" {
+		words = append(words, f.Subject.String())
+	}
+	return strings.Join(append(words, f.Programs...), " ")
 }
 
 // Excused says why the finding does not count in full, or is empty.

@@ -46,7 +46,7 @@ func TestHTMLNamesStayText(t *testing.T) {
 
 func TestHTMLLinksLeadSomewhere(t *testing.T) {
 	files, links := readHTMLPages(t, writeHTMLPages(t)), 0
-	address := regexp.MustCompile(`(?:href|src)="([^"#]*)(?:#([^"]*))?"`)
+	address := regexp.MustCompile(`(?:href|src)="([^"#?]*)(?:\?[^"#]*)?(?:#([^"]*))?"`)
 	for name, text := range files {
 		for _, m := range address.FindAllStringSubmatch(text, -1) {
 			target := name

@@ -3,7 +3,6 @@ package report
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +19,8 @@ import (
 type Site struct {
 	Set     *corpus.Set
 	Symbols []corpus.Symbol
+	// Sets are named sets that the search knows, besides the built-in ones.
+	Sets corpus.NamedSets
 	// Progress, if set, hears of each page.
 	Progress corpus.Progress
 }
@@ -41,6 +42,7 @@ type siteEntry struct {
 	// File is the name of its page, without the directory and the extension.
 	File   string
 	events []siteEvent
+	parts  string
 }
 
 // Write writes the site into a directory, and deletes the pages that an earlier
@@ -49,7 +51,7 @@ type siteEntry struct {
 func (s Site) Write(ctx context.Context, dir string) (err error) {
 	b := &siteBuild{Site: s, axes: diff.NewAxes(s.Set), files: map[corpus.Symbol]string{}}
 	b.Symbols = slices.Compact(slices.SortedFunc(slices.Values(s.Symbols), corpus.Symbol.Compare))
-	names := []string{"style.css", "page.js", "symbols.js"}
+	names := append([]string{"style.css", "page.js"}, siteIndexFiles...)
 	for _, sym := range b.Symbols {
 		entry := siteEntry{Symbol: sym, File: siteFile(sym)}
 		b.entries, b.files[sym] = append(b.entries, entry), entry.File+".html"
@@ -61,6 +63,9 @@ func (s Site) Write(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer b.dir.Close()
+	if err := b.writeOthers(); err != nil {
+		return err
+	}
 	if err := b.writeSymbols(ctx); err != nil {
 		return err
 	}
@@ -127,7 +132,7 @@ func (b *siteBuild) writeSymbol(buf *bytes.Buffer, e *siteEntry) error {
 	if err != nil {
 		return err
 	}
-	e.events = siteEvents(h)
+	e.events, e.parts = siteEvents(h), indexedParts(h)
 	view := b.views.symbol(h, "s")
 	view.Alone = true
 	page := symbolsPage{htmlPage{Title: view.Kind + " " + view.Name, Site: true, Root: "../"}, []*htmlSymbol{view}}
@@ -135,20 +140,10 @@ func (b *siteBuild) writeSymbol(buf *bytes.Buffer, e *siteEntry) error {
 }
 
 func (b *siteBuild) writeAssets() error {
-	for _, name := range []string{"style.css", "page.js"} {
-		if err := b.dir.Write(name, bytes.NewBufferString(htmlAsset(name))); err != nil {
+	for name, text := range map[string]string{"style.css": htmlAsset("style.css"), "page.js": htmlScript("search.js")} {
+		if err := b.dir.Write(name, bytes.NewBufferString(text)); err != nil {
 			return err
 		}
 	}
-	index := make([][]string, len(b.entries))
-	for i, e := range b.entries {
-		if index[i] = []string{e.Kind.String(), e.Name}; e.File != e.Kind.String()+"-"+e.Name {
-			index[i] = append(index[i], e.File)
-		}
-	}
-	script := bytes.NewBufferString("window.depcheckSymbols = ")
-	if err := json.NewEncoder(script).Encode(index); err != nil {
-		return err
-	}
-	return b.dir.Write("symbols.js", script)
+	return b.writePageIndexes()
 }

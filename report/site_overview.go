@@ -78,8 +78,21 @@ type sitePart struct {
 	Percent float64
 }
 
-// Filter is the same on every list.
-func (*siteList) Filter() htmlFilter { return htmlFilter{Hint: "name"} }
+// Filter offers the list's parts and kinds.
+func (l *siteList) Filter() htmlFilter {
+	var headings, kinds []string
+	for _, part := range l.Parts {
+		headings = append(headings, part.Heading)
+		for _, e := range part.Entries {
+			kinds = append(kinds, e.Kind.String())
+		}
+	}
+	slices.Sort(kinds)
+	filter := htmlFilter{Hint: "name", Noun: "symbol"}
+	filter.offer("change", headings)
+	filter.offer("kind", slices.Compact(kinds))
+	return filter
+}
 
 func (b *siteBuild) planOverview() *siteOverview {
 	kernels := b.Set.Kernels
@@ -99,7 +112,7 @@ func (b *siteBuild) planOverview() *siteOverview {
 	}
 	for _, initial := range slices.Sorted(maps.Keys(initials)) {
 		label := strings.ToUpper(initial)
-		o.Initials = append(o.Initials, newSiteList("Symbols: "+label, label, "names-"+initial, sitePart{Entries: initials[initial]}))
+		o.Initials = append(o.Initials, newSiteList("Symbols: "+label, label, "names-"+initial, sitePart{Heading: "listed", Entries: initials[initial]}))
 	}
 	for _, line := range b.axes.Lines {
 		chart := siteChart{Name: line.Arch + " " + line.Flavour}

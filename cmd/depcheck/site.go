@@ -45,7 +45,7 @@ func (a *app) site(ctx context.Context, texts []string) error {
 		return err
 	}
 	defer set.Close()
-	site := report.Site{Set: set, Progress: a.progress()}
+	site := report.Site{Set: set, Sets: a.sets, Progress: a.progress()}
 	if len(texts) == 0 {
 		site.Symbols, err = vmlinuxComposites(set)
 	} else {

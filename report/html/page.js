@@ -1,125 +1,71 @@
-"use strict";
-(() => {
-  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+// What every page does: it follows links within itself, and comes back as it was left.
 
-  // Filters. An .item shows if it fits every control, and a .group if any of its items shows.
-  // An element with data-needs also shows if any of the items that it names does.
-  const form = document.querySelector(".filters");
-  if (form) {
-    const texts = new Map();
-    const textOf = item => {
-      if (!texts.has(item)) {
-        const context = item.closest("[data-context]")?.dataset.context ?? "";
-        const kernels = all("[title]", item).map(element => element.title).join(" ");
-        texts.set(item, `${context} ${item.textContent} ${kernels}`.toLowerCase());
-      }
-      return texts.get(item);
-    };
-    const apply = () => {
-      const words = form.elements.text.value.toLowerCase().split(/\s+/).filter(Boolean);
-      const choices = all("select", form).filter(select => select.value);
-      const active = words.length + choices.length > 0;
-      const fits = element => words.every(word => textOf(element).includes(word)) &&
-        choices.every(select => element.closest(`[data-${select.name}]`)?.dataset[select.name] === select.value);
-      const items = all(".item");
-      for (const item of items) item.hidden = !fits(item);
-      for (const row of all("[data-needs]")) {
-        row.hidden = !fits(row) && row.dataset.needs.split(" ").every(id => !id || document.getElementById(id).hidden);
-      }
-      for (const group of all(".group")) {
-        const left = all(":is(.item, [data-needs]):not([hidden])", group).length;
-        group.hidden = active && !left;
-        if (active && group.matches("details")) group.open = left <= 200;
-      }
-      const shown = items.filter(item => !item.hidden).length;
-      form.querySelector("output").value = active ? `${shown.toLocaleString("en")} of ${items.length.toLocaleString("en")} shown` : "";
-    };
-    form.hidden = false;
-    // A long page waits for a pause in the typing.
-    const long = all(".item").length > 5000;
-    let timer;
-    form.addEventListener("input", () => {
-      clearTimeout(timer);
-      if (long) timer = setTimeout(apply, 250);
-      else apply();
-    });
-    form.addEventListener("submit", event => event.preventDefault());
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const number = n => n.toLocaleString("en");
+const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-    // A link into what is filtered out clears the filters.
-    addEventListener("click", event => {
-      const hash = event.target.closest("a[href^='#']")?.hash;
-      if (hash && document.getElementById(hash.slice(1))?.closest("[hidden]")) {
-        form.reset();
-        apply();
-      }
-    });
+function element(tag, properties, ...content) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...content);
+  return made;
+}
+
+// goTo shows what the address points at, with its heading, even if a filter hid it. "#.port" is the row of a field.
+function goTo(hash) {
+  const id = decodeURIComponent(hash.slice(1));
+  const target = id[0] === "." ? all(".fields tbody tr").find(row => row.cells[0].firstChild.data.trim() === id.slice(1)) : document.getElementById(id);
+  if (!target) return;
+  for (let outer = target; outer; outer = outer.parentElement) {
+    outer.hidden = false;
+    if (outer.matches("details")) outer.open = true;
   }
+  if (target.matches("tr")) {
+    target.classList.add("picked");
+    target.scrollIntoView({block: "center"});
+  } else {
+    (target.matches("summary + *") ? target.parentElement : target).scrollIntoView();
+  }
+}
 
-  // A cell of a matrix jumps to its gravest finding; mark the others too.
+function followLinks() {
   addEventListener("click", event => {
-    const link = event.target.closest("a[href^='#']");
-    if (!link) return;
+    const link = event.target.closest("a[href^='#']:not(.skip)");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    // A cell of a matrix leads to the gravest of its findings that the filters leave, and marks the others.
+    const ids = [link.hash.slice(1), ...link.dataset.also?.split(" ") ?? []];
+    const shown = ids.filter(id => !document.getElementById(id).hidden);
     for (const card of all(".picked")) card.classList.remove("picked");
-    for (const id of link.dataset.also?.split(" ") ?? []) document.getElementById(id).classList.add("picked");
+    for (const id of shown.slice(1)) document.getElementById(id).classList.add("picked");
+    location.hash = shown[0] ?? ids[0];
+    goTo(location.hash);
   });
+  addEventListener("hashchange", () => location.hash[1] === "." && goTo(location.hash));
+}
 
-  // Search. The index is a script, loaded on first use, since file:// pages may not fetch.
-  const search = document.querySelector(".search");
-  if (search) {
-    const input = search.querySelector("input"), list = search.querySelector("ul"), root = search.dataset.root;
-    const most = 40;
-    const entry = (tag, ...content) => {
-      const element = document.createElement(tag);
-      element.append(...content);
-      return element;
-    };
-    const result = ([kind, name, file = `${kind}-${name}`]) => {
-      const link = entry("a", entry("small", `${kind} `), name);
-      link.href = `${root}symbols/${file}.html`;
-      return entry("li", link);
-    };
-    const show = () => {
-      const typed = input.value.trim(), words = typed.toLowerCase().split(/[\s:/]+/).filter(Boolean);
-      if (!words.length || !window.depcheckSymbols) return list.replaceChildren();
-      const last = words.at(-1);
-      const rank = ([, name]) => name === typed ? 0 : name.toLowerCase() === last ? 1 : name.toLowerCase().startsWith(last) ? 2 : 3;
-      const found = window.depcheckSymbols
-        .filter(([kind, name]) => words.every((word, i) => name.toLowerCase().includes(word) || i < words.length - 1 && word === kind))
-        .sort((a, b) => rank(a) - rank(b) || a[1].length - b[1].length);
-      list.replaceChildren(...found.slice(0, most).map(result));
-      if (found.length > most || !found.length) {
-        list.append(entry("li", entry("small", found.length ? `and ${found.length - most} more` : "No symbol has such a name.")));
-      }
-    };
-    const load = () => {
-      const script = entry("script");
-      script.src = `${root}symbols.js`;
-      script.onload = show;
-      document.head.append(script);
-    };
-    search.hidden = false;
-    input.addEventListener("focus", load, {once: true});
-    input.addEventListener("input", show);
-    search.addEventListener("submit", event => {
-      event.preventDefault();
-      list.querySelector("a")?.click();
-    });
-    search.addEventListener("keydown", event => {
-      const stops = [input, ...all("a", list)], step = {ArrowDown: 1, ArrowUp: -1}[event.key];
-      if (step) {
-        event.preventDefault();
-        stops[stops.indexOf(document.activeElement) + step]?.focus();
-      } else if (event.key === "Escape") {
-        input.value = "";
-        input.focus();
-        show();
-      }
-    });
-    addEventListener("keydown", event => {
-      if (event.key === "/" && !event.target.closest("input, select")) {
-        event.preventDefault();
-        input.focus();
-      }
-    });
+// keepPlace does for a page on disk, which browsers load anew on Back, what their cache does for others.
+function keepPlace() {
+  const sections = all("details"), boxes = all(".scroll"), search = document.querySelector(".search input");
+  const place = history.state;
+  if (place) {
+    const open = new Set(place.open);
+    sections.forEach((section, i) => section.open = open.has(i));
+    for (const [i, left, top] of place.boxes) boxes[i]?.scrollTo(left, top);
+    if (search) search.value = place.search;
+    scrollTo(0, place.top);
+  } else if (location.hash) {
+    goTo(location.hash);
   }
-})();
+  addEventListener("beforeunload", () => history.replaceState({
+    open: sections.flatMap((section, i) => section.open ? [i] : []),
+    boxes: boxes.map((box, i) => [i, box.scrollLeft, box.scrollTop]).filter(([, left, top]) => left || top),
+    search: search?.value,
+    top: scrollY,
+  }, ""));
+}
+
+// The other scripts stand before this one, which starts them.
+followLinks();
+for (const form of all(".filters")) startFilters(form);
+for (const form of all(".search")) startSearch(form);
+keepPlace();

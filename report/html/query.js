@@ -1,0 +1,43 @@
+// What a reader types, read as `depcheck show` reads a symbol.
+
+const kinds = ["struct", "union", "enum", "typedef", "func", "tracepoint", "lsm", "kfunc", "syscall", "config", "var"];
+
+// The kind that the rest of an eBPF program's section names, as in "kprobe/vfs_unlink".
+const sections = [
+  [/^(k(ret)?probe|fentry|fexit|fsession|fmod_ret)$/, "func"],
+  [/^k(ret)?syscall$/, "syscall"],
+  [/^((raw_?)?(tp|tracepoint)|tp_btf)$/, "tracepoint"],
+  [/^lsm(_cgroup)?$/, "lsm"],
+];
+
+const isGlob = text => /[*?[]/.test(text);
+
+// parseQuery gives the kind (or ""), the name and the levels of the path, or null for text that is no symbol.
+function parseQuery(text) {
+  let kind = "", rest = text.trim().replace(/^\//, "").replace(/^SEC\("\??(.*)"\)$/, "$1").replace(/^((const|volatile)\s+)+/, "");
+  const [, word, mark, after] = /^(\w+)(?:\.\w+(?=\/))?\s*([:/\s])\s*(.*)$/.exec(rest) ?? [];
+  if (word) {
+    const lower = word.toLowerCase();
+    kind = kinds.includes(lower) ? lower : mark.trim() && sections.find(([names]) => names.test(lower))?.[1] || "";
+    if (kind) rest = after;
+    if (kind && !mark.trim()) rest = rest.replace(/(?<=\w)(\s+\*[\s*]*\w*)?;?$/, ""); // as in "struct sock *sk;"
+  }
+  if (kind === "tracepoint") rest = rest.replace(/.*[:/]/, ""); // the category
+  if (kind === "config") rest = "CONFIG_" + rest.toUpperCase().replace(/^CONFIG_/, "");
+  const levels = rest.replace(/^(\.|->)/, "").split(/\.|->/).map(level => level.trim());
+  if (!levels[0] || levels.some(level => /[\s:]/.test(level))) return null;
+  return {kind, name: levels[0], path: levels.slice(1).map(level => level || "*")};
+}
+
+// matcher tests names against a name or a glob as the commands do. A loose one ignores case, and takes a part of a name.
+function matcher(pattern, loose = false) {
+  if (!loose && !isGlob(pattern)) return name => name === pattern;
+  const source = pattern.replace(/\[[^\]]+\]|\*+|\W/g, piece =>
+    piece[0] === "*" ? ".*" : piece === "?" ? "." : piece.length > 1 ? piece : "\\" + piece);
+  try {
+    const expression = new RegExp(loose && !isGlob(pattern) ? source : `^${source}$`, loose ? "i" : "");
+    return name => expression.test(name);
+  } catch {
+    return () => false; // a range such as [z-a]
+  }
+}

@@ -1,0 +1,253 @@
+// The site's search. Its indexes are scripts, loaded on first use, since a page on disk may not fetch:
+//
+//   symbols.js  the symbols that have a page, as [kind, name, file], and the named sets
+//   parts.js    for each of those, its fields, values and parameters: "pid mm=mm_struct sub.field"
+//   others.js   by kind, the names in the kernels that have no page, packed
+
+// distance counts the slips between two names, two letters swapped as one, and gives up above a limit.
+function distance(a, b, limit) {
+  let older = [], old = Array.from({length: b.length + 1}, (_, j) => j);
+  for (let i = 1; i <= a.length; i++) {
+    const row = [i];
+    for (let j = 1; j <= b.length; j++) {
+      row[j] = Math.min(old[j] + 1, row[j - 1] + 1, old[j - 1] + (a[i - 1] !== b[j - 1]));
+      if (i > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1]) row[j] = Math.min(row[j], older[j - 2] + 1);
+    }
+    if (Math.min(...row) > limit) return limit + 1;
+    [older, old] = [old, row];
+  }
+  return old[b.length];
+}
+
+// nearest gives the few names in some lists that are spelt most nearly like one.
+function nearest(name, ...lists) {
+  const letters = text => {
+    let set = 0;
+    for (let i = 0; i < text.length; i++) set |= 1 << text.charCodeAt(i) % 32;
+    return set;
+  };
+  const bits = set => set ? 1 + bits(set & set - 1) : 0;
+  const want = name.toLowerCase(), wanted = letters(want);
+  let limit = Math.min(3, 1 + Math.floor(name.length / 5)), best = new Set();
+  for (const other of lists.flat()) {
+    // Each letter that only one of them has takes a slip, which spares nearly all the counting.
+    if (Math.abs(other.length - want.length) > limit || other === name || bits(wanted ^ letters(other)) > 2 * limit) continue;
+    const slips = distance(want, other.toLowerCase(), limit);
+    if (slips < limit) [limit, best] = [slips, new Set()];
+    if (slips === limit) best.add(other);
+  }
+  return [...best].slice(0, 5);
+}
+
+// A hit is a symbol's place in the index, and perhaps the path of one of its parts.
+const partsOf = (index, at) => index.parts[at].split(" ").filter(Boolean).map(part => part.split("="));
+
+function symbolsNamed(index, kind, fits) {
+  const hits = [];
+  index.symbols.forEach((symbol, at) => (!kind || symbol[0] === kind) && fits(symbol[1]) && hits.push({at}));
+  return hits;
+}
+
+// partsNamed finds what `depcheck find` does.
+function partsNamed(index, kind, pattern, loose) {
+  const fits = matcher(pattern, loose), hits = [];
+  const mentions = matcher(pattern.split(/\[.*\]|[*?[]/).reduce((a, b) => b.length > a.length ? b : a), true);
+  index.parts.forEach((parts, at) => {
+    if (kind && index.symbols[at][0] !== kind || !mentions(parts)) return;
+    for (const [path] of partsOf(index, at)) if (fits(path.slice(path.lastIndexOf(".") + 1))) hits.push({at, path});
+  });
+  return hits;
+}
+
+// partsAt follows a path from a symbol, through the types of its members. It notes in dead where that ends early.
+function partsAt(index, at, levels, loose, dead) {
+  const tests = levels.map((level, i) => matcher(level, loose && i === levels.length - 1));
+  const hits = partsOf(index, at).flatMap(([path, type]) => {
+    const steps = path.split(".");
+    if (steps.length > levels.length || !steps.every((step, i) => tests[i](step))) return [];
+    if (steps.length === levels.length) return [{at, path}];
+    if (!type) return [];
+    if (!index.places.has(type)) dead.push({type, rest: levels.slice(steps.length)});
+    return (index.places.get(type) ?? []).flatMap(inner => partsAt(index, inner, levels.slice(steps.length), loose, dead));
+  });
+  if (!hits.length) dead.push({at, rest: levels});
+  return hits;
+}
+
+// unpack reads names that each begin with a bar and with how much they repeat of the one before.
+function unpack(packed) {
+  let name = "";
+  return packed.split("|").slice(1).map(entry => name = name.slice(0, entry.charCodeAt(0) - 63) + entry.slice(1));
+}
+
+function leftOut(index, {kind, name}) {
+  const fits = matcher(name);
+  return Object.entries(index.others ?? {}).flatMap(([other, names]) => kind && other !== kind ? [] : names.filter(fits).map(name => `${other}:${name}`));
+}
+
+function leftOutNote(names, command) {
+  const some = names.length > 3 ? `${names.slice(0, 3).join(", ")} and ${number(names.length - 3)} more` : names.join(", ");
+  return `The kernels have ${some}, but this site has no page for ${names.length > 1 ? "them" : "it"}. Run: depcheck show '${command}'`;
+}
+
+// An answer has lists of hits under headings, notes, and other things to try.
+function answerSet(index, name) {
+  const members = new Set([name]), hits = new Map();
+  let without = 0;
+  for (const member of members) {
+    const query = parseQuery(member);
+    if (Object.hasOwn(index.sets, member)) {
+      index.sets[member].forEach(inner => members.add(inner));
+    } else if (query) {
+      const found = symbolsNamed(index, query.kind, matcher(query.name));
+      found.forEach(hit => hits.set(hit.at, hit));
+      without += !found.length;
+    }
+  }
+  const notes = without ? [`This site has no page for ${count(without, "member")} of the set. Run: depcheck show ${name}`] : [];
+  return {lists: {[`The set ${name}`]: [...hits.values()]}, notes};
+}
+
+function answerPath(index, query, text) {
+  const owners = symbolsNamed(index, query.kind, matcher(query.name)), dead = [];
+  if (!owners.length) return answerNothing(index, query, text);
+  const walk = loose => [...new Map(owners.flatMap(({at}) => partsAt(index, at, query.path, loose, dead)).map(hit => [`${hit.at} ${hit.path}`, hit])).values()];
+  const fields = walk(false), similar = fields.length ? [] : walk(true);
+  if (fields.length || similar.length) return {lists: {"Fields": fields, "Similar fields": similar}};
+  const {at, type, rest} = dead[0];
+  if (type) return {notes: [`The path leads into ${type}, for which this site has no page. Run: depcheck show '${text}'`]};
+  if (owners.length > 1 && isGlob(query.name)) return {notes: [`None of the ${number(owners.length)} symbols has ${query.path.join(".")}.`]};
+  const [kind, name] = index.symbols[at];
+  return {
+    lists: {"Symbols": [{at}]}, notes: [`No kernel has ${rest.join(".")} in ${kind} ${name}.`],
+    tries: nearest(rest.join("."), partsOf(index, at).map(([path]) => path)).map(path => `${name}.${path}`),
+  };
+}
+
+function answerName(index, query, text) {
+  const {kind, name} = query, exact = matcher(name), loose = matcher(name, true), lower = name.toLowerCase();
+  const symbols = symbolsNamed(index, kind, exact), withParts = !kind || kind === "enum";
+  const fields = withParts ? partsNamed(index, kind, name, false) : [];
+  const rank = ({at}) => (other => (other.toLowerCase().startsWith(lower) ? 0 : 1000) + other.length)(index.symbols[at][1]);
+  const similar = isGlob(name) && symbols.length ? [] : symbolsNamed(index, kind, other => loose(other) && !exact(other));
+  const lists = {"Symbols": symbols, "Fields": fields, "Similar names": similar.map(hit => ({...hit, rank: rank(hit)})).sort((a, b) => a.rank - b.rank)};
+  if (withParts && !symbols.length && !fields.length && !similar.length) lists["Similar fields"] = partsNamed(index, kind, name, true);
+  if (!Object.values(lists).some(hits => hits.length)) return answerNothing(index, query, text);
+  const others = leftOut(index, query);
+  return {lists, notes: others.length ? [leftOutNote(others, text)] : [], needsOthers: isGlob(name) || !symbols.length};
+}
+
+function answerNothing(index, query, text) {
+  const {kind, name, path} = query, others = leftOut(index, query), rest = path.map(level => "." + level).join("");
+  if (others.length) return {notes: [leftOutNote(others, others.length > 1 ? text : others[0] + rest)]};
+  if (!index.others) return {needsOthers: true, notes: [`This site has no page for ${name}.`]};
+  const anyKind = [...symbolsNamed(index, "", matcher(name)).map(({at}) => index.symbols[at].slice(0, 2).join(":")), ...leftOut(index, {name})];
+  const bare = !kind && !path.length, fields = bare ? ` No page has such a field; for the other types, run: depcheck find '${name}'` : "";
+  const notes = [`No kernel of this site has a ${kind || "symbol"} ${isGlob(name) ? "that matches" : "named"} ${name}.${fields}`];
+  if (isGlob(name) || anyKind.length) return {notes, tries: anyKind.slice(0, 5).map(other => other + rest)};
+  index.partNames ??= [...new Set(index.parts.join(" ").replace(/=\S*|\S*\./g, "").split(" "))];
+  const names = index.symbols.filter(symbol => !kind || symbol[0] === kind).map(symbol => symbol[1]);
+  const near = nearest(name, names, bare ? [...Object.keys(index.sets), ...index.partNames] : [],
+    ...Object.entries(index.others).map(([other, names]) => !kind || other === kind ? names : []));
+  return {notes, tries: near.map(other => (kind && kind + ":") + other + rest)};
+}
+
+function answer(index, text) {
+  if (Object.hasOwn(index.sets, text)) return answerSet(index, text);
+  const query = parseQuery(text);
+  if (!query) return {notes: ["Type a symbol, a field or a glob, such as struct sock, sock.sk_rcvbuf, sk_rcvbuf or func:vfs_*."]};
+  return (query.path.length ? answerPath : answerName)(index, query, text);
+}
+
+function startSearch(form) {
+  const input = form.querySelector("input"), list = form.querySelector("ul"), root = form.dataset.root;
+  const index = window.depcheckIndex = {}, loads = new Map();
+  let entered = false;
+
+  // waitFor loads some indexes. It says what is holding them up, or gives "" once they are here.
+  const waitFor = (...names) => {
+    for (const name of names.filter(name => !loads.has(name))) {
+      const ended = () => {
+        loads.set(name, index[name] ? "loaded" : "failed");
+        if (name === "others") for (const kind in index.others) index.others[kind] = unpack(index.others[kind]);
+        show();
+      };
+      loads.set(name, "loading");
+      document.head.append(element("script", {src: `${root}${name}.js`, onload: ended, onerror: ended}));
+    }
+    const failed = names.find(name => loads.get(name) === "failed");
+    if (failed) return `The index ${failed}.js could not be loaded. Reload the page, or write the site again.`;
+    return names.every(name => index[name]) ? "" : "Loading the index…";
+  };
+
+  const note = (text, className = "") => element("li", {className}, element("small", {}, text));
+  const button = (text, onclick) => element("li", {}, element("button", {type: "button", onclick}, text));
+  const result = ({at, path}) => {
+    const [kind, name, file = `${kind}-${name}`] = index.symbols[at];
+    const href = `${root}symbols/${file}.html${path ? "#." + encodeURIComponent(path.split(".")[0]) : ""}`;
+    return element("li", {}, element("a", {href}, element("small", {}, `${kind} `), path ? `${name}.${path}` : name));
+  };
+  // results lists the first hits, and a button for more.
+  const results = (hits, most) => [...hits.slice(0, most).map(result), ...hits.length <= most ? [] : [
+    button(`and ${number(hits.length - most)} more`, ({target}) => {
+      const more = results(hits.slice(most), 500);
+      target.parentElement.after(...more);
+      more[0].firstChild.focus();
+      target.parentElement.remove();
+    })]];
+  const retry = text => button(`Did you mean ${text}?`, () => {
+    input.value = text;
+    input.focus();
+    show();
+  });
+
+  const show = () => {
+    const text = input.value.trim();
+    let waiting = waitFor("symbols", "parts");
+    if (!text || waiting) {
+      list.replaceChildren(...text ? [note(waiting)] : []);
+    } else {
+      if (!index.places) {
+        index.places = new Map();
+        index.symbols.forEach(([, name], at) => index.places.set(name, [...index.places.get(name) ?? [], at]));
+      }
+      const {lists = {}, notes = [], tries = [], needsOthers} = answer(index, text);
+      waiting = needsOthers && waitFor("others");
+      list.replaceChildren(...[...notes, waiting].filter(Boolean).map(text => note(text, "remark")), ...tries.map(retry),
+        ...Object.entries(lists).flatMap(([heading, hits]) => hits.length ? [note(heading, "heading"), ...results(hits, 20)] : []));
+      if (entered) list.querySelector("a")?.click();
+      entered = false;
+    }
+    list.ariaBusy = [...loads.values()].includes("loading");
+  };
+
+  form.hidden = false;
+  input.addEventListener("focus", show);
+  input.addEventListener("input", () => {
+    entered = false;
+    show();
+  });
+  form.addEventListener("submit", event => {
+    event.preventDefault();
+    entered = true; // the first result is followed as soon as there is an index
+    show();
+  });
+  form.addEventListener("keydown", event => {
+    const stops = [input, ...all("a, button", list)], step = {ArrowDown: 1, ArrowUp: -1}[event.key];
+    if (step) {
+      event.preventDefault();
+      stops[stops.indexOf(document.activeElement) + step]?.focus();
+    } else if (event.key === "Escape") {
+      input.value = "";
+      input.focus();
+      show();
+    }
+  });
+  addEventListener("keydown", event => {
+    if (event.key === "/" && !event.target.closest("input, select")) {
+      event.preventDefault();
+      input.focus();
+      input.select();
+    }
+  });
+}
