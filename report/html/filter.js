@@ -11,7 +11,7 @@
 //   data-follows  a row that shows with the group around this id
 
 // Groups that a filter leaves are unfolded until they hold this many items, so that it answers at once.
-const mostUnfolded = 2000;
+const mostUnfolded = 1000;
 
 const plain = text => text.toLowerCase().replaceAll("->", ".");
 const kernelsOf = node => BigInt("0x" + node.dataset.kernels);
@@ -32,7 +32,7 @@ function readItems(groups) {
     return around.get(node);
   };
   return all(".item").map(node => {
-    const outer = surroundings(node.parentElement), data = node.attributes.length > 1 ? {...outer.data, ...node.dataset} : outer.data;
+    const outer = surroundings(node.parentElement), data = node.getAttributeNames().length > 1 ? {...outer.data, ...node.dataset} : outer.data;
     const name = data.name ?? (node.localName === "li" ? node.firstChild.textContent : undefined);
     const changes = data.changes?.split("\n").map(line => {
       const [impact, names, sentence] = line.split("\t");
@@ -74,18 +74,21 @@ function bySymbol({kind, name, path}, loose) {
 }
 
 function byWords(words) {
-  return (item, text) => words.every(word => item.text.includes(word) || text.includes(word));
+  return (item, text) => {
+    for (const word of words) if (!item.text.includes(word) && !text.includes(word)) return false;
+    return true;
+  };
 }
 
 // select decides which items show, and which of their changes.
 function select(items, {words, query, choices, kernels}, loose) {
   const hasWords = byWords(words), isSymbol = query && bySymbol(query, loose);
-  const impact = choices.find(([name]) => name === "impact")?.[1];
+  const impact = choices.find(({name}) => name === "impact")?.value, others = choices.filter(({name}) => name !== "impact");
   let shown = 0;
   for (const item of items) {
     const symbolic = isSymbol && item.name !== undefined;
     item.shows = (!item.on || (item.on & kernels) !== 0n) &&
-      choices.every(([name, value]) => item.data[name] === value || item.changes && name === "impact");
+      (!impact || item.changes !== undefined || item.data.impact === impact) && others.every(choice => item.data[choice.name] === choice.value);
     if (item.shows && item.changes) {
       item.chosen = item.changes.filter(change => (!impact || change.impact === impact) &&
         (symbolic ? isSymbol(item, change.paths) : hasWords(item, change.text)));
@@ -148,7 +151,7 @@ function startFilters(form) {
       words, unknown,
       query: query && (query.kind || query.path.length || isGlob(query.name)) ? query : null,
       kernels: kernel ? kernels & BigInt("0x" + vocabulary.get(kernel).on) : kernels,
-      choices: menus.filter(menu => menu.value && menu.name !== "kernel").map(menu => [menu.name, menu.value]),
+      choices: menus.filter(menu => menu.value && menu.name !== "kernel").map(({name, value}) => ({name, value})),
     };
   };
 
@@ -156,15 +159,18 @@ function startFilters(form) {
     const filter = readForm(), active = controls.some(control => control.value.trim());
     // A symbol that is typed whole stands for itself alone, as on the command line.
     const shown = select(items, filter, false) || filter.query && select(items, filter, true) || 0;
-    for (const item of items) setHidden(item.node, !item.shows);
+    for (const group of groups.values()) {
+      group.shown = group.items.reduce((n, item) => n + item.shows, 0);
+      // What is in a hidden group is left as it is, unless a matrix asks after it.
+      if (group.shown || matrices.length) group.items.forEach(item => setHidden(item.node, !item.shows));
+    }
     for (const table of matrices) filterMatrix(table, filter);
     for (const card of layouts) setHidden(card, !(kernelsOf(card) & filter.kernels));
     let room = mostUnfolded;
     for (const group of groups.values()) {
-      group.shown = group.items.reduce((n, item) => n + item.shows, 0);
       setHidden(group.node, active && !group.shown && !(matrices.length && group.node.querySelector("[data-needs]:not([hidden])")));
       if (group.node.matches("details")) group.node.open = active ? group.shown <= room : group.wasOpen;
-      if (!group.node.open) continue;
+      if (!group.node.open || !group.shown) continue;
       room -= group.shown;
       group.items.forEach(listChosen);
     }
