@@ -54,7 +54,7 @@ func (r *reader) readData() error {
 		}
 		v := Var{Name: s.Name, Offset: int64(s.Value), Size: int64(s.Size)}
 		if t := r.types.variable(d.Name, s.Name); t != nil {
-			v.Type = r.types.convert(t, byValue)
+			v.Type = r.types.convert(t)
 		}
 		v.Setting = d.ReadOnly && (elf.ST_BIND(s.Info) != elf.STB_LOCAL || isVolatile(v.Type))
 		d.Vars = append(d.Vars, v)
@@ -156,14 +156,14 @@ func (r *reader) extern(s elf.Symbol) int32 {
 	}
 	e := &Extern{Name: s.Name, Weak: elf.ST_BIND(s.Info) == elf.STB_WEAK}
 	if t := r.types.variable(".kconfig", s.Name); t != nil {
-		e.Kind, e.Type = Kconfig, r.types.convert(t, byValue)
+		e.Kind, e.Type = Kconfig, r.types.convert(t)
 	} else if t := r.types.variable(".ksyms", s.Name); t != nil {
-		e.Kind, e.Type = Ksym, r.types.convert(t, byValue)
+		e.Kind, e.Type = Ksym, r.types.convert(t)
 		if e.Type.Underlying().Kind == btfscan.Void {
 			e.Type = nil
 		}
 	} else if f := r.types.externFunc(s.Name); f != nil {
-		e.Kind, e.Type = Kfunc, r.types.convert(f, byValue)
+		e.Kind, e.Type = Kfunc, r.types.convert(f)
 	}
 	r.externs[s.Name] = int32(len(r.Externs))
 	r.Externs = append(r.Externs, e)
@@ -191,7 +191,7 @@ func (r *reader) readOps() error {
 		if !isOps(s.Section) || declared == nil {
 			return nil
 		}
-		t, data := r.types.convert(declared, byValue).Underlying(), r.contents(section)
+		t, data := r.types.convert(declared).Underlying(), r.contents(section)
 		for _, m := range t.Members {
 			start := s.Value + uint64(m.Offset.Bytes())
 			if start > uint64(len(data)) || uint64(m.Type.Size) > uint64(len(data))-start {

@@ -113,7 +113,7 @@ func (r *reader) readFuncInfo(at int, words []uint32) error {
 	}
 	// The linker leaves the records of a weak function that lost to another.
 	if f := r.FuncAt(at); f != nil && f.Start == at {
-		f.Type, f.Context = r.types.convert(declared, byValue), r.types.context(declared)
+		f.Type, f.Context = r.types.convert(declared), r.types.context(declared)
 		f.Handler = r.exceptionHandler(declared.Tags)
 		f.Global = f.Global && declared.Linkage == btf.GlobalFunc
 	}
@@ -177,5 +177,5 @@ func (r *reader) relo(id, accessOffset, kind uint32) (*core.Relo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return core.Parse(core.Kind(kind), id, r.types.convert(root, byValue), access)
+	return core.Parse(core.Kind(kind), id, r.types.convert(root), access)
 }

@@ -17,23 +17,7 @@ type types struct {
 	strings []byte
 	// sections holds the types of variables by section, then by name.
 	sections map[string]map[string]btf.Type
-	built    map[conversion]*btfscan.Type
 }
-
-// reach is how a type is arrived at: a named type behind a pointer counts by name alone.
-type reach bool
-
-const (
-	byValue   reach = false
-	byPointer reach = true
-)
-
-type conversion struct {
-	t   btf.Type
-	how reach
-}
-
-const pointerSize = 8
 
 func (r *reader) readTypes() error {
 	section := r.file.Section(".BTF")
@@ -60,7 +44,7 @@ func (r *reader) readTypes() error {
 	r.HasBTF = true
 	r.types = &types{
 		spec: spec, table: table, strings: data[start:][:r.Order.Uint32(data[20:])],
-		sections: map[string]map[string]btf.Type{}, built: map[conversion]*btfscan.Type{},
+		sections: map[string]map[string]btf.Type{},
 	}
 	return r.types.readSections(r.sectionNames())
 }
@@ -127,94 +111,13 @@ func (t *types) string(offset uint32) (string, error) {
 	return string(s), nil
 }
 
-// convert gives a type the form that kernels' types have. It ends because
-// btfscan has found every cycle to pass through a pointer.
-func (t *types) convert(from btf.Type, how reach) *btfscan.Type {
-	key := conversion{from, how}
-	if t.built[key] == nil {
-		if tag, ok := from.(*btf.TypeTag); ok {
-			return t.convert(tag.Type, how)
-		}
-		t.built[key] = btfscan.New(t.describe(from, how))
+// convert gives a type the form that kernels' types have.
+func (t *types) convert(from btf.Type) *btfscan.Type {
+	id, _ := t.spec.TypeID(from) // all but void have one
+	if to := t.table.ByID(uint32(id)); to != nil {
+		return to
 	}
-	return t.built[key]
-}
-
-func (t *types) describe(from btf.Type, how reach) btfscan.Type {
-	switch from := from.(type) {
-	case *btf.Int:
-		return btfscan.Type{
-			Kind: btfscan.Int, Name: from.Name, Size: btfscan.Bytes(from.Size),
-			Signed: from.Encoding&btf.Signed != 0, Bool: from.Encoding&btf.Bool != 0,
-		}
-	case *btf.Float:
-		return btfscan.Type{Kind: btfscan.Float, Name: from.Name, Size: btfscan.Bytes(from.Size)}
-	case *btf.Pointer:
-		return btfscan.Type{Kind: btfscan.Pointer, Size: pointerSize, Elem: t.convert(from.Target, byPointer)}
-	case *btf.Array:
-		return btfscan.Type{Kind: btfscan.Array, Len: uint64(from.Nelems), Elem: t.convert(from.Type, how)}
-	case *btf.Struct:
-		return t.composite(btfscan.Struct, from.Name, from.Size, from.Members, how)
-	case *btf.Union:
-		return t.composite(btfscan.Union, from.Name, from.Size, from.Members, how)
-	case *btf.Fwd:
-		if from.Kind == btf.FwdUnion {
-			return btfscan.Type{Kind: btfscan.Union, Name: from.Name, Opaque: true}
-		}
-		return btfscan.Type{Kind: btfscan.Struct, Name: from.Name, Opaque: true}
-	case *btf.Enum:
-		return enum(from, how)
-	case *btf.Typedef:
-		return btfscan.Type{Kind: btfscan.Typedef, Name: from.Name, Elem: t.convert(from.Type, how)}
-	case *btf.Const:
-		return btfscan.Type{Kind: btfscan.Const, Elem: t.convert(from.Type, how)}
-	case *btf.Volatile:
-		return btfscan.Type{Kind: btfscan.Volatile, Elem: t.convert(from.Type, how)}
-	case *btf.Restrict:
-		return btfscan.Type{Kind: btfscan.Restrict, Elem: t.convert(from.Type, how)}
-	case *btf.Func:
-		return t.describe(from.Type, how)
-	case *btf.FuncProto:
-		return t.prototype(from, how)
-	}
-	return btfscan.Type{Kind: btfscan.Void}
-}
-
-func (t *types) composite(kind btfscan.Kind, name string, size uint32, members []btf.Member, how reach) btfscan.Type {
-	if how == byPointer {
-		return btfscan.Type{Kind: kind, Name: name, Opaque: true}
-	}
-	to := btfscan.Type{Kind: kind, Name: name, Size: btfscan.Bytes(size), Members: make([]btfscan.Member, len(members))}
-	for i, m := range members {
-		to.Members[i] = btfscan.Member{
-			Name: m.Name, Type: t.convert(m.Type, byValue),
-			Offset: btfscan.Bits(m.Offset), BitSize: btfscan.Bits(m.BitfieldSize),
-		}
-	}
-	return to
-}
-
-func enum(from *btf.Enum, how reach) btfscan.Type {
-	if how == byPointer {
-		return btfscan.Type{Kind: btfscan.Enum, Name: from.Name, Opaque: true}
-	}
-	to := btfscan.Type{Kind: btfscan.Enum, Name: from.Name, Size: btfscan.Bytes(from.Size), Signed: from.Signed}
-	for _, v := range from.Values {
-		to.Values = append(to.Values, btfscan.Value{Name: v.Name, Value: int64(v.Value)})
-	}
-	return to
-}
-
-func (t *types) prototype(from *btf.FuncProto, how reach) btfscan.Type {
-	to := btfscan.Type{Kind: btfscan.Func, Elem: t.convert(from.Return, how)}
-	for i, p := range from.Params {
-		if _, void := p.Type.(*btf.Void); void && i == len(from.Params)-1 {
-			to.Variadic = true
-			break
-		}
-		to.Members = append(to.Members, btfscan.Member{Name: p.Name, Type: t.convert(p.Type, how)})
-	}
-	return to
+	return btfscan.New(btfscan.Type{Kind: btfscan.Void})
 }
 
 // context returns the struct that a function's first parameter points to, or nil.
@@ -225,7 +128,7 @@ func (t *types) context(f *btf.Func) *btfscan.Type {
 	}
 	if pointer, ok := btf.As[*btf.Pointer](proto.Params[0].Type); ok {
 		if s, ok := btf.As[*btf.Struct](pointer.Target); ok {
-			return t.convert(s, byValue)
+			return t.convert(s)
 		}
 	}
 	return nil
