@@ -7,7 +7,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/core"
-	"github.com/depcheck/depcheck/internal/bpf/reach"
+	reach "github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
 const nextChooseArgument = "choose the argument by a CO-RE test or by LINUX_KERNEL_VERSION, or keep a program for each prototype"

@@ -9,7 +9,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
-	"github.com/depcheck/depcheck/internal/bpf/reach"
+	reach "github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
 // related reports whether a pointer to one struct may be cast to another:

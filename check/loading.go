@@ -6,7 +6,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
-	"github.com/depcheck/depcheck/internal/bpf/reach"
+	reach "github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
 // variant is a way in which a load may differ from the plain one.

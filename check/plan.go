@@ -9,7 +9,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
-	"github.com/depcheck/depcheck/internal/bpf/reach"
+	reach "github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
 // plan is what an object needs of any kernel. It is read-only once made.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
-	"github.com/depcheck/depcheck/internal/bpf/reach"
+	reach "github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
 // series is one program on all the kernels of its object. One goroutine judges it.

@@ -1,4 +1,4 @@
-package reach
+package walk
 
 import (
 	"encoding/binary"
@@ -49,7 +49,7 @@ type answers [2]Answer
 
 func (a answers) Answer(in Input) Answer { return a[in.Index] }
 
-var open = answers{{Certainty: Open}, {Certainty: Open}}
+var bothOpen = answers{{Certainty: Open}, {Certainty: Open}}
 
 func TestRunsAreSharedWhileTheInputsThatMatterAgree(t *testing.T) {
 	w := walkerOf([]insn{input(1, 0), skipIfZero(1, 1), input(2, 1), exit})
@@ -68,7 +68,7 @@ func TestAssumptionsEndWhereAllSidesMeet(t *testing.T) {
 		skipIfZero(6, 3), skipIfZero(7, 2), callRandom, move(8, 1),
 		callRandom,
 		skipIfZero(8, 1), callRandom, exit,
-	}).Walk(open, Quick)
+	}).Walk(bothOpen, Quick)
 	if a := run.Assumed(5); a == nil || a.Input.Index != 1 || a.Before == nil || a.Before.Input.Index != 0 {
 		t.Errorf("inside both branches: %+v", a)
 	}
@@ -94,7 +94,7 @@ func TestWalksGiveUpOnEndlessWork(t *testing.T) {
 		"a wide tree of calls": walkerOf(append(funcs, []insn{exit})...),
 		"recursion":            walkerOf([]insn{callTo(0), exit}),
 	} {
-		if run := w.Walk(open, Quick); !run.Limited || !run.Reached(1) {
+		if run := w.Walk(bothOpen, Quick); !run.Limited || !run.Reached(1) {
 			t.Errorf("%s: limited is %v", name, run.Limited)
 		}
 	}
@@ -228,7 +228,7 @@ func TestWhateverRunsIsReached(t *testing.T) {
 			p.run(w.program, 0, uint64(len(p.memory)))
 		}
 		known := answers{{Known, p.inputs[0]}, {Known, p.inputs[1]}}
-		for i, run := range []*Run{w.Walk(known, Quick), w.Walk(known, Thorough), w.Walk(open, Quick)} {
+		for i, run := range []*Run{w.Walk(known, Quick), w.Walk(known, Thorough), w.Walk(bothOpen, Quick)} {
 			for at := range p.Code {
 				if p.visited[at] && !run.Reached(at) {
 					t.Fatalf("seed %d: walk %d missed instruction %d", seed, i, at)

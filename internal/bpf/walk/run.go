@@ -1,4 +1,4 @@
-// Package reach finds the instructions of an eBPF program that the verifier
+// Package walk finds the instructions of an eBPF program that the verifier
 // would visit, and what they read.
 //
 // It is an abstract interpreter over constants. The caller answers what the
@@ -8,8 +8,11 @@
 // verifier that tracks constants, while one that it reaches may yet be dead to
 // a verifier's knowledge of ranges.
 //
+// The walk knows no rule and no kernel: it records what is reached, read and
+// used, and judges nothing.
+//
 // Every walk ends within [MaxSteps], and then counts all code as reached.
-package reach
+package walk
 
 import "github.com/depcheck/depcheck/internal/bpf/bpfobj"
 

@@ -1,4 +1,4 @@
-package reach
+package walk
 
 import (
 	"slices"
@@ -62,7 +62,7 @@ func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 		m.expose(at, s, args)
 	default:
 		m.expose(at, s, args)
-		if i := slices.IndexFunc(args, func(v value) bool { return v.kind == function }); i >= 0 {
+		if i := slices.IndexFunc(args, func(v value) bool { return v.region == function }); i >= 0 {
 			m.callback(m.object.Funcs[args[i].ref], helper, s, args)
 			break
 		}
@@ -89,18 +89,18 @@ func (m *machine) arity(in bpfobj.Insn) int {
 // copyIn runs bpf_probe_read(to, size, from).
 func (m *machine) copyIn(s *state, args []value, how Access) {
 	to, size, from := args[0], args[1], args[2]
-	if size.kind == constant {
+	if size.isNumber() {
 		how.Size = int64(uint32(size.n))
 	}
 	v := m.access(from, how)
-	if to.kind != stack {
+	if to.region != stack {
 		m.use(how.At, v, Consumed)
 	}
 	fill(s, to, size, v)
 }
 
 func fill(s *state, to, size, v value) {
-	if to.kind == stack && size.kind == constant && size.n > 0 {
+	if to.region == stack && size.isNumber() && size.n > 0 {
 		s.write(to.n, int64(uint32(size.n)), v)
 	} else {
 		s.forget(to)
@@ -110,7 +110,7 @@ func fill(s *state, to, size, v value) {
 // expose notes the use of what a helper can read through its pointers to the stack.
 func (m *machine) expose(at int, s *state, args []value) {
 	for i, arg := range args {
-		if arg.kind != stack {
+		if arg.region != stack {
 			continue
 		}
 		from, to := s.within(arg.n, arg.n+m.bufferSize(args, i))
@@ -125,11 +125,11 @@ func (m *machine) expose(at int, s *state, args []value) {
 // convention a size follows its buffer, and a key and a value follow their map.
 func (m *machine) bufferSize(args []value, i int) int64 {
 	switch {
-	case args[0].kind == table && i == 1 && m.object.Maps[args[0].ref].KeySize > 0:
+	case args[0].region == table && i == 1 && m.object.Maps[args[0].ref].KeySize > 0:
 		return int64(m.object.Maps[args[0].ref].KeySize)
-	case args[0].kind == table && i == 2:
+	case args[0].region == table && i == 2:
 		return int64(m.object.Maps[args[0].ref].ValueSize)
-	case i+1 < len(args) && args[i+1].kind == constant:
+	case i+1 < len(args) && args[i+1].isNumber():
 		return max(int64(uint32(args[i+1].n)), 1)
 	}
 	return 1
@@ -173,7 +173,7 @@ func (m *machine) isolate(f *bpfobj.Func, s *state, args []value) {
 			args[i] = value{}
 			continue
 		}
-		if s.forget(arg); arg.kind != context && arg.kind != loaded && arg.kind != field {
+		if s.forget(arg); arg.region != context && arg.from != read && arg.region != field {
 			args[i] = value{}
 		}
 	}

@@ -1,4 +1,4 @@
-package reach
+package walk
 
 import (
 	"cmp"
@@ -15,18 +15,18 @@ func (m *machine) immediate(at int, in bpfobj.Insn) value {
 	case in.Relo == 0:
 		return number(in.Imm)
 	case m.object.Relos[in.Relo-1].Kind == core.FieldOffset:
-		return value{kind: offset, site: int32(at + 1)}
+		return value{constant: constant{site: int32(at + 1), whole: true}}
 	}
 	return m.ask(Input{Kind: Relo, Index: in.Relo - 1})
 }
 
 // concrete turns a field's offset into its number.
 func (m *machine) concrete(v value) value {
-	if v.kind != offset {
+	if !v.isOffset() {
 		return v
 	}
 	n := m.ask(Input{Kind: Relo, Index: m.object.Code[v.site-1].Relo - 1})
-	if n.kind == constant {
+	if n.isNumber() {
 		n.n += v.n
 	}
 	return n
@@ -34,7 +34,7 @@ func (m *machine) concrete(v value) value {
 
 // operands gives offsets their numbers if that makes both values constant.
 func (m *machine) operands(a, b value) (value, value) {
-	if (a.kind == constant || a.kind == offset) && (b.kind == constant || b.kind == offset) {
+	if a.whole && b.whole {
 		return m.concrete(a), m.concrete(b)
 	}
 	return a, b
@@ -55,21 +55,21 @@ func (m *machine) wide(at int, in bpfobj.Insn) value {
 		}
 		return m.immediate(at, in)
 	case bpfobj.RefFunc:
-		return value{kind: function, ref: in.Target}
+		return pointerTo(function, in.Target, 0)
 	case bpfobj.RefMap:
-		return value{kind: table, ref: in.Target}
+		return pointerTo(table, in.Target, 0)
 	case bpfobj.RefData:
 		if m.object.Data[in.Target].ReadOnly {
-			return value{kind: data, ref: in.Target, n: in.Imm}
+			return pointerTo(data, in.Target, in.Imm)
 		}
-		return value{kind: nonZero}
+		return pointerTo(nonZero, 0, 0)
 	case bpfobj.RefExtern:
 		if m.object.Externs[in.Target].Kind == bpfobj.Kconfig {
-			return value{kind: kconfig, ref: in.Target}
+			return pointerTo(kconfig, in.Target, 0)
 		}
 		address := m.ask(Input{Kind: Address, Index: in.Target})
 		if address.zero() {
-			address.ref = in.Target + 1
+			address.origin = origin{missingExtern, in.Target}
 		}
 		return address
 	default:
@@ -84,9 +84,9 @@ func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
 		b = m.operand(at, in, s)
 	}
 	switch {
-	case op == bpfobj.Mov && in.Off == 0 && (wide || b.kind == offset || b.kind == loaded):
+	case op == bpfobj.Mov && in.Off == 0 && (wide || b.isOffset() || b.from == read):
 		return b
-	case op == bpfobj.Mov && b.kind == loaded:
+	case op == bpfobj.Mov && b.from == read:
 		return b // widened, with its sign
 	case op == bpfobj.Mov:
 		a = number(0)
@@ -96,15 +96,15 @@ func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
 		} else if sum, ok := m.displace(at, b, a); ok {
 			return sum
 		}
-	case op == bpfobj.Sub && wide && a.kind != constant && b.kind == constant:
+	case op == bpfobj.Sub && wide && !a.isNumber() && b.isNumber():
 		if difference, ok := m.displace(at, a, number(-b.n)); ok {
 			return difference
 		}
 	case op == bpfobj.Sub && a.onStack() && !b.onStack():
-		return value{kind: looseStack, n: anywhere}
-	case op == bpfobj.Or && a.kind == stack && b.kind == constant: // how compilers add to an aligned address
-		return value{kind: stack, n: a.n | b.n}
-	case a.kind == loaded && b.kind == constant && widens(op, b.n):
+		return pointerTo(looseStack, 0, anywhere)
+	case op == bpfobj.Or && a.region == stack && b.isNumber(): // how compilers add to an aligned address
+		return pointerTo(stack, 0, a.n|b.n)
+	case a.from == read && b.isNumber() && widens(op, b.n):
 		return a
 	}
 	return m.compute(at, in, a, b)
@@ -120,33 +120,33 @@ func widens(op uint8, n int64) bool {
 
 // displace adds to an address, and reports false if base is none that is followed.
 func (m *machine) displace(at int, base, by value) (value, bool) {
-	if by.kind == offset && (base.onStack() || base.kind == data || base.kind == kconfig) {
+	if by.isOffset() && (base.onStack() || base.region == data || base.region == kconfig) {
 		by = m.concrete(by)
 	}
 	switch {
-	case base.kind == constant || base.kind == function || base.kind == table:
+	case base.isNumber() || base.region == function || base.region == table:
 		return value{}, false
-	case by.kind == constant && base.kind != unknown && base.kind != nonZero:
+	case by.isNumber() && !base.blank() && base.region != nonZero:
 		if base.n += by.n; base.onStack() && (base.n < anywhere || base.n > 0) {
-			base = value{kind: looseStack, n: anywhere}
+			base = pointerTo(looseStack, 0, anywhere)
 		}
 		return base, true
 	case base.onStack():
-		return value{kind: looseStack, n: base.n}, true
-	case by.kind != offset || base.kind == offset:
+		return pointerTo(looseStack, 0, base.n), true
+	case !by.isOffset() || base.isOffset():
 		return value{}, false
 	}
 	if _, ok := m.applied[int(by.site-1)]; !ok {
 		m.applied[int(by.site-1)] = at
 	}
-	if base.kind == context && base.site == 0 {
-		return value{kind: context, site: by.site, n: base.n + by.n}, true
+	if base.region == context && base.site == 0 {
+		return value{constant: constant{n: base.n + by.n, site: by.site}, pointer: pointer{region: context}}, true
 	}
-	if base.kind == loaded && base.n == 0 {
-		m.record(Use{At: at, Access: int(base.ref), Manner: Typed, Site: int(by.site - 1)})
+	if base.from == read && base.n == 0 {
+		m.record(Use{At: at, Access: int(base.index), Manner: Typed, Site: int(by.site - 1)})
 	}
 	m.use(at, base, Consumed)
-	return value{kind: field, site: by.site, n: by.n}, true
+	return value{constant: constant{n: by.n, site: by.site}, pointer: pointer{region: field}}, true
 }
 
 func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
@@ -159,22 +159,22 @@ func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
 	a, b = m.operands(a, b)
 	absorbs := op == bpfobj.And || op == bpfobj.Mul
 	switch {
-	case a.kind == constant && b.kind == constant:
+	case a.isNumber() && b.isNumber():
 		return fold(in, uint64(a.n), uint64(b.n))
 	case absorbs && (a.zero() || b.zero()):
 		return number(0)
 	case absorbs:
-		return value{doubt: cmp.Or(a.doubt, b.doubt)}
+		return decidedBy(cmp.Or(a.open(), b.open()))
 	}
-	return value{doubt: doubtOf(a, b)}
+	return decidedBy(openOf(a, b))
 }
 
-// doubtOf names an open input that would make both operands constant.
-func doubtOf(a, b value) int32 {
-	if a.doubt == 0 && a.kind != constant && a.kind != offset || b.doubt == 0 && b.kind != constant && b.kind != offset {
+// openOf names an open input that would make both operands constant.
+func openOf(a, b value) int32 {
+	if a.open() == 0 && !a.whole || b.open() == 0 && !b.whole {
 		return 0
 	}
-	return cmp.Or(a.doubt, b.doubt)
+	return cmp.Or(a.open(), b.open())
 }
 
 // fold computes with constants. Division and swapping bytes give unknown
@@ -239,9 +239,9 @@ func outcomeOf(condition bool) outcome {
 	return passed
 }
 
-// decide judges a conditional jump. If it can go either way, doubt names an
+// decide judges a conditional jump. If it can go either way, open names an
 // open input that would decide it.
-func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, doubt int32) {
+func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, open int32) {
 	op := in.Operation()
 	if op > bpfobj.JSLE {
 		return either, 0 // may_goto
@@ -255,7 +255,7 @@ func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, doubt int
 	}
 	equality := op == bpfobj.JEQ || op == bpfobj.JNE
 	switch {
-	case a.kind == constant && b.kind == constant:
+	case a.isNumber() && b.isNumber():
 		return outcomeOf(holds(op, uint64(a.n), uint64(b.n), width)), 0
 	case equality && (a.neverZero() && b.zero() || b.neverZero() && a.zero()):
 		return outcomeOf(op == bpfobj.JNE), 0
@@ -264,20 +264,20 @@ func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, doubt int
 	case a.zero() && (op == bpfobj.JLE || op == bpfobj.JGT || op == bpfobj.JSET):
 		return outcomeOf(op == bpfobj.JLE), 0
 	}
-	return either, doubtOf(a, b)
+	return either, openOf(a, b)
 }
 
 func (v value) neverZero() bool {
-	return v.kind == nonZero || v.kind == data || v.kind == kconfig || v.kind == stack
+	return v.region == nonZero || v.region == data || v.region == kconfig || v.region == stack
 }
 
 // compared notes the use of v in a comparison. A constant in a register may
 // have been relocated, so only one in the instruction counts as written.
 func (m *machine) compared(at int, op uint8, v, with value, inRegister bool) {
 	switch equality := op == bpfobj.JEQ || op == bpfobj.JNE; {
-	case v.kind != loaded:
-	case equality && with.kind == constant && !inRegister && v.n == 0:
-		m.record(Use{At: at, Access: int(v.ref), Manner: Equated, Constant: with.n})
+	case v.from != read:
+	case equality && with.isNumber() && !inRegister && v.n == 0:
+		m.record(Use{At: at, Access: int(v.index), Manner: Equated, Constant: with.n})
 	case equality || op == bpfobj.JSET:
 		m.use(at, v, Tested)
 	default:

@@ -1,4 +1,4 @@
-package reach
+package walk
 
 import (
 	"encoding/binary"
@@ -12,7 +12,7 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	size := int64(in.Size())
 	if how := direct(at, in, s.regs[in.Src]); !how.Store {
 		v := m.load(s, m.address(at, in, s.regs[in.Src]), how)
-		if in.Mode() == bpfobj.ModeMemSX && v.kind == constant {
+		if in.Mode() == bpfobj.ModeMemSX && v.isNumber() {
 			v.n = signExtend(uint64(v.n), uint64(size*8))
 		}
 		s.regs[in.Dst] = v
@@ -34,7 +34,7 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 			}
 		}
 	}
-	if address.kind == stack {
+	if address.region == stack {
 		m.spend(len(s.cells) / 8)
 		s.write(address.n, size, narrow(v, size))
 		return
@@ -48,7 +48,7 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 func direct(at int, in bpfobj.Insn, base value) Access {
 	a := Access{At: at, Size: int64(in.Size()), Direct: true}
 	a.Store = in.Class() != bpfobj.ClassLDX && (in.Mode() != bpfobj.ModeAtomic || in.Imm != bpfobj.LoadAcquire)
-	if base.kind == context && (base.n != 0 || base.site != 0) {
+	if base.region == context && (base.n != 0 || base.site != 0) {
 		a.Displaced, a.Own = true, in.Off
 	}
 	return a
@@ -68,7 +68,7 @@ func (m *machine) address(at int, in bpfobj.Insn, base value) value {
 
 // dereference notes an address that is followed although it is that of a missing extern.
 func (m *machine) dereference(at int, address value) {
-	if null := (Null{at, int(address.ref - 1)}); address.zero() && address.ref != 0 && !slices.Contains(m.Nulls, null) {
+	if null := (Null{at, int(address.index)}); address.zero() && address.from == missingExtern && !slices.Contains(m.Nulls, null) {
 		m.Nulls = append(m.Nulls, null)
 	}
 }
@@ -76,16 +76,16 @@ func (m *machine) dereference(at int, address value) {
 // narrow is what is left of a value in its low bytes.
 func narrow(v value, size int64) value {
 	switch {
-	case v.kind == constant:
+	case v.isNumber():
 		return number(int64(truncate(uint64(v.n), uint64(size*8))))
-	case size == 8 || v.kind == loaded || v.kind == offset && size == 4:
+	case size == 8 || v.from == read || v.isOffset() && size == 4:
 		return v
 	}
-	return value{doubt: v.doubt}
+	return decidedBy(v.open())
 }
 
 func (m *machine) load(s *state, address value, how Access) value {
-	switch address.kind {
+	switch address.region {
 	case stack:
 		return m.readStack(s, address.n, how.Size)
 	case data:
@@ -110,11 +110,11 @@ func (m *machine) readStack(s *state, at, size int64) value {
 	if m.object.Order == binary.BigEndian {
 		before = after
 	}
-	if c.kind == constant {
+	if c.isNumber() {
 		return narrow(number(c.n>>(before*8)), size)
 	}
 	if before != 0 {
-		return value{doubt: c.doubt}
+		return decidedBy(c.open())
 	}
 	return narrow(c.value, size)
 }
@@ -135,22 +135,22 @@ func zeros(cells []cell, start, end int64) value {
 
 // access notes a read or write of a field or of the context, and returns what it reads.
 func (m *machine) access(address value, a Access) value {
-	if address.kind != field && address.kind != context {
+	if address.region != field && address.region != context {
 		return value{}
 	}
-	a.Site, a.Offset, a.Context = int(address.site-1), address.n, address.kind == context
+	a.Site, a.Offset, a.Context = int(address.site-1), address.n, address.region == context
 	i, ok := m.accesses[a]
 	if !ok {
 		i = int32(len(m.Accesses))
 		m.accesses[a] = i
 		m.Accesses = append(m.Accesses, a)
 	}
-	return value{kind: loaded, ref: i}
+	return value{origin: origin{read, i}}
 }
 
 func (m *machine) use(at int, v value, manner Manner) {
-	if v.kind == loaded {
-		m.record(Use{At: at, Access: int(v.ref), Manner: manner})
+	if v.from == read {
+		m.record(Use{At: at, Access: int(v.index), Manner: manner})
 	}
 }
 

@@ -1,4 +1,4 @@
-package reach
+package walk
 
 import (
 	"container/heap"
@@ -56,7 +56,7 @@ func newMachine(g *Graph, inputs Inputs, depth Depth) *machine {
 
 func (m *machine) start(program *bpfobj.Func) *Run {
 	var entry state
-	entry.regs[1] = value{kind: context}
+	entry.regs[1] = pointerTo(context, 0, 0)
 	m.enter(program, entry)
 	for _, f := range m.object.Linked(program) {
 		unvisited := !m.sure.has(f.Start)
@@ -79,9 +79,9 @@ func (m *machine) ask(input Input) value {
 	case Known:
 		return number(int64(q.Value))
 	case NonZero:
-		return value{kind: nonZero}
+		return pointerTo(nonZero, 0, 0)
 	case Open:
-		return value{doubt: i + 1}
+		return decidedBy(i + 1)
 	default:
 		return value{}
 	}
@@ -133,7 +133,7 @@ func (m *machine) enter(f *bpfobj.Func, s state) []state {
 	top := -m.frames * frameSize
 	s.regs[0] = value{}
 	clear(s.regs[lastArgument+1:])
-	s.regs[framePointer] = value{kind: stack, n: top}
+	s.regs[framePointer] = pointerTo(stack, 0, top)
 	m.frames++
 	v := &visit{f: f, arrivals: map[int][]*arrival{}}
 	m.arrive(v, f.Start, &s)
@@ -189,7 +189,7 @@ func sameValues(a, b *state) bool { return a.regs == b.regs && slices.Equal(a.ce
 func sameAddresses(a, b *state) bool {
 	const source = 3 // the register in which bpf_probe_read takes it
 	x, y := a.regs[source], b.regs[source]
-	return x == y || x.kind != field && y.kind != field
+	return x == y || x.region != field && y.region != field
 }
 
 func (m *machine) merge(a *arrival, s *state) bool {
@@ -236,16 +236,16 @@ func (a *Assumption) leadsTo(b *Assumption) bool {
 	return b == a
 }
 
-func (m *machine) assume(s *state, doubt int32, at, to int) {
+func (m *machine) assume(s *state, open int32, at, to int) {
 	const maxAssumptions = 64
-	if doubt == 0 {
+	if open == 0 {
 		return
 	}
 	count := 0
 	for a := s.assumed; a != nil; a = a.Before {
 		count++
 	}
-	key := Assumption{s.assumed, m.asked[doubt-1].Input, at, to}
+	key := Assumption{s.assumed, m.asked[open-1].Input, at, to}
 	if count >= maxAssumptions {
 		return // whatever closes one of the 64 branches before it has closed this one too
 	}
@@ -317,15 +317,15 @@ func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, go
 	case in.Operation() == bpfobj.JA || to == at+1:
 		return to, true
 	}
-	outcome, doubt := m.decide(at, in, s)
+	outcome, open := m.decide(at, in, s)
 	if outcome == taken {
 		return to, true
 	}
 	if outcome == either {
 		other := s.fork()
-		m.assume(&other, doubt, at, to)
+		m.assume(&other, open, at, to)
 		m.arrive(v, to, &other)
-		m.assume(s, doubt, at, at+1)
+		m.assume(s, open, at, at+1)
 	}
 	return at + 1, true
 }

@@ -1,4 +1,4 @@
-package reach
+package walk
 
 import "github.com/depcheck/depcheck/internal/bpf/bpfobj"
 
