@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/core"
 )
 
 // declaredParam is a parameter as a macro such as BPF_PROG declares it. The
@@ -76,7 +77,7 @@ func parseParam(text string) declaredParam {
 	p.narrow = !strings.ContainsAny(text, "*[") && !slices.Contains(words, "long") && slices.ContainsFunc(words[:len(words)-1], narrowType.MatchString)
 	i := slices.IndexFunc(words, func(word string) bool { return word == "struct" || word == "union" })
 	if i >= 0 && i+2 < len(words) && strings.Count(text, "*") == 1 {
-		p.pointee, _, _ = strings.Cut(words[i+1], "___")
+		p.pointee = core.Essential(words[i+1])
 	}
 	return p
 }

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -9,39 +8,66 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
-	reach "github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-// related reports whether a pointer to one struct may be cast to another:
+type referenceKey struct {
+	access walk.Access
+	target int
+	// surplus tells apart the search for a kernel that has the argument at all.
+	surplus bool
+}
+
+// findReference picks the kernel whose meaning of an access counts as the intended
+// one, among those that use it: the first that affirms accepts, else the oldest
+// of those whose prototype is most like the program's declaration. It may be nil.
+func findReference(p *pass, key referenceKey, affirms func(peer *pass) bool) *pass {
+	return remember(&p.program.memo, key, func() (best *pass) {
+		likest := math.MinInt
+		for _, peer := range p.peers {
+			if key.target >= len(peer.targets) {
+				continue
+			}
+			t := peer.targets[key.target]
+			if t.prototype == nil && t.record == nil || !usesAccess(peer.run, key.access) {
+				continue
+			}
+			if affirms(peer) {
+				return peer
+			}
+			if n := likeness(p.program.declared, t.parameters(p.program.section.Hook)); n > likest {
+				best, likest = peer, n
+			}
+		}
+		return best
+	})
+}
+
+// usesAccess reports whether a run makes an access, and uses what it reads.
+func usesAccess(run *walk.Run, access walk.Access) bool {
+	i := slices.Index(run.Accesses, access)
+	return i >= 0 && (access.Size > slotSize || slices.ContainsFunc(run.Uses, func(u walk.Use) bool { return u.Access == i }))
+}
+
+// relatedStructs reports whether a pointer to one struct may be cast to another:
 // they start with the same struct, as sock and tcp_sock do.
-func (w walk) related(a, b string) bool {
+func relatedStructs(p *pass, a, b string) bool {
 	registers := func(name string) bool { return bpfobj.IsRegisters(&btfscan.Type{Name: name}) }
-	if a == b || registers(a) && registers(b) || w.variants(a, b) {
+	if a == b || registers(a) && registers(b) || namedAfter(p, a, b) {
 		return true
 	}
-	first := w.leading(a)
-	return b != "" && slices.ContainsFunc(w.leading(b), func(name string) bool { return slices.Contains(first, name) })
+	first := leadingStructs(p, a)
+	return b != "" && slices.ContainsFunc(leadingStructs(p, b), func(name string) bool { return slices.Contains(first, name) })
 }
 
-// structs opens the modules only if the kernel proper has no struct of the name.
-func (w walk) structs(name string) []*corpus.Definition {
-	symbol := corpus.Symbol{Kind: corpus.Struct, Name: name}
-	defs, err := w.LookupVmlinux(symbol)
-	if len(defs) == 0 && err == nil {
-		defs, err = w.Lookup(symbol)
-	}
-	w.trial.failure = cmp.Or(w.trial.failure, err)
-	return defs
-}
-
-// variants reports whether one struct is named after the other and starts with
+// namedAfter reports whether one struct is named after the other and starts with
 // the same member, as sockaddr_unsized does after sockaddr.
-func (w walk) variants(a, b string) bool {
+func namedAfter(p *pass, a, b string) bool {
 	if !strings.HasPrefix(a, b+"_") && !strings.HasPrefix(b, a+"_") {
 		return false
 	}
 	first := func(name string) (btfscan.Member, bool) {
-		defs := w.structs(name)
+		defs := p.kernel.Find(corpus.Struct, name).Definitions
 		if len(defs) == 0 || len(defs[0].Type.Members) == 0 {
 			return btfscan.Member{}, false
 		}
@@ -52,8 +78,8 @@ func (w walk) variants(a, b string) bool {
 	return okX && okY && x.Name != "" && x.Name == y.Name && x.Width() == y.Width()
 }
 
-// leading lists a struct and those that lie at its start.
-func (w walk) leading(name string) []string {
+// leadingStructs lists a struct and those that lie at its start.
+func leadingStructs(p *pass, name string) []string {
 	names := []string{name}
 	var visit func(*btfscan.Type)
 	visit = func(t *btfscan.Type) {
@@ -67,50 +93,8 @@ func (w walk) leading(name string) []string {
 			}
 		}
 	}
-	for _, d := range w.structs(name) {
+	for _, d := range p.kernel.Find(corpus.Struct, name).Definitions {
 		visit(d.Type)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "list_head" })
-}
-
-type referenceKey struct {
-	access reach.Access
-	target int
-	// surplus tells apart the search for a kernel that has the argument at all.
-	surplus bool
-}
-
-// reference picks the kernel whose meaning of an access counts as the intended
-// one, among those that use it: the first that affirms accepts, else the oldest
-// of those whose prototype is most like the program's declaration.
-func (s *series) reference(key referenceKey, affirms func(walk) bool) *trial {
-	access, which := key.access, key.target
-	best, ok := s.references[key]
-	if ok {
-		return best
-	}
-	likest := math.MinInt
-	for i := range s.trials {
-		peer := &s.trials[i]
-		if targets := peer.targets(); which >= len(targets) || targets[which].prototype == nil && targets[which].record == nil ||
-			!peer.uses(access) {
-			continue
-		}
-		if affirms(peer.walk(plain)) {
-			best = peer
-			break
-		}
-		if n := likeness(s.program.declared, peer.targets()[which].parameters(s.program.section.hook)); n > likest {
-			best, likest = peer, n
-		}
-	}
-	s.references[key] = best
-	return best
-}
-
-// uses reports whether the program makes an access, and uses what it reads.
-func (t *trial) uses(access reach.Access) bool {
-	run := t.runs[plain]
-	i := slices.Index(run.Accesses, access)
-	return i >= 0 && (access.Size > slotSize || slices.ContainsFunc(run.Uses, func(u reach.Use) bool { return u.Access == i }))
 }

@@ -125,7 +125,7 @@ func TestFixturesGiveExactlyTheFindingsInTheirSource(t *testing.T) {
 
 func TestEveryRuleHasAFixtureAndIsDocumented(t *testing.T) {
 	// The tests of objects without BTF, of bare BTF and of DWARF cover these.
-	covered := []string{string(ruleLimit), string(ruleTargetUnverified), string(ruleKernelBTF)}
+	covered := []string{string(ruleLimit.ID), string(ruleTargetUnverified.ID), string(ruleKernelBTF.ID)}
 	for _, source := range annotated(t) {
 		for _, a := range readAnnotations(t, source) {
 			covered = append(covered, a.text[strings.LastIndexByte(a.text, ' ')+1:])
@@ -135,7 +135,7 @@ func TestEveryRuleHasAFixtureAndIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, rule := range objectRules {
+	for _, rule := range objectRules() {
 		if !slices.Contains(covered, string(rule.ID)) {
 			t.Errorf("no fixture breaks %s", rule.ID)
 		}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/support/parallel"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
@@ -29,22 +29,18 @@ func Objects(ctx context.Context, objects []*Object, kernels *corpus.Set, opts O
 	if err != nil {
 		return nil, err
 	}
-	inquiries, err := bindAll(ctx, plans, kernels)
-	if err != nil {
-		return nil, err
-	}
 	report := &Report{}
-	if report.Results, err = judgeAll(ctx, inquiries); err != nil {
+	if report.Results, err = judgeAll(ctx, plans, kernels, analyzers); err != nil {
 		return nil, err
 	}
-	for _, q := range inquiries {
-		report.LeftOut = append(report.LeftOut, q.leftOut(kernels.Kernels)...)
-		report.Notes = append(report.Notes, q.notes()...)
+	for _, p := range plans {
+		report.LeftOut = append(report.LeftOut, p.leftOut(kernels.Kernels)...)
+		report.Notes = append(report.Notes, p.notes(kernels.Kernels)...)
 	}
 	if len(report.Results) == 0 {
 		return nil, nothingToCheck(report)
 	}
-	report.Notes = append(report.Notes, externalBTFNote(inquiries, kernels.Kernels)...)
+	report.Notes = append(report.Notes, externalBTFNote(plans, kernels.Kernels)...)
 	report.Notes = append(report.Notes, unsearchedNote(report.Results, kernels.Kernels)...)
 	return report, nil
 }
@@ -83,28 +79,18 @@ func offer(name string, known []string) string {
 	return ""
 }
 
-// inquiry is an object with the kernels that it is judged on, in their order.
-type inquiry struct {
-	*plan
-	bindings []*binding
-}
-
-// bindAll asks each kernel, once, all that the objects need to know of it.
-func bindAll(ctx context.Context, plans []*plan, kernels *corpus.Set) ([]*inquiry, error) {
-	inquiries := make([]*inquiry, len(plans))
-	for i, p := range plans {
-		inquiries[i] = &inquiry{p, make([]*binding, len(kernels.Kernels))}
-	}
-	expanded := &patterns{}
-	err := parallel.Each(ctx, len(kernels.Kernels), func(i int) error {
-		k := kernels.Kernels[i]
-		newOnce := sync.OnceValue(func() *host { return newHost(kernels, k, expanded) })
-		for _, q := range inquiries {
-			if q.unsuited(k) != "" {
+// judgeAll prepares the kernels side by side, since each reads its own files, and then walks the programs side by side.
+func judgeAll(ctx context.Context, plans []*plan, kernels *corpus.Set, list []*analyzer) ([]Result, error) {
+	prepared := make([][][]pass, len(kernels.Kernels)) // by kernel, object and program
+	err := parallel.Each(ctx, len(prepared), func(i int) error {
+		k := sync.OnceValue(func() *facts.Kernel { return facts.Of(kernels, kernels.Kernels[i]) })
+		prepared[i] = make([][]pass, len(plans))
+		for j, object := range plans {
+			if object.unsuited(kernels.Kernels[i]) != "" {
 				continue
 			}
-			if q.bindings[i] = q.bind(newOnce()); newOnce().err != nil {
-				return newOnce().err
+			if prepared[i][j] = prepare(object, k(), list); k().Err() != nil {
+				return k().Err()
 			}
 		}
 		return nil
@@ -112,29 +98,23 @@ func bindAll(ctx context.Context, plans []*plan, kernels *corpus.Set) ([]*inquir
 	if err != nil {
 		return nil, err
 	}
-	return inquiries, parallel.Each(ctx, len(inquiries), func(i int) error {
-		q := inquiries[i]
-		q.bindings = slices.DeleteFunc(q.bindings, func(b *binding) bool { return b == nil })
-		q.relocate()
-		return nil
-	})
-}
-
-func judgeAll(ctx context.Context, inquiries []*inquiry) ([]Result, error) {
-	var series []*series
-	var results int
-	for _, q := range inquiries {
-		for i := range q.programs {
-			series = append(series, newSeries(q, i, results))
-			results += len(q.bindings)
+	var programs [][]*pass // each on all its kernels
+	starts := []int{0}     // of their results
+	for j, object := range plans {
+		for n := range object.programs {
+			var peers []*pass
+			for _, onKernel := range prepared {
+				if onKernel[j] != nil {
+					peers = append(peers, &onKernel[j][n])
+				}
+			}
+			if peers != nil {
+				programs, starts = append(programs, peers), append(starts, starts[len(programs)]+len(peers))
+			}
 		}
 	}
-	all := make([]Result, results)
-	return all, parallel.Each(ctx, len(series), func(i int) error {
-		s := series[i]
-		series[i] = nil // its runs can go once it is judged
-		return s.judge(ctx, all[s.first:])
-	})
+	results := make([]Result, starts[len(programs)])
+	return results, parallel.Each(ctx, len(programs), func(i int) error { return judgeProgram(ctx, programs[i], list, results[starts[i]:]) })
 }
 
 // unsuited says why an object is not judged on a kernel, or "".
@@ -152,44 +132,44 @@ func (p *plan) unsuited(k *corpus.Kernel) string {
 	return "it is big-endian"
 }
 
-func (q *inquiry) leftOut(kernels []*corpus.Kernel) []LeftOut {
+func (p *plan) leftOut(kernels []*corpus.Kernel) []LeftOut {
 	var list []LeftOut
 	for _, k := range kernels {
-		reason := q.unsuited(k)
+		reason := p.unsuited(k)
 		if reason == "" {
 			continue
 		}
 		i := slices.IndexFunc(list, func(l LeftOut) bool { return l.Reason == reason })
 		if i < 0 {
-			i, list = len(list), append(list, LeftOut{Object: q.name, Reason: reason})
+			i, list = len(list), append(list, LeftOut{Object: p.name, Reason: reason})
 		}
 		list[i].Kernels = append(list[i].Kernels, k)
 	}
 	return list
 }
 
-func (q *inquiry) notes() []Note {
+func (p *plan) notes(kernels []*corpus.Kernel) []Note {
 	var message string
 	switch {
-	case len(q.programs) == 0:
+	case len(p.programs) == 0:
 		message = "it has no programs, so nothing in it was checked"
-	case len(q.bindings) == 0:
+	case !slices.ContainsFunc(kernels, func(k *corpus.Kernel) bool { return p.unsuited(k) == "" }):
 		message = "none of the kernels suits it, so nothing in it was checked"
-	case !q.HasBTF:
+	case !p.HasBTF:
 		message = "it was built without BTF, so its reads of kernel structs, its kfuncs and its source lines could not be checked; compile with -g"
-	case len(q.Relos) == 0 && slices.ContainsFunc(q.helpers, func(id int64) bool { return bpfobj.HelperName(id) == "bpf_probe_read_kernel" }):
+	case len(p.Relos) == 0 && slices.ContainsFunc(p.Code, func(in bpfobj.Insn) bool { return in.Helper() && bpfobj.HelperName(in.Imm) == "bpf_probe_read_kernel" }):
 		message = "it reads kernel memory but has no CO-RE relocations, so any offsets into kernel structs that it has built in were not checked"
 	default:
 		return nil
 	}
-	return []Note{{Object: q.name, Message: message}}
+	return []Note{{Object: p.name, Message: message}}
 }
 
-func externalBTFNote(inquiries []*inquiry, kernels []*corpus.Kernel) []Note {
+func externalBTFNote(plans []*plan, kernels []*corpus.Kernel) []Note {
 	note := Note{Message: "the kernel has no BTF of its own, so the loader needs external BTF for CO-RE, as from BTFHub"}
 	for _, k := range kernels {
-		relocates := func(q *inquiry) bool { return len(q.Relos) > 0 && q.unsuited(k) == "" }
-		if k.Origin != corpus.OwnBTF && slices.ContainsFunc(inquiries, relocates) {
+		relocates := func(p *plan) bool { return len(p.Relos) > 0 && p.unsuited(k) == "" }
+		if k.Origin != corpus.OwnBTF && slices.ContainsFunc(plans, relocates) {
 			note.Kernels = append(note.Kernels, k)
 		}
 	}
@@ -205,7 +185,7 @@ func unsearchedNote(results []Result, kernels []*corpus.Kernel) []Note {
 	lacking := map[*corpus.Kernel]bool{}
 	for i := range results {
 		for _, f := range results[i].Findings {
-			if f.Verdict == Fail && (f.Rule == ruleTypeMissing || f.Rule == ruleTargetMissing || f.Rule == ruleKfunc || f.Rule == ruleKsym) {
+			if f.Verdict == Fail && (f.Rule == ruleTypeMissing.ID || f.Rule == ruleTargetMissing.ID || f.Rule == ruleKfunc.ID || f.Rule == ruleKsym.ID) {
 				lacking[results[i].Kernel] = true
 			}
 		}
@@ -232,25 +212,4 @@ func nothingToCheck(report *Report) error {
 		return fmt.Errorf("nothing to check: %s: %s", report.Notes[0].Object, report.Notes[0].Message)
 	}
 	return errors.New("nothing to check: give an eBPF object")
-}
-
-// patterns remembers which functions the patterns of kprobe.multi match on any kernel.
-type patterns struct {
-	mutex   sync.Mutex
-	matches map[string][]corpus.Symbol
-}
-
-func (p *patterns) expand(set *corpus.Set, pattern string) ([]corpus.Symbol, error) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	symbols, ok := p.matches[pattern]
-	if ok {
-		return symbols, nil
-	}
-	symbols, err := set.Symbols(strings.NewReplacer(`[`, `\[`, `\`, `\\`).Replace(pattern), corpus.KindsOf(corpus.Func))
-	if p.matches == nil {
-		p.matches = map[string][]corpus.Symbol{}
-	}
-	p.matches[pattern] = symbols
-	return symbols, err
 }

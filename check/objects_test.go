@@ -262,8 +262,8 @@ func TestReportsAreRepeatableAndWithinTheirRules(t *testing.T) {
 	}
 	for _, r := range report.Results {
 		for _, f := range r.Findings {
-			i := slices.IndexFunc(objectRules, func(rule Rule) bool { return rule.ID == f.Rule })
-			if i < 0 || f.Verdict == OK || f.Verdict > objectRules[i].Worst || f.Symbol == "" || f.Message == "" || f.Next == "" {
+			i := slices.IndexFunc(objectRules(), func(rule Rule) bool { return rule.ID == f.Rule })
+			if i < 0 || f.Verdict == OK || f.Verdict > objectRules()[i].Worst || f.Symbol == "" || f.Message == "" || f.Next == "" {
 				t.Errorf("%s on %s: %+v", r.Program, r.Kernel.ID, f)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
@@ -42,21 +43,19 @@ func rawBTF(t *testing.T, release string) []byte {
 }
 
 // withVmlinuxAlone relocates objects against the one kernel of a set, as if no module were loaded.
-func withVmlinuxAlone(t *testing.T, objects []*Object, set *corpus.Set) []loading {
+func withVmlinuxAlone(t *testing.T, objects []*Object, set *corpus.Set) []load {
 	t.Helper()
 	plans, err := planAll(t.Context(), objects, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	inquiries, err := bindAll(t.Context(), plans, set)
-	if err != nil {
-		t.Fatal(err)
+	var loads []load
+	for _, p := range plans {
+		l := newLoad(p, facts.Of(set, set.Kernels[0]))
+		l.variant = withoutModules
+		loads = append(loads, l)
 	}
-	var loadings []loading
-	for _, q := range inquiries {
-		loadings = append(loadings, loading{q.plan, q.bindings[0], withoutModules})
-	}
-	return loadings
+	return loads
 }
 
 var libbpfKinds = []string{
@@ -114,14 +113,14 @@ func agreeWithLibbpf(t *testing.T, objects []*Object, release string, data []byt
 	}
 	theirs, compared := libbpfAnswers(log), 0
 	for _, l := range withVmlinuxAlone(t, objects, openKernels(t, release)) {
-		for i, r := range l.Relos {
+		for i, r := range l.object.Relos {
 			question, ours := inLibbpfWords(r, l.result(int32(i)))
 			answer, asked := theirs[question]
 			if r.Kind == core.ValueExists && answer != "none" {
 				answer = "" // it logs the value, which was not asked for
 			}
 			if compared++; !asked || answer != ours {
-				t.Errorf("%s: %s: libbpf has %q, we have %q", l.name, question, answer, ours)
+				t.Errorf("%s: %s: libbpf has %q, we have %q", l.object.name, question, answer, ours)
 			}
 		}
 	}
@@ -183,30 +182,30 @@ func TestRelocationValuesAgreeWithCilium(t *testing.T) {
 	}
 }
 
-func agreeWithCilium(t *testing.T, l loading, kernel *btf.Spec) {
+func agreeWithCilium(t *testing.T, l load, kernel *btf.Spec) {
 	t.Helper()
-	data, err := os.ReadFile(l.name)
+	data, err := os.ReadFile(l.object.name)
 	if err != nil {
 		t.Fatal(err)
 	}
 	local, ext, err := btf.LoadSpecAndExtInfosFromReader(bytes.NewReader(data))
 	if err != nil || len(ext.CORERelos) == 0 {
-		t.Fatalf("%s has no relocations: %v", l.name, err)
+		t.Fatalf("%s has no relocations: %v", l.object.name, err)
 	}
 	for section, relos := range ext.CORERelos {
-		start := l.Funcs[slices.IndexFunc(l.Funcs, func(f *bpfobj.Func) bool { return f.Section == section })].Start
+		start := l.object.Funcs[slices.IndexFunc(l.object.Funcs, func(f *bpfobj.Func) bool { return f.Section == section })].Start
 		for _, relo := range relos {
-			fixups, err := btf.CORERelocate([]*btf.CORERelocation{relo.Relo}, []*btf.Spec{kernel}, l.Order, local.TypeID)
+			fixups, err := btf.CORERelocate([]*btf.CORERelocation{relo.Relo}, []*btf.Spec{kernel}, l.object.Order, local.TypeID)
 			if err != nil {
 				t.Fatal(err)
 			}
 			site := start + int(relo.Offset)
 			ours := fmt.Sprintf("->%d", l.resultAt(site).Value)
-			if l.relo(site).Poisoned(l.resultAt(site)) {
+			if l.object.relo(site).Poisoned(l.resultAt(site)) {
 				ours = "=poison"
 			}
 			if theirs := fixups[0].String(); !strings.HasSuffix(theirs, ours) {
-				t.Errorf("%s on %s: %s: cilium/ebpf has %s, we have %s", l.name, l.ID, l.relo(site), theirs, ours)
+				t.Errorf("%s on %s: %s: cilium/ebpf has %s, we have %s", l.object.name, l.kernel.ID, l.object.relo(site), theirs, ours)
 			}
 		}
 	}

@@ -2,32 +2,34 @@ package check
 
 import (
 	"cmp"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
-	reach "github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-// plan is what an object needs of any kernel. It is read-only once made.
+// plan is what an object needs of any kernel. But for its memo, it is read-only once made.
 type plan struct {
 	*bpfobj.Object
-	name     string
-	arch     string
-	graph    *reach.Graph
-	rodata   []rodata // by position in Data
-	roots    []root
-	places   []reloPlace // by position in Relos
-	programs []*programPlan
-	// firstUse is the first instruction that refers to each extern or map.
-	firstUse map[reference]int
-	helpers  []int64 // the distinct ones
+	name      string
+	arch      string
+	loader    *loader.Loader
+	graph     *walk.Graph
+	rodata    []rodata // by position in Data
+	roots     []root
+	places    []reloPlace // by position in Relos
+	programs  []*programPlan
+	firstUses map[reference]int
 	// shared are the relocation sites of subprograms. libbpf relocates them
 	// all, whichever programs it loads.
 	shared []int
+	// memo is for [remember]: what is the same on every kernel.
+	memo sync.Map
 }
 
 // root is one of the object's types, with the relocations that start from it.
@@ -47,7 +49,7 @@ type reference struct {
 // programPlan lists the instructions of a program and its subprograms that a kernel may object to.
 type programPlan struct {
 	*bpfobj.Func
-	section section
+	section loader.Section
 	targets []string
 	// firstOfKind starts the object's first program of this kind. What holds
 	// for the whole kind stands there, and so is one finding.
@@ -56,19 +58,17 @@ type programPlan struct {
 	configured bool
 	declared   []declaredParam
 
-	sites    []int // with a relocation
-	ownSites []int // those outside subprograms
+	linked   []*bpfobj.Func // the program, then all that it may call
+	sites    []int          // with a relocation
+	ownSites []int          // those outside subprograms
 	helpers  []int
 	externs  []int
-	indirect []int // calls through a register
-	features [featureCount][]int
+	// memo is for [remember]: what is the same on every kernel, or is learnt by comparing them.
+	memo sync.Map
 }
 
 func newPlan(o *Object, opts Options) *plan {
-	p := &plan{Object: o.file, name: o.String(), arch: o.Arch, graph: reach.NewGraph(o.file), firstUse: map[reference]int{}}
-	if opts.Arch != "" {
-		p.arch = opts.Arch
-	}
+	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Libbpf, graph: walk.NewGraph(o.file), firstUses: map[reference]int{}}
 	p.groupRelocations()
 	firsts := map[string]int{}
 	for _, f := range p.Funcs {
@@ -76,10 +76,10 @@ func newPlan(o *Object, opts Options) *plan {
 			continue
 		}
 		program := p.planProgram(f, opts)
-		if _, ok := firsts[program.section.head]; !ok {
-			firsts[program.section.head] = f.Start
+		if _, ok := firsts[program.section.Head]; !ok {
+			firsts[program.section.Head] = f.Start
 		}
-		program.firstOfKind = firsts[program.section.head]
+		program.firstOfKind = firsts[program.section.Head]
 		p.programs = append(p.programs, program)
 	}
 	return p
@@ -104,50 +104,30 @@ func (p *plan) survey(f *bpfobj.Func) {
 		if in.Relo != 0 && !f.Program {
 			p.shared = append(p.shared, at)
 		}
-		if in.Helper() && bpfobj.KnownHelper(in.Imm) && !slices.Contains(p.helpers, in.Imm) {
-			p.helpers = append(p.helpers, in.Imm)
-		}
 		if key := (reference{in.Ref, in.Target}); in.Ref == bpfobj.RefExtern || in.Ref == bpfobj.RefMap {
-			if _, ok := p.firstUse[key]; !ok {
-				p.firstUse[key] = at
+			if _, ok := p.firstUses[key]; !ok {
+				p.firstUses[key] = at
 			}
 		}
 	}
 }
 
 func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
-	program := &programPlan{Func: f, section: parseSection(f.Section), declared: declaredParams(p.LineAt(f.Start).Text)}
+	program := &programPlan{Func: f, section: p.loader.Section(f.Section), linked: p.Linked(f), declared: declaredParams(p.LineAt(f.Start).Text)}
 	program.targets, program.configured = opts.Attach[f.Name]
-	if !program.configured && program.section.target != "" {
-		program.targets = []string{program.section.target}
+	if !program.configured && program.section.Target != "" {
+		program.targets = []string{program.section.Target}
 	}
-	for _, linked := range p.Linked(f) {
-		if at, ok := p.graph.Loop(linked); ok {
-			program.features[featureLoops] = append(program.features[featureLoops], at)
-		}
-		if takesMemory(linked, f) {
-			program.features[featureGlobalPointers] = append(program.features[featureGlobalPointers], linked.Start)
-		}
-		if returnsVoid(linked) {
-			program.features[featureVoidGlobals] = append(program.features[featureVoidGlobals], linked.Start)
-		}
+	for _, linked := range program.linked {
 		for at := linked.Start; at < linked.End; at++ {
 			in := p.Code[at]
 			if in.Relo != 0 {
 				program.sites = append(program.sites, at)
 			}
-			switch {
-			case in.CallsRegister():
-				program.indirect = append(program.indirect, at)
-			case in.Helper():
+			if in.Helper() {
 				program.helpers = append(program.helpers, at)
-			case in.Ref == bpfobj.RefExtern:
+			} else if in.Ref == bpfobj.RefExtern {
 				program.externs = append(program.externs, at)
-			case in.Ref == bpfobj.RefMap && p.Maps[in.Target].Timer && interrupts(program.section.program):
-				program.features[featureTracingTimers] = append(program.features[featureTracingTimers], at)
-			}
-			if needs, ok := featureOf(p.Object, in); ok {
-				program.features[needs] = append(program.features[needs], at)
 			}
 		}
 		if linked == f {
@@ -194,29 +174,24 @@ func (p *plan) lineOf(relo *core.Relo, at int) int {
 	return p.naming(word, at)
 }
 
-// locateUse puts a finding where the object first uses an extern or a map, if it does.
-func (p *plan) locateUse(f Finding, kind bpfobj.Ref, target int) Finding {
-	if at, ok := p.firstUse[reference{kind, int32(target)}]; ok {
-		return p.locate(f, at)
+// firstUse is the first instruction that refers to an extern or a map, or [noLine].
+func (p *plan) firstUse(kind bpfobj.Ref, target int) int {
+	if at, ok := p.firstUses[reference{kind, int32(target)}]; ok {
+		return at
 	}
-	return f
+	return noLine
 }
 
 // symbolOf is the kernel's symbol that a type of the object stands for. It
 // reports false for a type that kernels do not declare, such as int.
 func symbolOf(t *btfscan.Type) (corpus.Symbol, bool) {
-	symbol := corpus.Symbol{Name: core.Essential(t.Name)}
-	switch t.Kind {
-	case btfscan.Struct:
-		symbol.Kind = corpus.Struct
-	case btfscan.Union:
-		symbol.Kind = corpus.Union
-	case btfscan.Enum:
-		symbol.Kind = corpus.Enum
-	case btfscan.Typedef:
-		symbol.Kind = corpus.Typedef
-	default:
+	kind, ok := declaredKinds[t.Kind]
+	if !ok {
 		return corpus.Symbol{}, false
 	}
-	return symbol, t.Name != ""
+	return corpus.Symbol{Kind: kind, Name: core.Essential(t.Name)}, t.Name != ""
+}
+
+var declaredKinds = map[btfscan.Kind]corpus.Kind{
+	btfscan.Struct: corpus.Struct, btfscan.Union: corpus.Union, btfscan.Enum: corpus.Enum, btfscan.Typedef: corpus.Typedef,
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
 // rodata is a read-only section as it will be loaded.
@@ -21,8 +22,18 @@ type rodata struct {
 	pinned [][2]int64
 }
 
-func (r rodata) isPinned(offset int64) bool {
-	return slices.ContainsFunc(r.pinned, func(span [2]int64) bool { return span[0] <= offset && offset < span[1] })
+// setting returns the variable that an input reads, and whether user space may yet change it.
+func (p *plan) setting(in walk.Input) (v bpfobj.Var, free bool) {
+	if in.Kind != walk.Data {
+		return bpfobj.Var{}, false
+	}
+	d := p.Data[in.Index]
+	i := d.VarAt(in.Offset)
+	if i < 0 {
+		return bpfobj.Var{}, false
+	}
+	pins := func(span [2]int64) bool { return span[0] <= in.Offset && in.Offset < span[1] }
+	return d.Vars[i], d.Vars[i].Setting && !slices.ContainsFunc(p.rodata[in.Index].pinned, pins)
 }
 
 // applySettings writes the options' values into every object that has the variable.
@@ -163,20 +174,4 @@ func isScalar(t *btfscan.Type) bool {
 func isText(t *btfscan.Type) bool {
 	t = t.Underlying()
 	return t.Kind == btfscan.Array && t.Elem.Size == 1 && t.Elem.Underlying().Kind == btfscan.Int
-}
-
-// readNumber reads an unsigned integer of 1, 2, 4 or 8 bytes, if data holds it.
-func readNumber(data []byte, offset int64, size uint8, order binary.ByteOrder) (uint64, bool) {
-	if offset < 0 || offset > int64(len(data))-int64(size) {
-		return 0, false
-	}
-	switch data = data[offset:]; size {
-	case 1:
-		return uint64(data[0]), true
-	case 2:
-		return uint64(order.Uint16(data)), true
-	case 4:
-		return uint64(order.Uint32(data)), true
-	}
-	return order.Uint64(data), true
 }

@@ -1,6 +1,9 @@
 package bpfobj
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // KnownHelper reports whether Linux has a helper with this number.
 func KnownHelper(id int64) bool { return id > 0 && id < int64(len(helpers)) }
@@ -19,6 +22,18 @@ func HelperArgs(id int64) int {
 		return 5
 	}
 	return helpers[id].args
+}
+
+// MapTypeName gives the enumerator for a value of enum bpf_map_type.
+func MapTypeName(value uint32) string {
+	names := strings.Fields(`UNSPEC HASH ARRAY PROG_ARRAY PERF_EVENT_ARRAY PERCPU_HASH PERCPU_ARRAY STACK_TRACE
+		CGROUP_ARRAY LRU_HASH LRU_PERCPU_HASH LPM_TRIE ARRAY_OF_MAPS HASH_OF_MAPS DEVMAP SOCKMAP CPUMAP XSKMAP SOCKHASH
+		CGROUP_STORAGE REUSEPORT_SOCKARRAY PERCPU_CGROUP_STORAGE QUEUE STACK SK_STORAGE DEVMAP_HASH STRUCT_OPS RINGBUF
+		INODE_STORAGE TASK_STORAGE BLOOM_FILTER USER_RINGBUF CGRP_STORAGE ARENA INSN_ARRAY RHASH`)
+	if uint64(value) < uint64(len(names)) {
+		return "BPF_MAP_TYPE_" + names[value]
+	}
+	return "map type " + strconv.FormatUint(uint64(value), 10)
 }
 
 // helpers are in the order of enum bpf_func_id. Linux adds no more of them.

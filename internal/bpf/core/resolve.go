@@ -30,6 +30,9 @@ func (r *Relo) Poisoned(result *Result) bool {
 	return result.Miss != Matched && (r.Kind == Value || r.Kind.OfField() && r.Kind != FieldExists)
 }
 
+// Resolved reports whether the relocation matched, and libbpf accepts the match.
+func (r *Result) Resolved() bool { return r.Miss == Matched && r.Refusal == "" }
+
 // Resolve answers the relocations that have one root, in the order of the
 // object. The candidates are the kernel's types of the root's name and kind.
 //

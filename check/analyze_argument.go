@@ -8,11 +8,16 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/core"
-	reach "github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-// resultName stands for a function's result among its parameters.
-const resultName = "the return value"
+const nextChooseArgument = "choose the argument by a CO-RE test or by LINUX_KERNEL_VERSION, or keep a program for each prototype"
+
+var ruleArgument = rule{"argument-moved", Misread, "an argument is another parameter on this kernel"}
+
+// arguments judges each argument, and each result, that reached code uses.
+var arguments = &analyzer{rules: []rule{ruleArgument}, reached: judgeArguments}
 
 // argumentRegisters gives the offsets in pt_regs of the registers that pass arguments.
 func argumentRegisters(arch string) []int64 {
@@ -34,41 +39,23 @@ func argumentRegisters(arch string) []int64 {
 }
 
 // slotOf says which argument, from 0, an access to the context reads.
-func (w walk) slotOf(a reach.Access) (int, bool) {
-	offset, ok := w.contextOffset(a)
-	switch s := w.trial.program.section; {
+func slotOf(p *pass, a walk.Access) (int, bool) {
+	offset, ok := p.load.contextOffset(a)
+	switch s := p.program.section; {
 	case !ok || a.Store || a.Size > slotSize || offset < 0:
 		return 0, false
-	case s.hook == hookKprobe || s.hook == hookMulti && s.name == "kprobe.multi":
-		slot := slices.Index(argumentRegisters(w.host.Arch), offset/slotSize*slotSize)
+	case s.Hook == loader.Kprobe || s.Hook == loader.Multi && s.Name == "kprobe.multi":
+		slot := slices.Index(argumentRegisters(p.kernel.Arch), offset/slotSize*slotSize)
 		return slot, slot >= 0
 	default:
-		return int(offset / slotSize), s.hook == hookRaw || s.hook.typed()
+		return int(offset / slotSize), s.Hook == loader.Raw || s.Hook.Typed()
 	}
-}
-
-// parameters lists what the program is handed in each slot, or nil if that cannot be told.
-func (t target) parameters(h hook) []btfscan.Member {
-	if t.prototype == nil || t.prototype.Elem.Size > 2*slotSize {
-		return nil
-	}
-	params := t.prototype.Members
-	if h.argumentSlots(t.prototype) != len(params) {
-		params = nil
-		for _, i := range slotsOf(t.prototype) {
-			params = append(params, t.prototype.Members[i])
-		}
-	}
-	if h.seesResult(t.prototype) {
-		params = append(slices.Clip(params), btfscan.Member{Name: resultName, Type: t.prototype.Elem})
-	}
-	return params
 }
 
 // argument is the use of one slot of one target.
 type argument struct {
-	walk
-	access reach.Access
+	*pass
+	access walk.Access
 	slot   int
 	which  int // of the targets
 	params []btfscan.Member
@@ -80,52 +67,49 @@ type argument struct {
 	declared declaredParam
 }
 
-// arguments judges each argument that reached code uses.
-func (w walk) arguments() {
-	program := w.trial.program
-	if len(w.trial.targets()) == 0 || program.section.hook == hookTracepoint {
+func judgeArguments(p *pass) {
+	program := p.program
+	if len(p.targets) == 0 || program.section.Hook == loader.Tracepoint {
 		return
 	}
-	if program.section.returns() {
-		w.results()
+	if program.section.Returns() {
+		judgeResults(p)
 		return
 	}
-	for i, access := range w.Accesses {
-		slot, ok := w.slotOf(access)
+	for i, access := range p.run.Accesses {
+		slot, ok := slotOf(p, access)
 		if !ok {
 			continue
 		}
-		a := argument{walk: w, access: access, slot: slot}
+		a := argument{pass: p, access: access, slot: slot}
 		if slot < len(program.declared) {
 			a.declared = program.declared[slot]
 		}
 		at := a.gather(i)
-		for j, t := range w.trial.targets() {
-			if a.which, a.params = j, t.parameters(program.section.hook); at < 0 || t.prototype == nil {
+		for j, t := range p.targets {
+			if a.which, a.params = j, t.parameters(program.section.Hook); at < 0 || t.prototype == nil {
 				continue
 			}
-			if f := a.finding(t); f.Verdict != OK {
-				w.reportAt(f, at, access.At)
-			}
+			p.claim(claim{Finding: a.finding(t), at: at, line: access.At})
 		}
 	}
 }
 
-// results judges a return probe's use of the result of a function that has none.
-func (w walk) results() {
-	registers := argumentRegisters(w.host.Arch)
-	if w.host.Arch == "x86_64" {
+// judgeResults judges a return probe's use of the result of a function that has none.
+func judgeResults(p *pass) {
+	registers := argumentRegisters(p.kernel.Arch)
+	if p.kernel.Arch == "x86_64" {
 		registers = []int64{80} // ax; elsewhere the first argument's register takes the result
 	}
-	for _, u := range w.Uses {
-		access := w.Accesses[u.Access]
-		if offset, ok := w.contextOffset(access); !ok || registers == nil || offset != registers[0] || w.trial.program.configured {
+	for _, u := range p.run.Uses {
+		access := p.run.Accesses[u.Access]
+		if offset, ok := p.load.contextOffset(access); !ok || registers == nil || offset != registers[0] || p.program.configured {
 			continue
 		}
-		for _, t := range w.trial.targets() {
+		for _, t := range p.targets {
 			if t.prototype != nil && t.prototype.Elem.Underlying().Kind == btfscan.Void {
-				w.reportAt(about(ruleArgument, Misread, t.subject, "the program uses the result of "+t.subject.Name+", which returns none",
-					"learn the outcome from its arguments, or from a caller"), u.At, access.At)
+				p.claim(claim{at: u.At, line: access.At, Finding: ruleArgument.about(t.subject, "the program uses the result of "+t.subject.Name+", which returns none",
+					"learn the outcome from its arguments, or from a caller")})
 			}
 		}
 	}
@@ -138,12 +122,12 @@ func (a *argument) finding(t target) Finding {
 	message := a.judge(t)
 	if here := a.params[a.slot]; message == "" && a.followed && !a.fits() && !sameFamily(a.taken, pointee(here)) {
 		// No kernel shows the argument to be what it is taken for, so the cast may be meant.
-		return about(ruleArgument, Warn, t.subject, a.word(t, "a struct "+a.taken, -1), "make sure that the cast is meant")
+		return ruleArgument.about(t.subject, a.word(t, "a struct "+a.taken, -1), "make sure that the cast is meant").atMost(Warn)
 	}
 	if message == "" {
 		return Finding{}
 	}
-	f := about(ruleArgument, Misread, t.subject, message, nextChooseArgument)
+	f := ruleArgument.about(t.subject, message, nextChooseArgument)
 	if a.swept() {
 		f.Verdict, f.Message = Warn, message+"; it saves every argument, so what reads them later decides"
 	}
@@ -155,8 +139,8 @@ func (a *argument) finding(t target) Finding {
 func (a *argument) swept() bool {
 	const all = 1<<5 - 1
 	slots := 0
-	for _, access := range a.Accesses {
-		if slot, ok := a.slotOf(access); ok && slot < 5 {
+	for _, access := range a.run.Accesses {
+		if slot, ok := slotOf(a.pass, access); ok && slot < 5 {
 			slots |= 1 << slot
 		}
 	}
@@ -165,22 +149,22 @@ func (a *argument) swept() bool {
 
 // surplus judges an argument past the target's last.
 func (a *argument) surplus(t target) Finding {
-	hook := a.trial.program.section.hook
+	hook := a.program.section.Hook
 	// The kernel refuses such a load from any context but a kprobe's.
-	refused := hook != hookKprobe && hook != hookMulti && a.access.Direct
-	generic := a.trial.program.configured && a.taken == ""
+	refused := hook != loader.Kprobe && hook != loader.Multi && a.access.Direct
+	generic := a.program.configured && a.taken == ""
 	if refused || generic || t.prototype.Variadic || t.prototype.Elem.Size > 2*slotSize || a.swept() {
 		return Finding{}
 	}
-	f := about(ruleArgument, Misread, t.subject,
+	f := ruleArgument.about(t.subject,
 		fmt.Sprintf("the program uses argument %d of %s, which has only %d", a.slot+1, t.subject.Name, len(a.params)), nextChooseArgument)
-	hasIt := func(peer walk) bool { return a.slot < len(peer.trial.targets()[a.which].parameters(hook)) }
+	hasIt := func(peer *pass) bool { return a.slot < len(peer.targets[a.which].parameters(hook)) }
 	switch {
 	case len(a.params) == 1 && pointee(a.params[0]) == "pt_regs" && strings.Contains(t.subject.Name, "_sys_"):
 		f.Next = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
 	case a.taken != "" || a.declared.name != "":
 	default:
-		if peer := a.trial.reference(referenceKey{a.access, a.which, true}, hasIt); peer == nil || !hasIt(peer.walk(plain)) {
+		if peer := findReference(a.pass, referenceKey{a.access, a.which, true}, hasIt); peer == nil || !hasIt(peer) {
 			f.Verdict = Warn // nothing shows that it means anything by it
 		}
 	}
@@ -192,11 +176,11 @@ func (a *argument) surplus(t target) Finding {
 func (a *argument) gather(index int) int {
 	at := -1
 	a.taken = a.declared.pointee
-	for _, u := range a.Uses {
+	for _, u := range a.run.Uses {
 		switch {
 		case u.Access != index:
-		case u.Manner == reach.Typed && a.relo(u.Site).Root.Underlying().Name != "":
-			a.taken, a.followed = core.Essential(a.relo(u.Site).Root.Underlying().Name), true
+		case u.Manner == walk.Typed && a.object.relo(u.Site).Root.Underlying().Name != "":
+			a.taken, a.followed = core.Essential(a.object.relo(u.Site).Root.Underlying().Name), true
 			return u.At
 		case at < 0:
 			at = u.At
@@ -241,8 +225,8 @@ func (a *argument) judge(t target) string {
 // fits reports whether the parameter's type allows for what the program takes it for.
 func (a *argument) fits() bool {
 	here := a.params[a.slot]
-	opaque := pointee(here) == "" && here.Type.Size == a.PointerSize // such as void *, which may be anything
-	return a.taken == "" || opaque || a.related(a.taken, pointee(here))
+	opaque := pointee(here) == "" && here.Type.Size == a.kernel.PointerSize // such as void *, which may be anything
+	return a.taken == "" || opaque || relatedStructs(a.pass, a.taken, pointee(here))
 }
 
 // sameFamily reports whether two names start alike, as those of structs that
@@ -264,22 +248,22 @@ func (a *argument) affirms(params []btfscan.Member) bool {
 	alone := !slices.ContainsFunc(params, func(q btfscan.Member) bool { return q != p && pointee(q) == a.taken })
 	named := p.Name != "" && p.Name == a.declared.name || p.Name == resultName && a.declared.namesResult()
 	if a.declared.name == "" && a.taken == "" {
-		line := a.LineAt(a.access.At)
-		named = line != a.LineAt(a.trial.program.Start) && (mentions(line.Text, p.Name) || mentions(line.Text, pointee(p)))
+		line := a.object.LineAt(a.access.At)
+		named = line != a.object.LineAt(a.program.Start) && (mentions(line.Text, p.Name) || mentions(line.Text, pointee(p)))
 	}
 	return named || a.taken != "" && pointee(p) == a.taken && alone
 }
 
 // compare judges by the kernel that the program was evidently written for.
 func (a *argument) compare(t target, fits bool) string {
-	reference := a.trial.reference(referenceKey{access: a.access, target: a.which}, func(peer walk) bool {
-		return a.affirms(peer.trial.targets()[a.which].parameters(a.trial.program.section.hook))
+	reference := findReference(a.pass, referenceKey{access: a.access, target: a.which}, func(peer *pass) bool {
+		return a.affirms(peer.targets[a.which].parameters(a.program.section.Hook))
 	})
-	if reference == nil || reference == a.trial {
+	if reference == nil || reference == a.plain {
 		return ""
 	}
-	theirs := reference.targets()[a.which].parameters(a.trial.program.section.hook)
-	slot, ok := reference.walk(plain).slotOf(a.access)
+	theirs := reference.targets[a.which].parameters(a.program.section.Hook)
+	slot, ok := slotOf(reference, a.access)
 	if !ok || slot != a.slot || slot >= len(theirs) {
 		return ""
 	}
@@ -295,7 +279,7 @@ func (a *argument) compare(t target, fits bool) string {
 	if now < 0 && !shifted && fits {
 		return "" // renamed in place
 	}
-	return a.word(t, fmt.Sprintf("%s (as on %s)", spellParam(meant), reference.ID), now)
+	return a.word(t, fmt.Sprintf("%s (as on %s)", spellParam(meant), reference.kernel.ID), now)
 }
 
 func spellParam(p btfscan.Member) string {

@@ -7,13 +7,18 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	reach "github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
+
+var ruleRecord = rule{"record-offset", Misread, "an offset in a tracepoint's record is another field on this kernel"}
+
+// records judges what a tracepoint program reads of its record.
+var records = &analyzer{rules: []rule{ruleRecord, ruleReadSize}, reached: judgeRecordReads}
 
 // recordRead is an access to the record of one tracepoint.
 type recordRead struct {
-	walk
-	access reach.Access
+	*pass
+	access walk.Access
 	which  int // of the targets
 	target target
 	offset int64
@@ -23,22 +28,19 @@ type recordRead struct {
 	inside int64
 }
 
-// recordReads judges what a tracepoint program reads of its record.
-func (w walk) recordReads() {
-	for which, t := range w.trial.targets() {
+func judgeRecordReads(p *pass) {
+	for which, t := range p.targets {
 		if t.record == nil {
 			continue
 		}
-		for _, a := range w.Accesses {
-			offset, ok := w.contextOffset(a)
+		for _, a := range p.run.Accesses {
+			offset, ok := p.load.contextOffset(a)
 			if !ok || a.Direct && offset+a.Size > int64(t.record.Size) { // then it does not attach
 				continue
 			}
-			r := recordRead{walk: w, access: a, which: which, target: t, offset: offset}
+			r := recordRead{pass: p, access: a, which: which, target: t, offset: offset}
 			r.findMeant()
-			if f := r.judge(); f.Verdict != OK {
-				w.report(f, a.At)
-			}
+			p.report(r.judge(), a.At)
 		}
 	}
 }
@@ -57,9 +59,9 @@ func fieldAt(t *btfscan.Type, offset int64) btfscan.Member {
 }
 
 func (r *recordRead) findMeant() {
-	own, offset := r.trial.program.Context, r.access.Offset
+	own, offset := r.program.Context, r.access.Offset
 	if r.access.Site >= 0 {
-		relo := r.relo(r.access.Site)
+		relo := r.object.relo(r.access.Site)
 		own, offset = relo.Root, offset+int64(relo.Local.Offset.Bytes())
 	}
 	if own != nil {
@@ -68,8 +70,8 @@ func (r *recordRead) findMeant() {
 	}
 }
 
-func (r *recordRead) finding(rule RuleID, field, format string, args ...any) Finding {
-	f := about(rule, Misread, r.target.subject, fmt.Sprintf(format, args...),
+func (r *recordRead) finding(by rule, field, format string, args ...any) Finding {
+	f := by.about(r.target.subject, fmt.Sprintf(format, args...),
 		"read the record through the kernel's own trace_event_raw_ struct for this event with CO-RE, or use tp_btf")
 	f.Symbol += "." + field
 	return f
@@ -90,7 +92,7 @@ func (r *recordRead) judge() Finding {
 	case isScalar(r.meant.Type) != isScalar(field.Type):
 	case !isScalar(field.Type):
 		return Finding{}
-	case r.meant.Type.Size < field.Type.Size && !r.BigEndian && strings.HasPrefix(r.target.subject.Name, "sys_"):
+	case r.meant.Type.Size < field.Type.Size && !r.kernel.BigEndian && strings.HasPrefix(r.target.subject.Name, "sys_"):
 		return Finding{} // every argument of a system call is stored as a long
 	}
 	return r.finding(ruleReadSize, field.Name, "the program takes %s of %s for %s, but it is %s",
@@ -108,28 +110,28 @@ func (r *recordRead) misplaced(name, evidence string, here btfscan.Member) Findi
 
 // compare judges by the kernel that the program was evidently written for.
 func (r *recordRead) compare(here btfscan.Member) Finding {
-	fieldOn := func(peer walk) btfscan.Member {
-		offset, ok := peer.contextOffset(r.access)
-		if record := peer.trial.targets()[r.which].record; ok && record != nil {
+	fieldOn := func(peer *pass) btfscan.Member {
+		offset, ok := peer.load.contextOffset(r.access)
+		if record := peer.targets[r.which].record; ok && record != nil {
 			return fieldAt(record, offset)
 		}
 		return btfscan.Member{}
 	}
-	reference := r.trial.reference(referenceKey{access: r.access, target: r.which}, func(peer walk) bool {
+	reference := findReference(r.pass, referenceKey{access: r.access, target: r.which}, func(peer *pass) bool {
 		name := fieldOn(peer).Name
-		return name != "" && (name == r.meant.Name || mentions(r.LineAt(r.access.At).Text, name))
+		return name != "" && (name == r.meant.Name || mentions(r.object.LineAt(r.access.At).Text, name))
 	})
-	if reference == nil || reference.PointerSize != r.PointerSize {
+	if reference == nil || reference.kernel.PointerSize != r.kernel.PointerSize {
 		return Finding{}
 	}
-	meant := fieldOn(reference.walk(plain))
+	meant := fieldOn(reference)
 	if meant.Name == "" || meant.Name == here.Name {
 		return Finding{}
 	}
 	_, moved := r.target.record.Field(meant.Name)
-	shifted := slices.ContainsFunc(reference.targets()[r.which].record.Fields(), func(m btfscan.Member) bool { return m.Name == here.Name })
+	shifted := slices.ContainsFunc(reference.targets[r.which].record.Fields(), func(m btfscan.Member) bool { return m.Name == here.Name })
 	if !moved && !shifted && here.Name != "" && here.Type.Size == meant.Type.Size {
 		return Finding{} // renamed in place
 	}
-	return r.misplaced(meant.Name, " (as on "+reference.ID+")", here)
+	return r.misplaced(meant.Name, " (as on "+reference.kernel.ID+")", here)
 }

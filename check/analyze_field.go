@@ -7,45 +7,53 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
-	reach "github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
+
+var (
+	ruleReadSize     = rule{"read-size", Misread, "a read is narrower or wider than the field"}
+	ruleReadSign     = rule{"read-sign", Misread, "a field is signed in the kernel and unsigned in the program, or the reverse"}
+	ruleReadBitfield = rule{"read-bitfield", Misread, "a bit-field is read without the kernel's shifts"}
+	ruleReadEnum     = rule{"read-enum", Misread, "a field is compared with an enumerator that has another value in the kernel"}
+)
+
+// fieldReads compares each reached read of a relocated field with the kernel's field.
+var fieldReads = &analyzer{rules: []rule{ruleReadSize, ruleReadSign, ruleReadBitfield, ruleReadEnum}, reached: judgeFieldReads}
 
 // fieldRead is an access to a field that the kernel has.
 type fieldRead struct {
-	walk
-	reach.Access
+	*pass
+	walk.Access
 	index  int // among the run's accesses
 	relo   *core.Relo
 	local  core.Field
-	kernel core.Field
+	actual core.Field
+	once   string // the key of its claim
 }
 
-// fieldReads compares each reached read of a relocated field with the kernel's field.
-func (w walk) fieldReads() {
-	for i, a := range w.Accesses {
+func judgeFieldReads(p *pass) {
+	for i, a := range p.run.Accesses {
 		if a.Site < 0 || a.Offset != 0 || a.Size == 0 || a.Text {
 			continue
 		}
-		relo, result := w.relo(a.Site), w.resultAt(a.Site)
-		if result.Miss != core.Matched || result.Refusal != "" || w.patch(a.Site) != core.Kept || bpfobj.IsRegisters(relo.Root) {
+		relo, result := p.object.relo(a.Site), p.load.resultAt(a.Site)
+		if !result.Resolved() || p.load.patch(a.Site) != core.Kept || bpfobj.IsRegisters(relo.Root) {
 			continue
 		}
-		r := fieldRead{w, a, i, relo, relo.Local, result.Field}
+		r := fieldRead{p, a, i, relo, relo.Local, result.Field, ""}
 		if f := r.judge(); f.Verdict != OK {
-			w.reportAt(f, a.At, w.lineOf(relo, a.At))
+			p.claim(claim{Finding: f, at: a.At, line: p.object.lineOf(relo, a.At), once: r.once})
 		}
 	}
 }
 
-func (r *fieldRead) finding(rule RuleID, next, format string, args ...any) Finding {
-	f := relocationFinding(rule, r.relo, fmt.Sprintf(format, args...), next)
-	f.Verdict = Misread
-	return f
+func (r *fieldRead) finding(by rule, next, format string, args ...any) Finding {
+	return by.ofRelocation(r.relo, fmt.Sprintf(format, args...), next)
 }
 
 func (r *fieldRead) judge() Finding {
-	switch kernel := r.kernel.Type.Underlying(); {
-	case r.local.BitSize != 0 || r.kernel.BitSize != 0:
+	switch kernel := r.actual.Type.Underlying(); {
+	case r.local.BitSize != 0 || r.actual.BitSize != 0:
 		return r.judgeBitfield()
 	case kernel.Kind == btfscan.Array:
 		return r.judgeArray()
@@ -63,9 +71,9 @@ func (r *fieldRead) judge() Finding {
 
 // asks reports whether reached code asks something else of the same field.
 func (r *fieldRead) asks(kind core.Kind) bool {
-	return slices.ContainsFunc(r.trial.program.sites, func(site int) bool {
-		other := r.walk.relo(site)
-		return other.Kind == kind && other.RootID == r.relo.RootID && other.Access == r.relo.Access && r.Reached(site)
+	return slices.ContainsFunc(r.program.sites, func(site int) bool {
+		other := r.object.relo(site)
+		return other.Kind == kind && other.RootID == r.relo.RootID && other.Access == r.relo.Access && r.run.Reached(site)
 	})
 }
 
@@ -77,16 +85,16 @@ func (r *fieldRead) judgeBitfield() Finding {
 	if !ok { // a whole field, or one after padding that BTF leaves out
 		compiled, _, _ = core.Unit(r.local)
 	}
-	start, _, _ := core.Unit(r.kernel)
-	expected, actual := r.local.Offset-compiled.Bits(), r.kernel.Offset-start.Bits()
+	start, _, _ := core.Unit(r.actual)
+	expected, actual := r.local.Offset-compiled.Bits(), r.actual.Offset-start.Bits()
 	next := "read it with BPF_CORE_READ_BITFIELD_PROBED, or BPF_CORE_READ_BITFIELD where loads are direct"
 	switch {
-	case expected == actual && r.local.Width() == r.kernel.Width():
+	case expected == actual && r.local.Width() == r.actual.Width():
 		return Finding{}
-	case r.local.Width() == r.kernel.Width():
+	case r.local.Width() == r.actual.Width():
 		return r.finding(ruleReadBitfield, next, "%s is read with fixed shifts, but starts at bit %d of what is loaded, not at bit %d", r.relo, actual, expected)
 	}
-	return r.finding(ruleReadBitfield, next, "%s is read as %s, but is %s in the kernel", r.relo, spellField(r.local), spellField(r.kernel))
+	return r.finding(ruleReadBitfield, next, "%s is read as %s, but is %s in the kernel", r.relo, spellField(r.local), spellField(r.actual))
 }
 
 func (r *fieldRead) verb() string {
@@ -97,18 +105,19 @@ func (r *fieldRead) verb() string {
 }
 
 func (r *fieldRead) judgeSize() Finding {
-	local, kernel := int64(r.local.Type.Size), int64(r.kernel.Type.Size)
+	local, kernel := int64(r.local.Type.Size), int64(r.actual.Type.Size)
 	f := r.finding(ruleReadSize, "take its size from bpf_core_field_size, or read it with BPF_CORE_READ_BITFIELD_PROBED",
 		"the program %s %s of %s, which is %s of %s", r.verb(), spellWidth(btfscan.Bits(r.Size*8)), r.relo,
-		spellField(r.kernel), spellWidth(r.kernel.Width()))
+		spellField(r.actual), spellWidth(r.actual.Width()))
 	switch {
-	case r.kernel.Type.Underlying().Kind == btfscan.Pointer && local > kernel && r.Size == local && !r.BigEndian:
+	case r.actual.Type.Underlying().Kind == btfscan.Pointer && local > kernel && r.Size == local && !r.kernel.BigEndian:
 		// The address survives, since the kernel drops the upper half again.
 		f.Verdict, f.Message = Warn, f.Message+"; it can be followed, but not compared or tested for null"
-		return r.oncePerProgram(f)
+		r.once = "a narrow pointer"
+		return f
 	case local != kernel && (r.Size == local || r.Size > kernel && r.Size < local):
 		return f // it meant the whole field, as it knew it
-	case r.Size < kernel && r.BigEndian:
+	case r.Size < kernel && r.kernel.BigEndian:
 		return f // these are the high bytes
 	case r.fitsElsewhere():
 		return f
@@ -116,40 +125,26 @@ func (r *fieldRead) judgeSize() Finding {
 	return Finding{} // it takes the low bytes, or several fields at once, on every kernel
 }
 
-func (r *fieldRead) oncePerProgram(f Finding) Finding {
-	if slices.ContainsFunc(r.trial.findings, func(g Finding) bool { return g.Rule == f.Rule && g.Verdict == f.Verdict }) {
-		return Finding{}
-	}
-	return f
-}
-
 // fitsElsewhere reports whether the field has the size of the access on another kernel that reaches it.
 func (r *fieldRead) fitsElsewhere() bool {
-	answer, ok := r.trial.fits[r.Access]
-	if ok {
-		return answer
-	}
-	for i := range r.trial.trials {
-		peer := r.trial.trials[i].walk(plain)
-		if result := peer.resultAt(r.Site); result.Miss == core.Matched && result.Refusal == "" &&
-			peer.PointerSize == 8 && int64(result.Field.Width()) == r.Size*8 && slices.Contains(peer.Accesses, r.Access) {
-			answer = true
-			break
-		}
-	}
-	r.trial.fits[r.Access] = answer
-	return answer
+	type fitOf walk.Access
+	return remember(&r.program.memo, fitOf(r.Access), func() bool {
+		return slices.ContainsFunc(r.peers, func(peer *pass) bool {
+			result := peer.load.resultAt(r.Site)
+			return result.Resolved() && peer.kernel.PointerSize == 8 && int64(result.Field.Width()) == r.Size*8 && slices.Contains(peer.run.Accesses, r.Access)
+		})
+	})
 }
 
 func (r *fieldRead) judgeArray() Finding {
-	local, kernel := core.AccessSize(r.local), core.AccessSize(r.kernel)
+	local, kernel := core.AccessSize(r.local), core.AccessSize(r.actual)
 	switch {
 	case local != kernel:
 		return r.finding(ruleReadSize, "read one element at a time, with bpf_core_field_size",
-			"%s is read as %s, but is %s in the kernel", r.relo, r.local.Type, r.kernel.Type)
-	case r.Size > int64(r.kernel.Type.Size) && r.Size <= int64(r.local.Type.Size) && r.kernel.Type.Size > 0 && !isText(r.kernel.Type):
+			"%s is read as %s, but is %s in the kernel", r.relo, r.local.Type, r.actual.Type)
+	case r.Size > int64(r.actual.Type.Size) && r.Size <= int64(r.local.Type.Size) && r.actual.Type.Size > 0 && !isText(r.actual.Type):
 		return r.finding(ruleReadSize, "take its size from bpf_core_field_size",
-			"the program %s %d bytes of %s, which is only %s", r.verb(), r.Size, r.relo, r.kernel.Type)
+			"the program %s %d bytes of %s, which is only %s", r.verb(), r.Size, r.relo, r.actual.Type)
 	}
 	return Finding{}
 }
@@ -158,11 +153,11 @@ func (r *fieldRead) judgeArray() Finding {
 func (r *fieldRead) judgeStruct() Finding {
 	local := r.local.Type.Underlying()
 	relocated := func(root root) bool { return root.t.Underlying().ID() == local.ID() }
-	if r.Size != int64(local.Size) || local.ID() == r.kernel.Type.Underlying().ID() || slices.ContainsFunc(r.plan.roots, relocated) {
+	if r.Size != int64(local.Size) || local.ID() == r.actual.Type.Underlying().ID() || slices.ContainsFunc(r.object.roots, relocated) {
 		return Finding{}
 	}
 	for _, m := range local.Fields() {
-		if now, ok := r.kernel.Type.Field(m.Name); ok && (now.Offset != m.Offset || now.Width() != m.Width() && isScalar(m.Type)) {
+		if now, ok := r.actual.Type.Field(m.Name); ok && (now.Offset != m.Offset || now.Width() != m.Width() && isScalar(m.Type)) {
 			return r.finding(ruleReadSize, "read its members one by one",
 				"%s is copied whole, but its member %s has another place or size in the kernel", r.relo, m.Name)
 		}
@@ -170,26 +165,26 @@ func (r *fieldRead) judgeStruct() Finding {
 	return Finding{}
 }
 
-func (r *fieldRead) uses(manner reach.Manner) bool {
-	return slices.ContainsFunc(r.Uses, func(u reach.Use) bool { return u.Access == r.index && u.Manner == manner })
+func (r *fieldRead) uses(manner walk.Manner) bool {
+	return slices.ContainsFunc(r.run.Uses, func(u walk.Use) bool { return u.Access == r.index && u.Manner == manner })
 }
 
 func (r *fieldRead) judgeSign() Finding {
-	local, kernel := r.local.Type.Underlying(), r.kernel.Type.Underlying()
-	// Whether plain char is signed depends on the architecture and, since 6.2, on the kernel.
+	local, kernel := r.local.Type.Underlying(), r.actual.Type.Underlying()
+	// Whether plain char is signed depends on the architecture and on the kernel's release.
 	if local.Kind != btfscan.Int || local.Signed == kernel.Signed || local.Name == "char" || kernel.Name == "char" ||
-		local.Bool || kernel.Bool || !r.uses(reach.Consumed) || r.asks(core.FieldSigned) {
+		local.Bool || kernel.Bool || !r.uses(walk.Consumed) || r.asks(core.FieldSigned) {
 		return Finding{}
 	}
 	sign := map[bool]string{true: "signed", false: "unsigned"}
 	return r.finding(ruleReadSign, "declare it as the kernel does, or read it with BPF_CORE_READ_BITFIELD_PROBED, which follows its sign",
-		"%s is %s in the program (%s) but %s in the kernel (%s)", r.relo, sign[local.Signed], r.local.Type, sign[kernel.Signed], r.kernel.Type)
+		"%s is %s in the program (%s) but %s in the kernel (%s)", r.relo, sign[local.Signed], r.local.Type, sign[kernel.Signed], r.actual.Type)
 }
 
 func (r *fieldRead) judgeEnum() Finding {
-	local, kernel := r.local.Type.Underlying(), r.kernel.Type.Underlying()
-	for _, u := range r.Uses {
-		if u.Access != r.index || u.Manner != reach.Equated {
+	local, kernel := r.local.Type.Underlying(), r.actual.Type.Underlying()
+	for _, u := range r.run.Uses {
+		if u.Access != r.index || u.Manner != walk.Equated {
 			continue
 		}
 		same := func(v btfscan.Value) bool { return int32(v.Value) == int32(u.Constant) }

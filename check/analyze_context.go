@@ -1,0 +1,135 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
+)
+
+var ruleContextAccess = rule{"context-access", Fail, "the program reads past its target's last argument, or outside its record or context"}
+
+// contextAccesses judges the loads from the context that the verifier checks.
+var contextAccesses = &analyzer{rules: []rule{ruleContextAccess}, reached: func(p *pass) {
+	for _, a := range p.run.Accesses {
+		if offset, ok := p.load.contextOffset(a); ok && a.Direct {
+			judgeContextAccess(p, a, offset)
+		}
+	}
+}}
+
+func judgeContextAccess(p *pass, a walk.Access, offset int64) {
+	hook, allowed := p.program.section.Hook, p.kernel.Supports(facts.DisplacedContext)
+	if a.Displaced && offset != int64(a.Own) && !allowed.Yes() && (hook != loader.NoHook || p.program.section.Program == "KPROBE") {
+		p.report(ruleContextAccess.finding(p.program.Name,
+			"the compiler made the program add to its context pointer and then load through it, which this verifier refuses",
+			"load each value in its own branch and pass it through barrier_var, or read it with bpf_probe_read_kernel").when(allowed.Not()), a.At)
+		if allowed.No() {
+			return
+		}
+	}
+	if hook != loader.Tracepoint && hook != loader.Raw && !hook.Typed() || hook == loader.TypedMulti {
+		p.report(judgeContextMember(p, a, offset), a.At)
+		return
+	}
+	if a.Site == a.At && p.load.patch(a.Site) == core.Resized {
+		a.Size = int64(core.AccessSize(p.load.resultAt(a.Site).Field))
+	}
+	for _, t := range p.targets {
+		if hook == loader.Tracepoint {
+			p.report(judgeRecordBounds(t, offset, a.Size), a.At)
+		} else if t.prototype != nil {
+			p.report(judgeSlot(p, t, offset/slotSize), a.At)
+		}
+	}
+}
+
+// contextStruct names the struct that programs of a type are handed, where it has grown over time.
+func contextStruct(programType string) string {
+	switch programType {
+	case "SOCKET_FILTER", "SCHED_CLS", "SCHED_ACT", "CGROUP_SKB", "SK_SKB", "FLOW_DISSECTOR", "LWT_IN", "LWT_OUT", "LWT_XMIT", "LWT_SEG6LOCAL":
+		return "__sk_buff"
+	case "XDP":
+		return "xdp_md"
+	case "SK_MSG", "SK_REUSEPORT":
+		return strings.ToLower(programType) + "_md"
+	case "CGROUP_SOCK", "CGROUP_SOCK_ADDR", "CGROUP_SOCKOPT", "CGROUP_SYSCTL", "SOCK_OPS", "SK_LOOKUP":
+		return "bpf_" + strings.ToLower(strings.TrimPrefix(programType, "CGROUP_"))
+	}
+	return ""
+}
+
+// judgeContextMember judges an access to a struct such as __sk_buff. Programs take
+// these from the headers that they are built with, without CO-RE.
+func judgeContextMember(p *pass, a walk.Access, offset int64) Finding {
+	own, name := p.program.Context, contextStruct(p.program.section.Program)
+	if name == "" || a.Site >= 0 || own != nil && core.Essential(own.Name) != name {
+		return Finding{}
+	}
+	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
+	defs := p.kernel.Find(corpus.Struct, name).Definitions
+	if len(defs) == 0 || fieldAt(defs[0].Type, offset).Type != nil {
+		return Finding{}
+	}
+	f := ruleContextAccess.about(subject,
+		fmt.Sprintf("the program uses byte %d of %s, which has %d", offset, name, defs[0].Type.Size),
+		"guard it with bpf_core_field_exists")
+	var meant btfscan.Member
+	if own != nil {
+		meant = fieldAt(own, offset)
+	}
+	if _, has := defs[0].Type.Field(meant.Name); meant.Name != "" && !has {
+		f.Symbol += "." + meant.Name
+		f.Message = fmt.Sprintf("the kernel's %s has no member %s", name, meant.Name)
+	} else if offset < int64(defs[0].Type.Size) {
+		return Finding{} // padding that was once part of a member
+	}
+	return f
+}
+
+func judgeRecordBounds(t target, offset, size int64) Finding {
+	const header = 8 // the kernel keeps a pointer of its own there
+	switch {
+	case offset < header:
+		return ruleContextAccess.about(t.subject, "the program reads the common fields of "+t.subject.Name+", which are closed to it", "use bpf_get_current_pid_tgid")
+	case t.record != nil && offset+size > int64(t.record.Size):
+		return ruleContextAccess.about(t.subject,
+			fmt.Sprintf("the program reads up to byte %d of the record of %s, which has %d", offset+size, t.subject.Name, t.record.Size),
+			"read the record through the kernel's trace_event_raw_ struct with CO-RE, or use tp_btf")
+	}
+	return Finding{}
+}
+
+// judgeSlot judges the load of an argument that may not be there, or for which the verifier may have no type.
+func judgeSlot(p *pass, t target, slot int64) Finding {
+	hook := p.program.section.Hook
+	if slots := int64(len(t.slots(hook))); slot > slots || slot == slots && !t.hasResult(hook) {
+		f := ruleContextAccess.about(t.subject, fmt.Sprintf("the program reads argument %d of %s, which has only %d", slot+1, t.subject.Name, slots), nextChooseArgument)
+		if t.hasResult(hook) {
+			f.Message += " and then its result"
+		}
+		return f
+	}
+	params := t.parameters(hook)
+	// A qdisc gets its list of packets to free as a struct of the verifier's own.
+	if !hook.Typed() || t.subject.Name == "Qdisc_ops.enqueue" || slot < 0 || slot >= int64(len(params)) {
+		return Finding{}
+	}
+	loads, since := p.kernel.LoadsArgument(params[slot].Type)
+	if loads.Yes() {
+		return Finding{}
+	}
+	f := ruleContextAccess.about(t.subject,
+		fmt.Sprintf("the program reads argument %d of %s, which is %s, and verifiers refuse such a pointer before Linux %s",
+			slot+1, t.subject.Name, spellParam(params[slot]), since.Full()),
+		"if it is the argument that you mean, read it with bpf_probe_read_kernel(&value, 8, &ctx[n]), or use a kprobe or raw_tp")
+	if !loads.No() {
+		return f.atMost(Warn)
+	}
+	return f
+}

@@ -1,0 +1,30 @@
+package check
+
+import (
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+)
+
+// hooks judges LSM hooks and iterators, which the kernel knows by functions made for the purpose.
+var hooks = attaching(map[loader.Hook]attacher{loader.LSM: attachLSM, loader.Iter: attachIterator})
+
+func attachLSM(p *pass, name string, t *target) Finding {
+	t.subject = corpus.Symbol{Kind: corpus.LSM, Name: name}
+	defs := p.kernel.InVmlinux(corpus.Func, "bpf_lsm_"+name)
+	if len(defs) == 0 {
+		return notFound(t.subject, "LSM hook "+name, corpus.Answer{Status: corpus.Absent})
+	}
+	t.prototype = defs[0].Type
+	f := ruleTargetUntraceable.unlessAllowed(p.kernel.OpensHook(name), "open "+name+" to eBPF", "use another hook")
+	if f.Verdict == OK && p.program.section.Sleepable {
+		f = ruleTargetUntraceable.unlessAllowed(p.kernel.SleepsInHook(name), "let a program sleep in "+name, "drop .s from the section")
+	}
+	return f.of(name, t.subject)
+}
+
+func attachIterator(p *pass, name string, _ *target) Finding {
+	if len(p.kernel.InVmlinux(corpus.Func, "bpf_iter_"+name)) > 0 {
+		return Finding{}
+	}
+	return notFound(corpus.Symbol{Kind: corpus.Func, Name: "bpf_iter_" + name}, "iterator "+name, corpus.Answer{Status: corpus.Absent})
+}

@@ -1,0 +1,118 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+)
+
+// kprobes judges the targets that are found in kallsyms: one function, a system call, or a pattern.
+var kprobes = attaching(map[loader.Hook]attacher{
+	loader.Kprobe: attachKprobe, loader.Syscall: attachSyscall, loader.Multi: attachPattern, loader.TypedMulti: attachPattern,
+}, ruleTargetSuffixed, ruleTargetDuplicate)
+
+func attachKprobe(p *pass, spec string, t *target) Finding {
+	name, offset, _ := strings.Cut(withoutModule(spec), "+")
+	t.subject = corpus.Symbol{Kind: corpus.Func, Name: name}
+	f := judgeKprobe(p, t.subject)
+	if call, ok := strings.CutPrefix(name, "sys_"); ok && f.Rule == ruleTargetMissing.ID {
+		if prefix, wrapped := p.kernel.SyscallPrefix(); wrapped.Yes() && p.kernel.FindSymbol(prefix+call).Status == corpus.Present {
+			t.renamed = true
+			f.Next = fmt.Sprintf("use ksyscall/%s; cilium/ebpf finds it as %s, so with that loader list that name under attach in depcheck.yaml", call, prefix+call)
+		}
+	}
+	// Past the first instruction the registers no longer hold the arguments.
+	if f.Verdict <= Warn && strings.Trim(offset, "0x") == "" {
+		if defs := p.kernel.Find(corpus.Func, name).Definitions; len(defs) == 1 {
+			t.prototype = defs[0].Type
+		}
+	}
+	return f
+}
+
+// judgeKprobe judges whether a kprobe can be put on a function.
+func judgeKprobe(p *pass, subject corpus.Symbol) Finding {
+	k, name := p.kernel, subject.Name
+	if !k.Has(corpus.KnowsSymbols) {
+		a := k.Find(corpus.Func, name)
+		if a.Status != corpus.Present {
+			return notFound(subject, "function "+name, a)
+		}
+		return foundFunction(p, subject, a.Definitions)
+	}
+	a := k.FindSymbol(name)
+	if a.Status != corpus.Present {
+		return lostFunction(subject, a)
+	}
+	refused := func(why string) Finding {
+		return ruleTargetUntraceable.about(subject, name+" "+why, "probe a caller or a tracepoint instead")
+	}
+	switch d, needsHook := a.Definitions[0], k.Supports(facts.NotraceRefused); {
+	case d.Flags&corpus.Code == 0:
+		return refused("is data, not a function")
+	case k.Has(corpus.KnowsBlacklist) && d.Flags&corpus.Blacklisted != 0:
+		return refused("is on the kernel's kprobe blacklist, or is freed after boot")
+	case untraceable(p, d) && !k.Built("DYNAMIC_FTRACE").No() && !k.Built("KPROBE_EVENTS_ON_NOTRACE").Yes() && !needsHook.No():
+		if !k.Has(corpus.KnowsConfig) {
+			return ruleTargetUnverified.about(subject,
+				name+" has no ftrace hook, so a kprobe takes CONFIG_KPROBE_EVENTS_ON_NOTRACE, and "+corpus.NeedsConfig.String(), nextWholeKernel)
+		}
+		return refused("has no ftrace hook (it is notrace, __init or inline in its source), and the kernel refuses kprobes there").when(needsHook)
+	case copies(a.Definitions) > 1:
+		several, next := "several functions are named "+name, "attach by address, or to a caller"
+		if refuses := k.RefusesDuplicates(); !refuses.No() {
+			return ruleTargetDuplicate.about(subject, several+", and the kernel refuses to choose", next).when(refuses)
+		}
+		return ruleTargetDuplicate.about(subject, several+", and the probe lands on the first", next).atMost(Warn)
+	}
+	return found(subject, a.Definitions)
+}
+
+func attachSyscall(p *pass, name string, _ *target) Finding {
+	subject := corpus.Symbol{Kind: corpus.Syscall, Name: name}
+	prefix, wrapped := p.kernel.SyscallPrefix()
+	if wrapped.Answer == facts.Unknown {
+		return notFound(subject, "entry for the system call "+name, corpus.Answer{Reason: corpus.NeedsSymbols})
+	}
+	return judgeKprobe(p, corpus.Symbol{Kind: corpus.Func, Name: prefix + name}).of(name, subject)
+}
+
+// attachPattern judges by the best of the functions that a pattern stands for.
+func attachPattern(p *pass, spec string, t *target) Finding {
+	type matchesOf string
+	k, pattern := p.kernel, withoutModule(spec)
+	t.subject = corpus.Symbol{Kind: corpus.Func, Name: pattern}
+	matches := []corpus.Symbol{t.subject}
+	if strings.ContainsAny(pattern, "*?") {
+		matches = remember(&p.object.memo, matchesOf(pattern), func() []corpus.Symbol { return k.Matching(pattern) })
+	} else if defs := k.Find(corpus.Func, pattern).Definitions; len(defs) == 1 {
+		t.prototype = defs[0].Type
+	}
+	lacking, attainable := corpus.Answer{Status: corpus.Absent}, OK
+	if !k.Has(corpus.KnowsSymbols) {
+		lacking, attainable = corpus.Answer{Reason: corpus.NeedsSymbols}, Warn
+	}
+	best := notFound(t.subject, "traceable function that matches "+pattern, lacking)
+	for i := 0; i < len(matches) && best.Verdict > attainable; i++ {
+		if f := judgeMatch(p, matches[i], pattern); f.Verdict < best.Verdict {
+			best = f
+		}
+	}
+	return best
+}
+
+func judgeMatch(p *pass, subject corpus.Symbol, pattern string) Finding {
+	if !p.kernel.Has(corpus.KnowsSymbols) {
+		return judgeKprobe(p, subject)
+	}
+	for _, d := range p.kernel.Find(corpus.Ksym, subject.Name).Definitions {
+		named := d.Text == subject.Name || strings.HasSuffix(pattern, "*")
+		if named && d.Flags&corpus.Code != 0 && (d.Flags&corpus.Traceable != 0 || !p.kernel.Has(corpus.KnowsTraceable)) {
+			return found(subject, []*corpus.Definition{d})
+		}
+	}
+	return Finding{Verdict: Fail}
+}

@@ -1,0 +1,21 @@
+package check
+
+var ruleLimit = rule{"analysis-limit", Unknown, "the object could not be followed in full"}
+
+// limits says what the other analyzers could not see.
+var limits = &analyzer{
+	rules: []rule{ruleLimit},
+	object: func(p *pass) {
+		if !p.object.HasBTF {
+			p.note(ruleLimit.finding(".BTF", "the object has no BTF, so what it reads of kernel structs could not be checked",
+				"compile with -g, and strip with llvm-strip -g at most").atMost(Warn), noLine)
+		}
+	},
+	reached: func(p *pass) {
+		if p.plain.run.Limited {
+			p.note(ruleLimit.finding(p.program.Name,
+				"the program is too involved to follow in full: all its code counts as reached, and misreads may be missed",
+				"split the program, or compile it with -fno-jump-tables if it has any"), p.program.Start)
+		}
+	},
+}

@@ -1,0 +1,64 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+)
+
+var ruleProgramType = rule{"program-type", Fail, "the kernel lacks the program type or attach type"}
+
+// programTypes judges whether the kernel has eBPF, and each kind of program, at all.
+var programTypes = &analyzer{
+	rules: []rule{ruleProgramType, ruleKernelBTF, ruleKernelConfig},
+	object: func(p *pass) {
+		if p.kernel.Built("BPF_SYSCALL").No() {
+			p.note(missingOption("BPF_SYSCALL", "it loads no eBPF at all"), noLine)
+		}
+		if !p.kernel.HasEnums() {
+			p.note(ruleProgramType.finding("bpf_func_id", "the kernel's types lack the enums that list its helpers, map types and program types",
+				"check against the kernel's whole BTF").atMost(Unknown), noLine)
+		}
+	},
+	program: func(p *pass) {
+		f := judgeProgramType(p.kernel, p.program.section)
+		p.supported = f.Verdict != Fail
+		p.note(f, p.program.firstOfKind)
+	},
+}
+
+func judgeProgramType(k *facts.Kernel, s loader.Section) Finding {
+	const dropSleep = "drop .s from the section"
+	if s.Name == "" {
+		return ruleProgramType.finding(s.Head, "the section's name gives no program type, so neither that nor a target was checked",
+			"name the section as libbpf does, unless user space sets the type").atMost(Warn)
+	}
+	for _, name := range []string{"BPF_PROG_TYPE_" + s.Program, "BPF_" + s.Attach} {
+		if name != "BPF_" && k.Lists(name).No() {
+			return ruleProgramType.about(corpus.Symbol{Kind: corpus.Enumerator, Name: name},
+				fmt.Sprintf("the kernel has no %s programs: it lacks %s", s.Name, name),
+				"fall back on an older kind of program, and put both in a group in depcheck.yaml")
+		}
+	}
+	switch {
+	case s.Hook.Typed() && k.Origin != corpus.OwnBTF:
+		return needsOwnBTF(s.Name, "fall back on a kprobe or raw_tp, and put both in a group in depcheck.yaml")
+	case s.Config != "" && k.Built(s.Config).No():
+		return missingOption(s.Config, "it has no "+s.Name+" programs")
+	case s.Sleepable && k.Supports(facts.Sleepable).No():
+		return ruleProgramType.unsupported(facts.Sleepable, dropSleep)
+	case s.Sleepable && s.Program == "KPROBE" && k.Supports(facts.SleepableUprobes).No():
+		return ruleProgramType.unsupported(facts.SleepableUprobes, dropSleep)
+	case s.Sleepable && (s.Hook == loader.Tracepoint || s.Hook == loader.Raw || s.Hook == loader.TypedRaw):
+		refused := k.Supports(facts.SleepableTracepoints).Not()
+		if s.Hook == loader.TypedRaw {
+			refused = refused.And(k.Supports(facts.SleepChecked))
+		}
+		return ruleProgramType.finding(s.Head, "the kernel has no support for "+facts.SleepableTracepoints.Name, dropSleep).when(refused)
+	case s.Fragments && k.Supports(facts.Fragments).No():
+		return ruleProgramType.unsupported(facts.Fragments, "drop .frags from the section, unless user space clears the flag that it sets")
+	}
+	return Finding{}
+}

@@ -1,0 +1,60 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+)
+
+// structOps judges the members that struct_ops maps set: to data, or to a program.
+var structOps = &analyzer{
+	rules: []rule{ruleTargetMissing, ruleTargetInModule, ruleTargetUnverified, ruleProgramType},
+	object: func(p *pass) {
+		for _, op := range p.object.Ops {
+			if op.Program == nil && op.Optional {
+				p.note(attachOp(p, op, &target{}).atMost(Warn), noLine)
+			} else if op.Program == nil {
+				p.note(attachOp(p, op, &target{}), noLine)
+			}
+		}
+	},
+	program: func(p *pass) {
+		for _, op := range p.object.Ops {
+			if op.Program == p.program.Func && p.supported && p.program.section.Hook == loader.Ops {
+				var t target
+				p.note(attachOp(p, op, &t), p.program.Start)
+				p.targets = append(p.targets, t)
+			}
+		}
+	},
+}
+
+func attachOp(p *pass, op bpfobj.Op, t *target) Finding {
+	name := core.Essential(op.Struct)
+	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
+	t.subject = corpus.Symbol{Kind: corpus.Struct, Name: name + "." + op.Member}
+	wrapper := p.kernel.Find(corpus.Struct, "bpf_struct_ops_"+name)
+	if wrapper.Status != corpus.Present {
+		return notFound(subject, "struct_ops for "+name, wrapper)
+	}
+	if op.Linked && p.kernel.Supports(facts.OpsLinks).No() {
+		return ruleProgramType.unsupported(facts.OpsLinks, "put the map in .struct_ops")
+	}
+	var member btfscan.Member
+	if data, ok := wrapper.Definitions[0].Type.Field("data"); ok {
+		member, _ = data.Type.Field(op.Member)
+	}
+	if member.Type == nil {
+		return ruleTargetMissing.about(subject, fmt.Sprintf("map %s sets %s, which the kernel's %s lacks", op.Map, op.Member, name),
+			"have user space clear the member before loading").of(t.subject.Name, subject)
+	}
+	if pointer := member.Type.Underlying(); pointer.Kind == btfscan.Pointer && pointer.Elem.Underlying().Kind == btfscan.Func {
+		t.prototype = pointer.Elem.Underlying()
+	}
+	return found(subject, wrapper.Definitions)
+}

@@ -1,0 +1,91 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+)
+
+// trampolines judges the targets of fentry, fexit and fmod_ret programs.
+var trampolines = attaching(map[loader.Hook]attacher{
+	loader.Entry: attachTrampoline, loader.Exit: attachTrampoline, loader.Modify: attachTrampoline,
+}, ruleTargetSuffixed, ruleTargetDuplicate, ruleKernelConfig)
+
+func attachTrampoline(p *pass, spec string, t *target) Finding {
+	k, s, name := p.kernel, p.program.section, withoutModule(spec)
+	t.subject = corpus.Symbol{Kind: corpus.Func, Name: name}
+	typed := k.FindTyped(corpus.Func, name)
+	var symbol corpus.Answer
+	if k.Has(corpus.KnowsSymbols) {
+		symbol = k.FindSymbol(name)
+	}
+	switch {
+	case symbol.Status == corpus.Absent:
+		return lostFunction(t.subject, symbol)
+	case typed.Status == corpus.Absent && symbol.Status == corpus.Present:
+		return ruleTargetUntraceable.about(t.subject, fmt.Sprintf("%s has a symbol but no BTF, which %s needs", name, s.Name), "use a kprobe")
+	case typed.Status != corpus.Present:
+		return notFound(t.subject, "function "+name+" in its BTF", typed)
+	}
+	t.prototype = typed.Definitions[0].Type
+	if symbol.Status == corpus.Present && !slices.ContainsFunc(symbol.Definitions, func(d *corpus.Definition) bool { return !untraceable(p, d) }) {
+		return ruleTargetUntraceable.about(t.subject,
+			name+" has no ftrace hook: it is notrace, __init or inline in its source", "attach to a caller or a tracepoint instead")
+	}
+	if unfit, why := unfitPrototype(k, *t); !unfit.No() {
+		return ruleTargetUntraceable.about(t.subject, name+" "+why+", which this kernel's trampolines cannot pass", "use a kprobe").when(unfit)
+	}
+	if denied, why := k.Denies(name, s.Hook != loader.Entry); !denied.No() {
+		return ruleTargetUntraceable.about(t.subject,
+			fmt.Sprintf("%s %s, so this kernel refuses %s there", name, why, s.Name), "use a tracepoint or a kprobe").when(denied)
+	}
+	if s.Hook == loader.Modify || s.Sleepable {
+		if f := judgeInjection(k, s, t.subject); f.Verdict != OK {
+			return f.when(k.OffersToModify(name).Not())
+		}
+	}
+	if symbol.Status == corpus.Present && copies(symbol.Definitions) > 1 {
+		return ruleTargetDuplicate.about(t.subject, "several functions are named "+name+", and the program lands on the first", "attach to a caller").atMost(Warn)
+	}
+	return foundFunction(p, t.subject, typed.Definitions)
+}
+
+// unfitPrototype says whether a function's prototype keeps a trampoline from it, and how.
+func unfitPrototype(k *facts.Kernel, t target) (facts.Fact, string) {
+	const evidence = "its prototype shows it"
+	if slices.ContainsFunc(t.prototype.Members, func(m btfscan.Member) bool {
+		return m.Type.Underlying().Kind.Composite() && (k.Supports(facts.StructArguments).No() || m.Type.Size > 2*slotSize)
+	}) {
+		return facts.Known(true, evidence), "takes a struct by value"
+	}
+	if refused := k.Supports(facts.VariadicRefused); t.prototype.Variadic && !refused.No() {
+		return refused, "takes a variable number of arguments"
+	}
+	if passes, limit := k.PassesArguments(len(t.slots(loader.Entry))); !passes.Yes() {
+		return passes.Not(), fmt.Sprintf("takes more than %d arguments", limit)
+	}
+	return facts.Known(t.prototype.Elem.Underlying().Kind.Composite(), evidence), "returns a struct"
+}
+
+// judgeInjection judges whether a program may change a function's result, or sleep in it.
+func judgeInjection(k *facts.Kernel, s loader.Section, subject corpus.Symbol) Finding {
+	const option = "FUNCTION_ERROR_INJECTION"
+	switch name := subject.Name; {
+	case k.OffersToModify(name).Yes(), s.Hook == loader.Modify && strings.HasPrefix(name, "security_"),
+		k.Has(corpus.KnowsSymbols) && k.Find(corpus.Ksym, "_eil_addr_"+name).Status == corpus.Present:
+		return Finding{}
+	case k.Built(option).No():
+		return missingOption(option, s.Head+" cannot attach to "+name)
+	case strings.Contains(name, "_sys_") && k.Built(option).Yes(): // every system call is marked
+		return Finding{}
+	case k.Has(corpus.KnowsData):
+		return ruleTargetUntraceable.about(subject, name+" is not marked ALLOW_ERROR_INJECTION, as "+s.Head+" needs", "use an LSM hook")
+	}
+	return ruleTargetUnverified.about(subject,
+		s.Head+" needs "+subject.Name+" to be marked ALLOW_ERROR_INJECTION, and the kernel's files do not tell", "check against the kernel's package")
+}

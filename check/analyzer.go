@@ -1,0 +1,51 @@
+package check
+
+import (
+	"slices"
+	"sync"
+)
+
+// analyzers is the one list of what the gate looks for in an eBPF object. They
+// run in this order, which is also that of equally bad findings on one line.
+var analyzers = []*analyzer{
+	programTypes, mapTypes, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
+	relocations, helperCalls, instructions, kconfigs, kernelSymbols,
+	contextAccesses, fieldReads, arguments, records, limits,
+}
+
+// analyzer makes one decision, and is one file: analyze_*.go. It sets the stages that it needs.
+type analyzer struct {
+	// rules are all that it can give. Several analyzers may give one rule.
+	rules []rule
+	// object runs once for each object and kernel. What it notes holds for every program.
+	object func(*pass)
+	// program runs next, once for each program and kernel, for what holds whatever code is reached.
+	program func(*pass)
+	// reached runs after the walk, once for each variant that reaches other code.
+	reached func(*pass)
+}
+
+// Rules lists every rule of the gate.
+func Rules() []Rule { return slices.Concat(objectRules(), listMirrorRules(), requirementRules) }
+
+func objectRules() []Rule {
+	var all []Rule
+	for _, a := range analyzers {
+		for _, r := range a.rules {
+			if !slices.Contains(all, Rule(r)) {
+				all = append(all, Rule(r))
+			}
+		}
+	}
+	return all
+}
+
+// remember computes a value once, for the passes that share a memo. As with a
+// context's values, a key should have a type of its own.
+func remember[K comparable, V any](memo *sync.Map, key K, compute func() V) V {
+	value, ok := memo.Load(key)
+	if !ok {
+		value, _ = memo.LoadOrStore(key, sync.OnceValue(compute))
+	}
+	return value.(func() V)()
+}

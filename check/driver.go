@@ -1,0 +1,203 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
+)
+
+// variant is a way in which a load may differ from the plain one.
+type variant uint8
+
+const (
+	// plain has the initial settings, and every module loaded.
+	plain variant = iota
+	// lastPatch takes a kernel whose patch level is not known for the last of its series.
+	lastPatch
+	// otherSettings leaves open each .rodata variable that the options do not set.
+	otherSettings
+	// withoutModules has no module loaded.
+	withoutModules
+	// blindToData has a verifier that does not know the values of .rodata and .kconfig.
+	blindToData
+)
+
+// prepare runs the object and program stages on one kernel, and returns a pass for each program.
+func prepare(object *plan, k *facts.Kernel, list []*analyzer) []pass {
+	whole := pass{object: object, kernel: k, load: newLoad(object, k), out: &collector{}}
+	for _, a := range list {
+		if a.object != nil {
+			a.object(&whole)
+		}
+	}
+	passes := make([]pass, len(object.programs))
+	for i, program := range object.programs {
+		p := &passes[i]
+		*p = whole
+		p.program, p.out = program, &collector{findings: slices.Clone(whole.out.findings)}
+		for _, a := range list {
+			if a.program != nil {
+				a.program(p)
+			}
+		}
+	}
+	return passes
+}
+
+// judgeProgram walks one program on all its kernels, runs the reached stage, and fills in a result for each.
+func judgeProgram(ctx context.Context, peers []*pass, list []*analyzer, results []Result) error {
+	object, program := peers[0].object, peers[0].program
+	walker := object.graph.Walker(program.Func)
+	for _, p := range peers {
+		p.run, p.peers, p.plain, p.out.walker = walker.Walk(p.load, walk.Quick), peers, p, walker
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	var distinct [][]Finding
+	for i, p := range peers {
+		findings := judgeVariants(p, list)
+		if j := slices.IndexFunc(distinct, func(other []Finding) bool { return slices.Equal(other, findings) }); j >= 0 {
+			findings = distinct[j]
+		} else {
+			const remembered = 16
+			distinct = append(distinct[max(len(distinct)-remembered, 0):], findings)
+		}
+		p.out, results[i] = nil, Result{
+			Object: object.name, Program: program.Name, Section: program.Section, Optional: program.section.Optional,
+			Kernel: p.kernel.Kernel, Verdict: worstOf(findings), Findings: findings,
+		}
+		if err := cmp.Or(ctx.Err(), p.kernel.Err()); err != nil {
+			return err
+		}
+	}
+	// Let the runs go.
+	for _, p := range peers {
+		*p = pass{}
+	}
+	program.memo.Clear()
+	return nil
+}
+
+func judgeVariants(p *pass, list []*analyzer) []Finding {
+	out, fixed := p.out, len(p.out.findings)
+	judgeReached(p, list)
+	for v := lastPatch; v <= blindToData; v++ {
+		if !matters(v, p) {
+			continue
+		}
+		other := *p
+		other.load.variant = v
+		other.run = out.walker.Walk(other.load, walk.Quick)
+		if v == lastPatch {
+			judgeLastPatch(&other, list, fixed)
+		} else {
+			judgeReached(&other, list)
+		}
+	}
+	slices.SortStableFunc(out.findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return slices.Clip(out.findings)
+}
+
+// matters reports whether a variant can change what a plain pass reached.
+func matters(v variant, p *pass) bool {
+	switch v {
+	case lastPatch:
+		return p.kernel.VersionCode()&0xff == 0 && p.run.Asked(p.object.readsVersion)
+	case otherSettings:
+		return p.run.Asked(func(in walk.Input) bool { _, free := p.object.setting(in); return free })
+	case withoutModules:
+		return p.load.needsModule()
+	default:
+		return p.kernel.Supports(facts.ConstantData).No() && p.kernel.Supports(facts.Data).Yes() &&
+			p.run.Asked(func(in walk.Input) bool { return in.Kind == walk.Data || in.Kind == walk.Kconfig })
+	}
+}
+
+func judgeReached(p *pass, list []*analyzer) {
+	for _, a := range list {
+		// The last two variants ask only whether the program loads.
+		if a.reached != nil && (p.load.variant < withoutModules || slices.ContainsFunc(a.rules, func(r rule) bool { return r.Worst == Fail })) {
+			a.reached(p)
+		}
+	}
+}
+
+// judgeLastPatch leaves certain only the findings that hold at both ends of the
+// kernel's series. The first few findings do not depend on what is reached.
+func judgeLastPatch(p *pass, list []*analyzer, fixed int) {
+	out := p.out
+	p.out = &collector{findings: slices.Clone(out.findings[:fixed]), walker: out.walker}
+	judgeReached(p, list)
+	first, last := out.findings[fixed:], p.out.findings[fixed:]
+	out.findings, out.claimed = out.findings[:fixed:fixed], append(out.claimed, p.out.claimed...)
+	for _, f := range slices.Concat(first, last) {
+		if !slices.Contains(first, f) || !slices.Contains(last, f) {
+			f = f.atMost(Unknown)
+			f.Message += "; whether that is reached depends on the kernel's patch level, which its files do not tell"
+		}
+		out.add(f)
+	}
+}
+
+// claim confirms a finding by a thorough walk, and softens it if it takes more than the kernel to reach it.
+func (p *pass) claim(c claim) {
+	if c.Verdict == OK || slices.Contains(p.out.claimed, c.once) {
+		return
+	}
+	f := p.object.locate(c.Finding, c.line)
+	repeats := func(g Finding) bool { return g.Rule == f.Rule && g.Symbol == f.Symbol && g.Line == f.Line }
+	if p.load.variant > lastPatch && slices.ContainsFunc(p.out.findings, repeats) || !p.out.walker.Walk(p.load, walk.Thorough).Reached(c.at) {
+		return
+	}
+	if worst, condition := condition(p, c.at); condition != "" && !c.conditional {
+		if p.load.variant == blindToData && f.Verdict != Fail {
+			return
+		}
+		f.Verdict, f.Message = min(f.Verdict, worst), f.Message+"; "+condition
+		if name := decidingSetting(p, c.at); name != "" {
+			f.Next = "have user space leave " + name + " alone on this kernel, and say so with --set; or " + f.Next
+		}
+	}
+	if p.out.add(f); c.once != "" {
+		p.out.claimed = append(p.out.claimed, c.once)
+	}
+}
+
+// condition says what it takes, beyond the kernel, for an instruction to be
+// reached, and the worst verdict that can then be given.
+func condition(p *pass, at int) (Verdict, string) {
+	switch v := p.load.variant; {
+	case v == otherSettings:
+		return Warn, "that is reached only if " + cmp.Or(decidingSetting(p, at), "a .rodata variable") + " is given another value"
+	case v == withoutModules && p.plain.run.Reached(at):
+		return Warn, ""
+	case v == withoutModules:
+		return Warn, "that is reached only while a module is not loaded"
+	case v == blindToData:
+		return Unknown, "its guard is in .rodata or .kconfig, which verifiers before " + facts.ConstantData.Since.String() +
+			" do not take for constant unless that was backported"
+	case p.run.Limited:
+		return Unknown, "the program was too involved to tell whether that is reached"
+	case p.run.Assumed(at) != nil:
+		return Unknown, "whether that is reached depends on " + p.object.describeOpen(p.run.Assumed(at).Input)
+	}
+	return Fail, ""
+}
+
+// decidingSetting names the first setting on the way to an instruction that
+// sends a branch where the plain load does not go, or "".
+func decidingSetting(p *pass, at int) string {
+	var name string
+	for a := p.run.Assumed(at); a != nil && p.load.variant == otherSettings; a = a.Before {
+		if v, free := p.object.setting(a.Input); free && (name == "" || !p.plain.run.Reached(a.To)) {
+			name = v.Name
+		}
+	}
+	return name
+}

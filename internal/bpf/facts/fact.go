@@ -1,0 +1,56 @@
+// Package facts answers whether a kernel has or allows something: yes, no or
+// unknown, with the evidence. It is the only part of the gate that names kernel
+// versions.
+//
+// It trusts, in this order: the kernel's own types, symbols and config; what
+// booted kernels on both sides of it answered; and its version. A version that
+// is not known counts as neither old nor new: the kernel's types place it
+// between two releases, and what changed between those is unknown.
+package facts
+
+// Answer is yes, no or unknown.
+type Answer uint8
+
+// The answers.
+const (
+	Unknown Answer = iota
+	No
+	Yes
+)
+
+// Fact is an answer about one kernel.
+type Fact struct {
+	Answer Answer
+	// Evidence is a clause that says what shows the answer, or why nothing does.
+	Evidence string
+}
+
+// Known makes a fact of something that is certain.
+func Known(yes bool, evidence string) Fact {
+	if yes {
+		return Fact{Yes, evidence}
+	}
+	return Fact{No, evidence}
+}
+
+// Yes reports whether the fact is known to hold.
+func (f Fact) Yes() bool { return f.Answer == Yes }
+
+// No reports whether the fact is known not to hold.
+func (f Fact) No() bool { return f.Answer == No }
+
+// Not is the opposite fact. What is unknown stays so.
+func (f Fact) Not() Fact {
+	if f.Answer == Unknown {
+		return f
+	}
+	return Known(f.No(), f.Evidence)
+}
+
+// And holds if both facts do.
+func (f Fact) And(other Fact) Fact {
+	if f.Yes() || other.No() {
+		return other
+	}
+	return f
+}

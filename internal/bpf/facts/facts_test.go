@@ -1,0 +1,118 @@
+package facts
+
+import (
+	"testing"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+)
+
+// openKernels opens paths, or selectors over the built-in kernels alone.
+func openKernels(t *testing.T, specs ...string) (kernels []*Kernel) {
+	t.Helper()
+	set, err := corpus.Open(t.Context(), specs, corpus.Options{Corpus: testenv.Root("corpus", "builtin.corpus")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(set.Close)
+	for _, k := range set.Kernels {
+		kernels = append(kernels, Of(set, k))
+	}
+	return kernels
+}
+
+func withVersion(k *Kernel, v corpus.Version) *Kernel {
+	other := *k.Kernel
+	other.Version = v
+	return Of(k.set, &other)
+}
+
+// Without its version, a kernel's markers must tell what its version would, or
+// admit that they cannot.
+func typesAgreeWithTheVersion(t *testing.T, kernels []*Kernel) {
+	t.Helper()
+	for _, k := range kernels {
+		bare := withVersion(k, corpus.Version{})
+		for _, f := range features {
+			want, got := Known(k.Version.Compare(f.Since) >= 0, ""), bare.Supports(f)
+			if got.Answer != want.Answer && (f.marker != "" || got.Answer != Unknown) {
+				t.Errorf("%s: %s came in %s, but its types say %+v", k.ID, f.Name, f.Since, got)
+			}
+		}
+	}
+}
+
+func TestMarkersOnDebianKernels(t *testing.T) {
+	typesAgreeWithTheVersion(t, openKernels(t, "arch=x86_64"))
+}
+
+func TestMarkersOnUbuntuKernels(t *testing.T) {
+	typesAgreeWithTheVersion(t, openKernels(t, testenv.Reference(t, "data", "ubuntu")))
+}
+
+func TestUnknownVersionIsNeitherOldNorNew(t *testing.T) {
+	// Its markers place 6.1 from 6.1 to before 6.4.
+	k := withVersion(openKernels(t, "6.1")[0], corpus.Version{})
+	for f, want := range map[*Feature]Answer{VariadicRefused: Yes, SleepChecked: Unknown, DisplacedContext: No} {
+		if got := k.Supports(f); got.Answer != want || got.Evidence == "" {
+			t.Errorf("%s: got %+v, want %d", f.Name, got, want)
+		}
+	}
+}
+
+func TestUnknownSurvivesLogic(t *testing.T) {
+	yes, no, unknown := Known(true, ""), Known(false, ""), Fact{}
+	for i, c := range [][2]Fact{
+		{yes.Not(), no}, {no.Not(), yes}, {unknown.Not(), unknown}, {yes.And(yes), yes}, {yes.And(no), no},
+		{yes.And(unknown), unknown}, {unknown.And(yes), unknown}, {unknown.And(no), no}, {no.And(unknown), no},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("case %d: got %+v, want %+v", i, c[0], c[1])
+		}
+	}
+}
+
+func TestWitnessesGoWithTheirOptions(t *testing.T) {
+	for _, k := range openKernels(t) {
+		for option, witness := range witnesses {
+			if has := k.hasSymbol(witness); has != k.Built(option).Yes() {
+				t.Errorf("%s: having %s is %v, unlike CONFIG_%s", k.ID, witness, has, option)
+			}
+		}
+	}
+}
+
+func TestSectionsNameRealEnumerators(t *testing.T) {
+	k := openKernels(t, "7.3")[0]
+	for _, kind := range loader.Libbpf.Kinds {
+		if !k.Lists("BPF_PROG_TYPE_"+kind.Program).Yes() || kind.Attach != "" && !k.Lists("BPF_"+kind.Attach).Yes() {
+			t.Errorf("the kernel does not list %+v", kind)
+		}
+	}
+}
+
+func TestGrantsBetweenAndBeyondBootedKernels(t *testing.T) {
+	// By the kernel's history, tc programs got this helper in 6.10, and the hook was closed in 6.12.
+	helper, hook := grant{"bpf_get_current_pid_tgid", "SCHED_CLS"}, grant{"lsm", "vm_enough_memory"}
+	for version, want := range map[string][2]Answer{
+		"4.19": {No, Yes}, "5.15": {No, Yes}, "6.1.200": {No, Yes}, "6.8": {Unknown, Unknown},
+		"6.12.3": {Yes, Unknown}, "6.15": {Yes, No}, "8.0": {Yes, No},
+	} {
+		v := parseVersion(version)
+		if got := [2]Answer{booted().allows(helper, v).Answer, booted().allows(hook, v).Answer}; got != want {
+			t.Errorf("%s: got %v, want %v", version, got, want)
+		}
+	}
+}
+
+func TestBackportsMakeARefusalUnknown(t *testing.T) {
+	const getCurrentPidTgid = 14
+	k := openKernels(t, "6.1")[0]
+	if f := k.AllowsHelper("SCHED_CLS", getCurrentPidTgid); !f.No() {
+		t.Errorf("as 6.1: got %+v", f)
+	}
+	if f := withVersion(k, release(4, 18)).AllowsHelper("SCHED_CLS", getCurrentPidTgid); f.Answer != Unknown {
+		t.Errorf("as 4.18: got %+v", f)
+	}
+}
