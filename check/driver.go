@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/depcheck/depcheck/internal/bpf/facts"
@@ -84,6 +85,7 @@ func judgeProgram(ctx context.Context, peers []*pass, list []*analyzer, results 
 
 func judgeVariants(p *pass, list []*analyzer) []Finding {
 	out, fixed := p.out, len(p.out.findings)
+	out.said = map[gist]bool{}
 	judgeReached(p, list)
 	for v := lastPatch; v <= blindToData; v++ {
 		if !matters(v, p) {
@@ -94,14 +96,29 @@ func judgeVariants(p *pass, list []*analyzer) []Finding {
 		other.run = out.walker.Walk(other.load, walk.Quick)
 		if v == lastPatch {
 			judgeLastPatch(&other, list, fixed)
-		} else {
-			judgeReached(&other, list)
+			continue
 		}
+		for _, f := range out.findings {
+			out.said[gist{f.Rule, f.Symbol, f.Line}] = true
+		}
+		judgeReached(&other, list)
+	}
+	if len(out.findings) > 1 {
+		first := setOf(out.findings)
+		out.findings = slices.DeleteFunc(out.findings, func(f Finding) bool { defer delete(first, f); return !first[f] })
 	}
 	slices.SortStableFunc(out.findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	return slices.Clip(out.findings)
+}
+
+func setOf(findings []Finding) map[Finding]bool {
+	set := make(map[Finding]bool, len(findings))
+	for _, f := range findings {
+		set[f] = true
+	}
+	return set
 }
 
 // matters reports whether a variant can change what a plain pass reached.
@@ -132,27 +149,27 @@ func judgeReached(p *pass, list []*analyzer) {
 // kernel's series. The first few findings do not depend on what is reached.
 func judgeLastPatch(p *pass, list []*analyzer, fixed int) {
 	out := p.out
-	p.out = &collector{findings: slices.Clone(out.findings[:fixed]), walker: out.walker}
+	p.out = &collector{said: map[gist]bool{}, walker: out.walker}
 	judgeReached(p, list)
-	first, last := out.findings[fixed:], p.out.findings[fixed:]
-	out.findings, out.claimed = out.findings[:fixed:fixed], append(out.claimed, p.out.claimed...)
-	for _, f := range slices.Concat(first, last) {
-		if !slices.Contains(first, f) || !slices.Contains(last, f) {
-			f = f.atMost(Unknown)
+	maps.Copy(out.said, p.out.said)
+	first, last := setOf(out.findings[fixed:]), setOf(p.out.findings)
+	out.findings = append(out.findings, p.out.findings...)
+	for i := fixed; i < len(out.findings); i++ {
+		if f := &out.findings[i]; !first[*f] || !last[*f] {
+			f.Verdict = min(f.Verdict, Unknown)
 			f.Message += "; whether that is reached depends on the kernel's patch level, which its files do not tell"
 		}
-		out.add(f)
 	}
 }
 
 // claim confirms a finding by a thorough walk, and softens it if it takes more than the kernel to reach it.
 func (p *pass) claim(c claim) {
-	if c.Verdict == OK || slices.Contains(p.out.claimed, c.once) {
+	if c.Verdict == OK || p.out.said[gist{symbol: c.once}] {
 		return
 	}
 	f := p.object.locate(c.Finding, c.line)
-	repeats := func(g Finding) bool { return g.Rule == f.Rule && g.Symbol == f.Symbol && g.Line == f.Line }
-	if p.load.variant > lastPatch && slices.ContainsFunc(p.out.findings, repeats) || !p.out.walker.Walk(p.load, walk.Thorough).Reached(c.at) {
+	repeated, later := gist{f.Rule, f.Symbol, f.Line}, p.load.variant > lastPatch
+	if later && p.out.said[repeated] || !p.out.walker.Walk(p.load, walk.Thorough).Reached(c.at) {
 		return
 	}
 	if worst, condition := condition(p, c.at); condition != "" && !c.conditional {
@@ -164,9 +181,8 @@ func (p *pass) claim(c claim) {
 			f.Next = "have user space leave " + name + " alone on this kernel, and say so with --set; or " + f.Next
 		}
 	}
-	if p.out.add(f); c.once != "" {
-		p.out.claimed = append(p.out.claimed, c.once)
-	}
+	p.out.findings = append(p.out.findings, f)
+	p.out.said[repeated], p.out.said[gist{symbol: c.once}] = true, c.once != ""
 }
 
 // condition says what it takes, beyond the kernel, for an instruction to be

@@ -1,8 +1,6 @@
 package check
 
 import (
-	"slices"
-
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
@@ -38,7 +36,7 @@ const noLine = -1
 // of an instruction. Like report and claim, it drops a zero finding.
 func (p *pass) note(f Finding, line int) {
 	if f.Verdict != OK {
-		p.out.add(p.object.locate(f, line))
+		p.out.findings = append(p.out.findings, p.object.locate(f, line))
 	}
 }
 
@@ -66,18 +64,17 @@ func (p *pass) guardedBy(at int, guard func(walk.Input) bool) bool {
 	return false
 }
 
-// maxFindings is how many findings a program gets on one kernel before only a worse one is added.
-const maxFindings = 200
-
 // collector holds the findings of one program on one kernel. Only the driver reads it.
 type collector struct {
+	// findings may repeat until the driver is done.
 	findings []Finding
-	claimed  []string // the keys of claims that are made once
+	said     map[gist]bool
 	walker   *walk.Walker
 }
 
-func (c *collector) add(f Finding) {
-	if (len(c.findings) < maxFindings || f.Verdict > worstOf(c.findings)) && !slices.Contains(c.findings, f) {
-		c.findings = append(c.findings, f)
-	}
+// gist is what two findings share if the second adds nothing. For a claim that is made once, it is just the key.
+type gist struct {
+	rule   RuleID
+	symbol string
+	line   int
 }
