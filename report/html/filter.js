@@ -39,7 +39,7 @@ function readItems(groups) {
       return {impact, paths: names.split(" "), text: names.toLowerCase(), sentence};
     });
     const text = plain(data.text ?? (node.localName === "li" || changes ? name : `${data.context ?? ""} ${node.textContent}`));
-    const item = {node, data, name, text, changes, chosen: changes, groups: outer.groups, on: data.kernels && kernelsOf(node)};
+    const item = {node, shows: true, inPage: true, data, name, text, changes, chosen: changes, groups: outer.groups, on: data.kernels && kernelsOf(node)};
     for (const group of outer.groups) group.items.push(item);
     return item;
   });
@@ -101,6 +101,23 @@ function select(items, {words, query, choices, kernels}, loose) {
   return shown;
 }
 
+// showItems brings the children of an element up to date. Items that nothing links to leave the page,
+// which is much quicker than hiding them by the thousand.
+function showItems(items, parent) {
+  if (items[0].node.id) return items.forEach(item => setHidden(item.node, !item.shows));
+  if (items.filter(item => item.shows && item.inPage).length < items.length / 4) { // most go, or are gone
+    parent.replaceChildren();
+    for (const item of items) item.inPage = false;
+  }
+  let next = null;
+  for (const item of items.toReversed()) {
+    if (item.shows && !item.inPage) parent.insertBefore(item.node, next);
+    if (!item.shows && item.inPage) item.node.remove();
+    if (item.shows) next = item.node;
+    item.inPage = item.shows;
+  }
+}
+
 // listChosen gives a symbol's changes one by one, in place of their summary, while a filter leaves only some.
 function listChosen(item) {
   const some = item.shows && item.chosen?.length < item.changes?.length;
@@ -138,7 +155,7 @@ function startFilters(form) {
   const vocabulary = new Map(Object.entries(JSON.parse(form.dataset.terms ?? "{}")));
   const groups = new Map(all(".group").map(node => [node, {node, items: [], wasOpen: node.open}]));
   const groupAround = id => groups.get(document.getElementById(id).closest(".group"));
-  const items = readItems(groups);
+  const items = readItems(groups), lists = Map.groupBy(items, item => item.node.parentElement);
   const counters = all("[data-counts]").map(node => ({node, groups: node.dataset.counts.split(" ").map(groupAround)}));
   const matrices = all(".matrix:has([data-kernels])"), layouts = all(".card[data-kernels]:not(.item)");
 
@@ -159,15 +176,12 @@ function startFilters(form) {
     const filter = readForm(), active = controls.some(control => control.value.trim());
     // A symbol that is typed whole stands for itself alone, as on the command line.
     const shown = select(items, filter, false) || filter.query && select(items, filter, true) || 0;
-    for (const group of groups.values()) {
-      group.shown = group.items.reduce((n, item) => n + item.shows, 0);
-      // What is in a hidden group is left as it is, unless a matrix asks after it.
-      if (group.shown || matrices.length) group.items.forEach(item => setHidden(item.node, !item.shows));
-    }
+    lists.forEach(showItems);
     for (const table of matrices) filterMatrix(table, filter);
     for (const card of layouts) setHidden(card, !(kernelsOf(card) & filter.kernels));
     let room = mostUnfolded;
     for (const group of groups.values()) {
+      group.shown = group.items.reduce((n, item) => n + item.shows, 0);
       setHidden(group.node, active && !group.shown && !(matrices.length && group.node.querySelector("[data-needs]:not([hidden])")));
       if (group.node.matches("details")) group.node.open = active ? group.shown <= room : group.wasOpen;
       if (!group.node.open || !group.shown) continue;

@@ -1,7 +1,7 @@
 // What every page does: it follows links within itself, and comes back as it was left.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const number = n => n.toLocaleString("en");
+const number = new Intl.NumberFormat("en").format;
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 function element(tag, properties, ...content) {
@@ -45,7 +45,7 @@ function followLinks() {
 
 // keepPlace does for a page on disk, which browsers load anew on Back, what their cache does for others.
 function keepPlace() {
-  const sections = all("details"), boxes = all(".scroll"), search = document.querySelector(".search input");
+  const sections = all("details:not(.item *)"), boxes = all(".scroll"), search = document.querySelector(".search input");
   const place = history.state;
   if (place) {
     const open = new Set(place.open);
