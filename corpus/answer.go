@@ -1,9 +1,6 @@
 package corpus
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Status says whether a kernel has a symbol.
 type Status uint8
@@ -36,6 +33,8 @@ const (
 	NeedsTracepoints
 	NeedsKfuncs
 	NeedsConfig
+	NeedsData
+	NeedsSyscallTable
 )
 
 // String is a phrase that fits after "absent:" or "unknown:".
@@ -49,18 +48,20 @@ func (r Reason) String() string {
 		"this kernel's files do not list all of the kernel's tracepoints",
 		"this kernel's files do not say which functions are kfuncs",
 		"the kernel came without its config",
-	}[min(r, NeedsConfig)]
+		"this kernel's files do not list its variables",
+		"types alone cannot tell a system call from an entry function that has no number",
+	}[min(r, NeedsSyscallTable)]
 }
 
 // Answer is what one kernel says of one symbol.
 type Answer struct {
 	Status Status
 	Reason Reason
-	// Definitions are the distinct definitions, vmlinux's first. A function
-	// that has a symbol but no type is present without any.
+	// Definitions are the distinct definitions, vmlinux's first. A function or
+	// a variable that has a symbol but no type is present without any.
 	Definitions []*Definition
-	// Symbols are the text symbols of a [Func], suffixed ones included. Their
-	// lack means something only if the kernel has [KnowsSymbols].
+	// Symbols are the text symbols of a [Func], suffixed ones included, or the data symbols
+	// of a [Var]. Their lack means something only if the kernel has [KnowsSymbols] or [KnowsData].
 	Symbols []*Definition
 }
 
@@ -74,9 +75,14 @@ func (s *Set) Answer(k *Kernel, sym Symbol) (Answer, error) {
 		return Answer{}, err
 	}
 	a := Answer{Status: Present, Definitions: defs}
-	if sym.Kind == Func {
-		if a.Symbols, err = k.textSymbols(sym.Name); err != nil {
+	switch {
+	case sym.Kind == Func || sym.Kind == Var:
+		if a.Symbols, err = k.kallsyms(sym, len(defs) > 0); err != nil {
 			return Answer{}, err
+		}
+	case sym.Kind == Syscall && len(defs) > 0 && !k.Has(KnowsEvents):
+		if doubt, err := s.onlyCompiles(k.Arch, sym.Name, defs[0].Text); doubt || err != nil {
+			return Answer{Reason: NeedsSyscallTable}, err
 		}
 	}
 	if len(a.Definitions)+len(a.Symbols) > 0 {
@@ -103,13 +109,25 @@ func (s *Set) Answer(k *Kernel, sym Symbol) (Answer, error) {
 	return Answer{Status: Absent, Reason: SomeModules}, nil
 }
 
-func (k *Kernel) textSymbols(name string) ([]*Definition, error) {
-	all, err := k.Lookup(Symbol{Ksym, name})
-	isData := func(d *Definition) bool { return d.Flags&Code == 0 }
-	if slices.ContainsFunc(all, isData) {
-		all = slices.DeleteFunc(slices.Clone(all), isData)
+// onlyCompiles reports whether a kernel of the set has the entry function of a system call,
+// yet not the call. The function then proves nothing in another kernel of that architecture.
+func (s *Set) onlyCompiles(arch, call, entry string) (bool, error) {
+	for _, k := range s.Kernels {
+		if k.Arch != arch || !k.Has(KnowsEvents) {
+			continue
+		}
+		if defs, err := k.LookupVmlinux(Symbol{Syscall, call}); err != nil {
+			return false, err
+		} else if len(defs) > 0 {
+			continue
+		}
+		for _, sym := range []Symbol{{Ksym, entry}, {Func, entry}, {Func, syscallBodyPrefix + call}, {Func, "__ia32_sys_" + call}, {Func, "__se_sys_" + call}} {
+			if defs, err := k.LookupVmlinux(sym); err != nil || len(defs) > 0 {
+				return true, err
+			}
+		}
 	}
-	return all, err
+	return false, nil
 }
 
 // lacks names the fact without which the kernel cannot prove a symbol absent.
@@ -123,6 +141,8 @@ func (k *Kernel) lacks(sym Symbol) Reason {
 		if strings.HasPrefix(sym.Name, "sys_enter_") || strings.HasPrefix(sym.Name, "sys_exit_") {
 			need = KnowsEvents
 		}
+	case Var:
+		need, reason = KnowsData, NeedsData
 	case Kfunc:
 		need, reason = KnowsKfuncs, NeedsKfuncs
 	case Config:
@@ -141,7 +161,7 @@ func (k *Kernel) coverageOf(kind Kind) Coverage {
 		return Complete
 	}
 	switch m := k.Modules(); kind {
-	case Ksym:
+	case Ksym, Var:
 		return m.Symbols
 	case Func, Tracepoint:
 		return max(m.Symbols, m.Types)
@@ -158,7 +178,7 @@ func (s *Set) InModulesAlone(sym Symbol) (bool, error) {
 		return known.(bool), nil
 	}
 	found, err := s.anyInModulesAlone(sym)
-	if err == nil && !found && sym.Kind == Func {
+	if err == nil && !found && (sym.Kind == Func || sym.Kind == Var) {
 		found, err = s.anyInModulesAlone(Symbol{Ksym, sym.Name})
 	}
 	if err == nil {

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"context"
 	_ "embed" // for the named sets
 	"fmt"
 	"maps"
@@ -25,10 +26,26 @@ var builtinSets = sync.OnceValue(func() NamedSets {
 	return sets
 })
 
-// WithBuiltin adds the built-in sets, rdma_vt and ib_pma, unless s redefines them.
+// WithBuiltin adds the built-in sets, rdma_vt and ib_pma. A set of such a name
+// replaces the built-in one, or extends it if it lists its own name.
 func (s NamedSets) WithBuiltin() NamedSets {
-	all := maps.Clone(builtinSets())
+	all := NamedSets{}
 	maps.Copy(all, s)
+	for name, builtin := range builtinSets() {
+		own, redefined := s[name]
+		if !redefined {
+			all[name] = builtin
+			continue
+		}
+		all[name] = nil
+		for _, member := range own {
+			if strings.TrimSpace(member) == name {
+				all[name] = append(all[name], builtin...)
+			} else {
+				all[name] = append(all[name], member)
+			}
+		}
+	}
 	return all
 }
 
@@ -39,77 +56,133 @@ type Target struct {
 	Path string
 }
 
+// Asked is one thing that a user named, by hand or in a named set.
+type Asked struct {
+	Text string
+	// In is the named set that lists it, if one does.
+	In string
+	// Members is set if Text is itself a named set. Each member has an entry of its own.
+	Members []string
+	// Targets are what a symbol or a glob stands for. A plain name that no kernel of the set has
+	// still gets one if its kind is known, from the built-in kernels or because it was given.
+	Targets []Target
+	// Unmatched says that it names nothing, as when it is misspelt: no kernel of the set
+	// has it or may have it and, if it is a plain name, no built-in kernel does.
+	Unmatched bool
+}
+
 // Expand turns what a user typed into symbols, each once, in the order asked.
-// It also returns the texts that stand for nothing.
-//
-// A plain name that no kernel of the set has still yields a target if its kind
-// is known, from the built-in kernels or because it was given: the set's
-// answers for it are then all absent or unknown.
+// It also returns the texts, and the members of named sets, that stand for nothing.
 func (s *Set) Expand(texts []string, sets NamedSets) (targets []Target, unmatched []string, err error) {
-	e := expansion{set: s, sets: sets.WithBuiltin(), seen: map[Target]bool{}, done: map[string]bool{}}
-	for _, text := range texts {
-		matched, err := e.add(text, false)
-		if err != nil {
-			return nil, nil, err
-		}
-		if !matched {
-			unmatched = append(unmatched, text)
+	asked, err := s.Resolver(sets).Resolve(context.Background(), texts...)
+	for _, a := range asked {
+		if a.Unmatched {
+			unmatched = append(unmatched, a.Text)
 		}
 	}
-	return e.targets, unmatched, nil
+	return TargetsOf(asked), unmatched, err
 }
 
-type expansion struct {
-	set     *Set
-	sets    NamedSets
-	targets []Target
-	seen    map[Target]bool
-	done    map[string]bool // named sets, and whether they matched
-}
-
-func (e *expansion) add(text string, inSet bool) (matched bool, err error) {
-	name := strings.TrimSpace(text)
-	if members, ok := e.sets[name]; ok {
-		if matched, ok := e.done[name]; ok {
-			return matched, nil
-		}
-		e.done[name] = false
-		for _, member := range members {
-			found, err := e.add(member, true)
-			if err != nil {
-				return false, fmt.Errorf("set %s: %w", name, err)
+// TargetsOf lists the targets of all that was asked, each once.
+func TargetsOf(asked []Asked) []Target {
+	var targets []Target
+	seen := map[Target]bool{}
+	for _, a := range asked {
+		for _, t := range a.Targets {
+			if !seen[t] {
+				seen[t], targets = true, append(targets, t)
 			}
-			matched = matched || found
-		}
-		e.done[name] = matched
-		return matched, nil
-	}
-	q, err := ParseQuery(text)
-	if err != nil {
-		return false, err
-	}
-	symbols, err := e.set.match(q, inSet)
-	for _, sym := range symbols {
-		if t := (Target{sym, q.Path}); !e.seen[t] {
-			e.seen[t] = true
-			e.targets = append(e.targets, t)
 		}
 	}
-	return len(symbols) > 0, err
+	return targets
 }
 
-func (s *Set) match(q Query, inSet bool) ([]Symbol, error) {
-	found, err := s.Symbols(q.Name, q.Kinds)
+// Resolver finds what names stand for in a set of kernels. It reads the list of all
+// names at most once, so use one for many questions. It is not safe for concurrent use.
+type Resolver struct {
+	set       *Set
+	sets      NamedSets
+	own       catalogue
+	others    *catalogue // of the built-in kernels; made when first needed
+	suggested int
+}
+
+// Resolver prepares to resolve names, with these named sets and the built-in ones.
+func (s *Set) Resolver(sets NamedSets) *Resolver {
+	return &Resolver{set: s, sets: sets.WithBuiltin(), own: catalogue{Set: s}}
+}
+
+// Resolve gives an entry for each text. That of a named set is followed by those of its members, the first time.
+func (r *Resolver) Resolve(ctx context.Context, texts ...string) ([]Asked, error) {
+	e := expansion{Resolver: r, finished: map[string]bool{}}
+	for _, text := range texts {
+		e.reached = false
+		if err := e.add(ctx, text, ""); err != nil {
+			return nil, err
+		}
+		if !e.reached {
+			return nil, fmt.Errorf("set %s names no symbol", text)
+		}
+	}
+	return e.asked, nil
+}
+
+// expansion is one call of [Resolver.Resolve].
+type expansion struct {
+	*Resolver
+	asked []Asked
+	// finished has the named sets that were opened; it is false for those that are still being read.
+	finished map[string]bool
+	// reached says that the text at hand has led to a symbol.
+	reached bool
+}
+
+func (e *expansion) add(ctx context.Context, text, in string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	name := strings.TrimSpace(text)
+	members, isSet := e.sets[name]
+	if !isSet || name == in { // within itself, a set's name is the symbol's
+		a, err := e.symbol(text)
+		if err != nil && in != "" {
+			return fmt.Errorf("set %s: %w", in, err)
+		}
+		a.In = in
+		e.asked, e.reached = append(e.asked, a), true
+		return err
+	}
+	if finished, opened := e.finished[name]; opened {
+		e.reached = e.reached || finished
+		return nil
+	}
+	if len(members) == 0 {
+		return fmt.Errorf("set %s names no symbol", name)
+	}
+	e.asked, e.finished[name] = append(e.asked, Asked{Text: name, In: in, Members: members}), false
+	for _, member := range members {
+		if err := e.add(ctx, member, name); err != nil {
+			return err
+		}
+	}
+	e.finished[name] = true
+	return nil
+}
+
+func (r *Resolver) symbol(text string) (Asked, error) {
+	a := Asked{Text: text}
+	q, err := parseCategorised(text)
 	if err != nil {
-		return nil, err
+		return a, err
 	}
-	if len(found) == 0 && s.hasKernels() {
-		return s.matchElsewhere(q, inSet)
+	symbols, err := r.own.match(q)
+	if a.Unmatched = len(symbols) == 0; a.Unmatched && err == nil && r.set.hasKernels() {
+		symbols, a.Unmatched, err = r.matchElsewhere(q)
 	}
-	if q.IsGlob() {
-		return s.withoutCoveredEnumerators(found, glob(q.Name))
+	for _, sym := range symbols {
+		a.Targets = append(a.Targets, Target{sym, q.Path})
 	}
-	return found, nil
+	return a, err
 }
 
 // hasKernels reports whether the set holds more than user-space programs.
@@ -118,59 +191,45 @@ func (s *Set) hasKernels() bool {
 }
 
 // matchElsewhere finds what a query means when no kernel of the set has it.
-func (s *Set) matchElsewhere(q Query, inSet bool) ([]Symbol, error) {
+func (r *Resolver) matchElsewhere(q categorised) (found []Symbol, unmatched bool, err error) {
+	others, err := r.builtin()
+	if err == nil {
+		found, err = others.match(q)
+	}
+	switch kind, given := q.onlyKind(); {
+	case err != nil:
+		return nil, false, err
+	case q.IsGlob(): // of many, keep those that some kernel of the set may yet have
+		found, err = r.set.answering(found, Unknown)
+		return found, len(found) == 0, err
+	case len(found) > 0 || !given:
+		return found, len(found) == 0, nil
+	default:
+		maybe, err := r.set.answering([]Symbol{{kind, q.Name}}, Unknown)
+		return []Symbol{{kind, q.Name}}, len(maybe) == 0, err
+	}
+}
+
+// builtin is the catalogue of the built-in kernels that the set lacks.
+func (r *Resolver) builtin() (*catalogue, error) {
+	if r.others == nil {
+		others, err := r.set.Others()
+		if err != nil {
+			return nil, err
+		}
+		r.others = &catalogue{Set: others}
+	}
+	return r.others, nil
+}
+
+// Others returns the built-in kernels that the set lacks, as evidence of what Linux has.
+func (s *Set) Others() (*Set, error) {
 	f, err := builtin()
 	if err != nil {
 		return nil, err
 	}
-	found, err := scan(f.kernels, filter{kinds: q.Kinds, name: glob(q.Name)})
-	if err != nil {
-		return nil, err
-	}
-	if !q.IsGlob() && !inSet {
-		if len(found) > 0 {
-			return found, nil
-		}
-		for kind := range Var {
-			if q.Kinds&^(1<<Enumerator) == 1<<kind {
-				return []Symbol{{kind, q.Name}}, nil
-			}
-		}
-	}
-	// Of many, keep those that some kernel of the set may yet have.
-	var maybe []Symbol
-	for _, sym := range found {
-		for _, k := range s.Kernels {
-			a, err := s.Answer(k, sym)
-			if err != nil {
-				return nil, err
-			}
-			if a.Status == Unknown {
-				maybe = append(maybe, sym)
-				break
-			}
-		}
-	}
-	return maybe, nil
-}
-
-// withoutCoveredEnumerators drops each enumerator whose enum always has a name that matches too.
-func (s *Set) withoutCoveredEnumerators(symbols []Symbol, pattern glob) ([]Symbol, error) {
-	kept := symbols[:0]
-	for _, sym := range symbols {
-		keep := sym.Kind != Enumerator
-		for i := 0; i < len(s.Kernels) && !keep; i++ {
-			defs, err := s.Kernels[i].Lookup(sym)
-			if err != nil {
-				return nil, err
-			}
-			keep = slices.ContainsFunc(defs, func(d *Definition) bool {
-				return d.Type.Name == "" || !pattern.match(d.Type.Name)
-			})
-		}
-		if keep {
-			kept = append(kept, sym)
-		}
-	}
-	return kept, nil
+	others := slices.DeleteFunc(slices.Clone(f.kernels), func(k *Kernel) bool {
+		return slices.ContainsFunc(s.Kernels, func(own *Kernel) bool { return own.store == k.store && own.slot == k.slot })
+	})
+	return &Set{Kernels: others}, nil
 }

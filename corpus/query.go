@@ -3,6 +3,8 @@ package corpus
 import (
 	"fmt"
 	"strings"
+
+	globs "github.com/depcheck/depcheck/internal/support/glob"
 )
 
 // Query is a symbol as a user writes it.
@@ -27,7 +29,7 @@ func ParseQuery(text string) (Query, error) {
 	}
 	if found {
 		if q.Kinds, rest = kindsNamed(strings.TrimSpace(word)), after; q.Kinds == 0 {
-			return q, fmt.Errorf("symbol %q: no kind %q; use struct, union, enum, typedef, func, tracepoint, lsm, kfunc, syscall or config", text, word)
+			return q, fmt.Errorf("symbol %q: no kind %q; use struct, union, enum, typedef, func, tracepoint, lsm, kfunc, syscall, config or var", text, word)
 		}
 	}
 	if q.Kinds == KindsOf(Tracepoint) { // a category may come first
@@ -36,7 +38,7 @@ func ParseQuery(text string) (Query, error) {
 	levels := strings.Split(strings.ReplaceAll(rest, "->", "."), ".")
 	for i := range levels {
 		levels[i] = strings.TrimSpace(levels[i])
-		if levels[i] == "" || strings.ContainsAny(levels[i], " :") || !glob(levels[i]).valid() {
+		if levels[i] == "" || strings.ContainsAny(levels[i], " :") || !globs.Pattern(levels[i]).Valid() {
 			return q, fmt.Errorf("symbol %q: write a name or a glob, such as task_struct, task_struct.pid or 'func:vfs_*'", text)
 		}
 	}
@@ -49,7 +51,7 @@ func ParseQuery(text string) (Query, error) {
 
 func kindsNamed(word string) Kinds {
 	var kinds Kinds
-	for k := range Var {
+	for k := range Var + 1 {
 		if strings.EqualFold(word, k.String()) {
 			kinds |= 1 << k
 		}
@@ -58,4 +60,28 @@ func kindsNamed(word string) Kinds {
 }
 
 // IsGlob reports whether the name may match more than itself.
-func (q Query) IsGlob() bool { return !glob(q.Name).literal() }
+func (q Query) IsGlob() bool { return !globs.Pattern(q.Name).Literal() }
+
+// onlyKind returns the kind that was given, if one was.
+func (q Query) onlyKind() (Kind, bool) {
+	for kind := range Var + 1 {
+		if q.Kinds&^(1<<Enumerator) == 1<<kind {
+			return kind, true
+		}
+	}
+	return 0, false
+}
+
+// categorised is a query, with the category that a tracepoint was given in.
+type categorised struct {
+	Query
+	category string
+}
+
+func parseCategorised(text string) (q categorised, err error) {
+	q.Query, err = ParseQuery(text)
+	if parts := strings.Split(strings.ReplaceAll(text, "/", ":"), ":"); q.Kinds == KindsOf(Tracepoint) && len(parts) > 2 {
+		q.category = strings.TrimSpace(parts[len(parts)-2])
+	}
+	return q, err
+}

@@ -23,7 +23,7 @@ const (
 	Kfunc
 	Syscall // named without sys_ or an architecture's prefix
 	Config  // named with CONFIG_
-	Var     // a variable that has a type in BTF
+	Var     // a variable; stored only if it has a type in BTF, and else as a [Ksym]
 	Ksym    // an entry of kallsyms, named without its compiler suffix
 	kindCount
 )
@@ -44,7 +44,7 @@ func (k Kind) String() string {
 // Kinds is a set of kinds.
 type Kinds uint16
 
-// UserKinds are the kinds that a name given without one may mean.
+// UserKinds are the kinds that a name given without one may mean. A plain name that is none of them may yet be a [Var].
 const UserKinds = Kinds(1<<Var - 1)
 
 const allKinds = Kinds(1<<kindCount - 1)

@@ -97,6 +97,8 @@ type Change struct {
 	Namesake string
 	// Note is a phrase that adds to the rest; it is often empty.
 	Note string
+	// NotBuilt marks an addition or a removal where one kernel was only built without the symbol.
+	NotBuilt bool
 
 	delta   int64         // by how much it grew or moved: bits, positions, or in value
 	subject *btfscan.Type // of a field or parameter that came, went or changed size

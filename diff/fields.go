@@ -96,7 +96,7 @@ func (w *fieldWalk) kept(old, now btfscan.Member, inOrder bool) {
 		w.add(w.at, Change{Kind: FieldRenamed, Impact: Breaks, Path: w.at.path(old.Name), Old: old.Name, New: now.Name})
 	}
 	if len(w.at.only) > 1 {
-		w.follow(old, now)
+		w.follow(w.at, old, now)
 		return
 	}
 	w.moved(old, now, cause)
@@ -140,10 +140,24 @@ func (w *fieldWalk) enter(old, now btfscan.Member) place {
 }
 
 // follow goes down the path that was asked for, whatever the types on it are called.
-func (w *fieldWalk) follow(old, now btfscan.Member) {
-	at := w.enter(old, now)
-	at.inside = nil // what was asked for is the subject, not a detail of its holder
-	w.fields(at, element(old.Type), element(now.Type))
+// What was asked for is then the subject, not a detail of its holder.
+func (c *comparer) follow(from place, old, now btfscan.Member) {
+	a, oldPointers := leadsTo(old.Type)
+	b, newPointers := leadsTo(now.Type)
+	at := place{prefix: from.path(old.Name) + ".", only: from.only.rest()}
+	if oldPointers != newPointers {
+		c.add(from, Change{Kind: FieldType, Impact: Breaks, Path: from.path(old.Name), Old: spell(old), New: spell(now)})
+	}
+	if oldPointers == 0 {
+		at.oldAt = from.oldAt + old.Offset
+	}
+	if newPointers == 0 {
+		at.newAt = from.newAt + now.Offset
+	}
+	fixed := c.fixed
+	c.fixed = fixed && oldPointers == 0 // what a record points to is relocated as usual
+	c.fields(at, a, b)
+	c.fixed = fixed
 }
 
 // content compares the types of a field, and what they hold by value.
@@ -239,6 +253,9 @@ func (w *fieldWalk) reach(old, now btfscan.Member, a, b *btfscan.Type) {
 // called "reserved" or the like may well count something, so it passes only
 // where the struct kept its size, as one with room set aside does.
 func (w *fieldWalk) filler(f btfscan.Member) bool {
+	if reservedForKABI(f.Name) {
+		return true
+	}
 	if element(f.Type).Underlying().Kind != btfscan.Int && f.Type.Size != 0 {
 		return false
 	}

@@ -16,10 +16,27 @@ type Summary struct {
 	// start there. Each type's inside is given once; for its other holders
 	// Text refers to the first.
 	Inside []Summary
+	// Nested marks the one line for all that changed within a named type that the
+	// symbol holds. Text names that type, and can stand without Inside.
+	Nested bool
+	// NotBuilt marks a symbol that one of the kernels was only built without.
+	NotBuilt bool
+}
+
+// Label is the word to put before Text: the impact, unless that would alarm for no change of the symbol's own.
+func (s Summary) Label() string {
+	switch {
+	case s.Nested:
+		return "inside"
+	case s.NotBuilt && s.Impact == Breaks:
+		return "not built"
+	}
+	return s.Impact.String()
 }
 
 // Fold condenses the changes of one step for people: it gives each cause once,
-// and counts the fields and values that merely moved because of it.
+// and counts the fields and values that merely moved because of it. What
+// changed within the named types of members comes last, a line for each type.
 func Fold(changes []Change) []Summary {
 	rest := make([]*Change, len(changes))
 	for i := range changes {
@@ -31,14 +48,80 @@ func Fold(changes []Change) []Summary {
 		for n < len(rest) && rest[n].Namesake == namesake {
 			n++
 		}
-		var f folder
-		summaries := f.level(rest[:n], nil)
+		summaries := foldDefinition(rest[:n])
 		for i := 0; i < len(summaries) && namesake != ""; i++ {
 			summaries[i].Text = "in " + namesake + ": " + summaries[i].Text
 		}
 		all, rest = join(all, summaries), rest[n:]
 	}
 	return all
+}
+
+// foldDefinition folds the changes of one definition.
+func foldDefinition(changes []*Change) (summaries []Summary) {
+	var f folder
+	own := changes
+	nested := func(c *Change) bool { return c.Nested() }
+	if slices.ContainsFunc(changes, nested) {
+		own = slices.DeleteFunc(slices.Clone(changes), nested)
+	}
+	if len(own) > 0 {
+		summaries = f.level(own, nil)
+	}
+	if len(own) < len(changes) {
+		for _, held := range heldTypes(changes) {
+			summaries = append(summaries, held.summary())
+		}
+	}
+	return summaries
+}
+
+// heldType is a named type that changed inside, and the fields that hold it.
+type heldType struct {
+	holders []*holder
+	changes []*Change // within the first holder
+	worst   Impact
+}
+
+func heldTypes(changes []*Change) []*heldType {
+	var all []*heldType
+	byTypes := map[pair]*heldType{}
+	for _, c := range changes {
+		if !c.Nested() {
+			continue
+		}
+		h := c.inside
+		for h.outer != nil && h.outer.foreign {
+			h = h.outer
+		}
+		held := byTypes[h.types()]
+		if held == nil {
+			held = &heldType{}
+			all, byTypes[h.types()] = append(all, held), held
+		}
+		if n := len(held.holders); n == 0 || held.holders[n-1] != h {
+			held.holders = append(held.holders, h)
+		}
+		if held.worst = max(held.worst, c.Impact); held.holders[0] == h {
+			held.changes = append(held.changes, c)
+		}
+	}
+	return all
+}
+
+func (t *heldType) summary() Summary {
+	first := t.holders[0]
+	paths := make([]string, len(t.holders))
+	for i, h := range t.holders {
+		paths[i] = h.path
+	}
+	s := Summary{Impact: t.worst, Nested: true, Text: "inside " + strings.Join(paths, ", ") + heldName(first) + ": "}
+	if len(t.changes) == 1 {
+		s.Text += wording{first}.change(t.changes[0])
+	} else {
+		s.Text, s.Inside = s.Text+census(t.changes), new(folder).level(t.changes, first)
+	}
+	return s
 }
 
 func worstOf(changes []*Change) Impact {
@@ -63,7 +146,7 @@ type topic struct {
 // level folds the changes that lie within a holder, or within the symbol for nil.
 func (f *folder) level(changes []*Change, in *holder) []Summary {
 	if c := changes[0]; len(changes) == 1 && c.inside == in {
-		return []Summary{{Impact: c.Impact, Text: wording{in}.change(c)}}
+		return []Summary{{Impact: c.Impact, Text: wording{in}.change(c), NotBuilt: c.NotBuilt}}
 	}
 	g := grouping{byPath: map[string]*topic{}}
 	var followers []*Change

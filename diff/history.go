@@ -18,9 +18,13 @@ const (
 	Version Axis = iota
 	Arch
 	Flavour
+	// Unplaced compares a kernel of unknown version with its neighbour in the set. Neither is the newer.
+	Unplaced
 )
 
-func (a Axis) String() string { return [...]string{"version", "arch", "flavour"}[min(a, Flavour)] }
+func (a Axis) String() string {
+	return [...]string{"version", "arch", "flavour", "unplaced"}[min(a, Unplaced)]
+}
 
 // Line is the kernels of one architecture and flavour.
 type Line struct {
@@ -34,7 +38,8 @@ type Axes struct {
 	// Lines start with the baseline. Each kernel is in one.
 	Lines []Line
 
-	set *corpus.Set
+	set    *corpus.Set
+	builds *builds
 	// against holds for each kernel off the baseline the baseline kernels of
 	// the nearest series, best first.
 	against [][]int
@@ -42,7 +47,7 @@ type Axes struct {
 
 // NewAxes arranges the kernels of a set.
 func NewAxes(set *corpus.Set) *Axes {
-	a := &Axes{set: set, against: make([][]int, len(set.Kernels))}
+	a := &Axes{set: set, builds: newBuilds(set), against: make([][]int, len(set.Kernels))}
 	at := map[[2]string]int{}
 	for i, k := range set.Kernels {
 		key := [2]string{k.Arch, k.Flavour}
@@ -69,6 +74,12 @@ func NewAxes(set *corpus.Set) *Axes {
 func (a *Axes) nearest(k *corpus.Kernel) []int {
 	const window = 8
 	kernels, base := a.set.Kernels, a.Lines[0].Kernels
+	if n := slices.IndexFunc(base, func(i int) bool { return !versioned(kernels[i]) }); n > 0 {
+		base = base[:n] // those of unknown version come last
+	}
+	if !versioned(k) {
+		return base[len(base)-1:]
+	}
 	at, _ := slices.BinarySearchFunc(base, k, func(i int, k *corpus.Kernel) int {
 		return cmp.Or(kernels[i].Version.Compare(k.Version), compareReleases(kernels[i].Release, k.Release))
 	})
@@ -116,19 +127,10 @@ type History struct {
 	States []State
 	// Shapes are the distinct layouts, in the order in which the lines first have them.
 	Shapes []Shape
+	// Families start with the main line; the others are its namesakes.
+	Families []Family
 	// Steps are the comparisons that found something: along each line, then across lines.
 	Steps []Step
-}
-
-// Shape is a layout that one or more kernels have: of the symbol or, with a
-// path, of the parts that it selects. Named types within may still differ inside.
-type Shape struct {
-	// Label is A, B and so on.
-	Label string
-	// Definition is the first that has the layout.
-	Definition *corpus.Definition
-	// Kernels are those that have it, line by line.
-	Kernels []*corpus.Kernel
 }
 
 // Step is what changed from one kernel to another.
@@ -136,12 +138,14 @@ type Step struct {
 	Axis     Axis
 	From, To *corpus.Kernel
 	Changes  []Change
+	// Pairs say which definition was compared with which, and divide the changes among them.
+	Pairs []Pair
 }
 
 // History follows a target along the axes. Each version is compared with the
 // last one before it for which the answer is known.
 func (a *Axes) History(target corpus.Target) (*History, error) {
-	t := tracker{set: a.set, target: target}
+	t := tracker{set: a.set, target: target, builds: a.builds}
 	h := &History{Target: target, Lines: a.Lines, States: make([]State, len(a.set.Kernels))}
 	for i, k := range a.set.Kernels {
 		var err error
@@ -150,18 +154,25 @@ func (a *Axes) History(target corpus.Target) (*History, error) {
 		}
 	}
 	t.findShapes(h)
+	kin := newKindred(len(h.Shapes))
 	for _, c := range a.comparisons(h.States) {
-		changes, err := t.between(c.from, c.to)
+		pairs, err := t.between(c.from, c.to)
 		if err != nil {
 			return nil, err
 		}
-		if c.bridge {
-			changes = slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !t.needsType(change) })
+		for i, p := range pairs {
+			if p.Old.Definition != nil && p.New.Definition != nil {
+				kin.join(h.Shapes, p.Old.Shape, p.New.Shape)
+			}
+			if c.bridge {
+				pairs[i].Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(change Change) bool { return !t.needsType(change) })
+			}
 		}
-		if len(changes) > 0 {
-			h.Steps = append(h.Steps, Step{c.axis, c.from.Kernel, c.to.Kernel, changes})
+		if changes := changesOf(pairs); len(changes) > 0 {
+			h.Steps = append(h.Steps, Step{c.axis, c.from.Kernel, c.to.Kernel, changes, pairs})
 		}
 	}
+	kin.families(h)
 	return h, nil
 }
 
@@ -174,7 +185,7 @@ type statePair struct {
 
 // needsType reports whether a change is of the sort that [State.Untyped] hides.
 func (t *tracker) needsType(c Change) bool {
-	if t.target.Kind == corpus.Tracepoint {
+	if t.target.Kind == corpus.Tracepoint || t.target.Kind == corpus.Var {
 		return c.Kind == Size || FieldAdded <= c.Kind && c.Kind <= FieldOffset
 	}
 	return c.Kind >= ParamAdded
@@ -194,12 +205,16 @@ func (a *Axes) comparisons(states []State) []statePair {
 				continue
 			}
 			s := &states[i]
+			along := Version
+			if last != nil && versioned(last.Kernel) != versioned(s.Kernel) {
+				along = Unplaced
+			}
 			if last != nil {
-				pairs = append(pairs, statePair{Version, last, s, false})
+				pairs = append(pairs, statePair{along, last, s, false})
 			}
 			if s.Untyped() == "" {
 				if lastTyped != last && lastTyped != nil && lastTyped.Status == corpus.Present && s.Status == corpus.Present {
-					pairs = append(pairs, statePair{Version, lastTyped, s, true})
+					pairs = append(pairs, statePair{along, lastTyped, s, true})
 				}
 				lastTyped = s
 			}
@@ -211,48 +226,6 @@ func (a *Axes) comparisons(states []State) []statePair {
 	}
 	slices.SortStableFunc(pairs, func(x, y statePair) int { return cmp.Compare(x.axis, y.axis) })
 	return pairs
-}
-
-func (t *tracker) findShapes(h *History) {
-	byContent, byKey := map[content]int{}, map[uint64]int{}
-	shapeOf := func(def *corpus.Definition) int {
-		if at, ok := byContent[contentOf(def)]; ok {
-			return at
-		}
-		var key uint64
-		if t.target.Path == "" {
-			key = t.layoutKey(def)
-		} else {
-			key = t.partsKey(t.parts(def))
-		}
-		if _, ok := byKey[key]; !ok {
-			byKey[key] = len(h.Shapes)
-			h.Shapes = append(h.Shapes, Shape{Label: label(len(h.Shapes)), Definition: def})
-		}
-		byContent[contentOf(def)] = byKey[key]
-		return byKey[key]
-	}
-	for _, line := range h.Lines {
-		for _, i := range line.Kernels {
-			s := &h.States[i]
-			for v := range s.Variants {
-				s.Variants[v].Shape = shapeOf(s.Variants[v].Definition)
-				shape := &h.Shapes[s.Variants[v].Shape]
-				if n := len(shape.Kernels); n == 0 || shape.Kernels[n-1] != s.Kernel {
-					shape.Kernels = append(shape.Kernels, s.Kernel)
-				}
-			}
-		}
-	}
-}
-
-// label counts A to Z, then AA.
-func label(n int) string {
-	letter := string(rune('A' + n%26))
-	if n < 26 {
-		return letter
-	}
-	return label(n/26-1) + letter
 }
 
 // Count is the number of kernels that give this answer.
@@ -299,7 +272,7 @@ func hashChanges(changes []Change) uint64 {
 	for i := range changes {
 		c := &changes[i]
 		b = append(b, byte(c.Kind), byte(c.Impact))
-		for _, text := range [...]string{c.Path, c.Old, c.New, c.Namesake} {
+		for _, text := range [...]string{c.Path, c.Old, c.New, c.Namesake, c.Note} {
 			b = append(append(b, text...), 0)
 		}
 	}

@@ -18,6 +18,8 @@ type Comparison struct {
 	Results []Result
 	// Unknown counts the symbols that one of the kernels cannot answer for.
 	Unknown []Gap
+	// Impacts are those that [Comparison.Keep] kept, and nil if it was not called.
+	Impacts []Impact
 	// Usage is for the caller to set, from [Comparison.KeepUsed]; reports then quote the source.
 	Usage *Usage
 }
@@ -27,6 +29,9 @@ type Result struct {
 	Target   corpus.Target
 	Old, New State
 	Changes  []Change
+	// Pairs say which definition was compared with which, with their changes before any filter.
+	// A whole comparison has none.
+	Pairs []Pair
 	// Hidden counts the changes that a filter such as [Comparison.Keep] dropped.
 	Hidden int
 }
@@ -37,6 +42,10 @@ func (r *Result) Doubt() (side *State, why string) {
 		if s.Status == corpus.Unknown {
 			return s, s.Why()
 		}
+	}
+	// Few variables have a type in any kernel; of the others, only their presence is asked.
+	if r.Old.Kernel == r.New.Kernel || r.Target.Kind == corpus.Var && len(r.Old.all)+len(r.New.all) == 0 {
+		return nil, ""
 	}
 	for _, s := range []*State{&r.Old, &r.New} {
 		if why := s.Untyped(); why != "" && r.Old.Status == r.New.Status {
@@ -74,6 +83,10 @@ func Symbols(ctx context.Context, set *corpus.Set, old, now *corpus.Kernel, targ
 func (c *Comparison) run(ctx context.Context, set *corpus.Set, n int, target func(int) corpus.Target) error {
 	const batchSize = 512
 	batches := make([]Comparison, (n+batchSize-1)/batchSize)
+	var evidence *builds
+	if !c.Whole {
+		evidence = newBuilds(set)
+	}
 	type worker struct {
 		tracker
 		results []Result // where a batch's collect until their number is known
@@ -82,7 +95,7 @@ func (c *Comparison) run(ctx context.Context, set *corpus.Set, n int, target fun
 		batch := &batches[b]
 		*batch = Comparison{Old: c.Old, New: c.New, Whole: c.Whole, Results: w.results[:0]}
 		for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
-			w.tracker = tracker{set: set, target: target(i), whole: c.Whole, scratch: w.scratch}
+			w.tracker = tracker{set: set, target: target(i), whole: c.Whole, builds: evidence, scratch: w.scratch}
 			if err := batch.compare(&w.tracker); err != nil {
 				return err
 			}
@@ -124,7 +137,10 @@ func (c *Comparison) compare(t *tracker) (err error) {
 	if s, why := r.Doubt(); why != "" && (!c.Whole || r.Old.Untyped() == "" || r.New.Untyped() == "") {
 		c.count(Gap{s.Kernel, t.target.Kind, why, 1})
 	}
-	r.Changes, err = t.between(&r.Old, &r.New)
+	pairs, err := t.between(&r.Old, &r.New)
+	if r.Changes = changesOf(pairs); !c.Whole {
+		r.Pairs = pairs
+	}
 	if len(r.Changes) > 0 || !c.Whole {
 		c.Results = append(c.Results, r)
 	}
@@ -162,6 +178,7 @@ func (c *Comparison) count(gap Gap) {
 // Keep drops the changes that have none of these impacts and, from a whole
 // comparison, the results that are then left without any.
 func (c *Comparison) Keep(impacts ...Impact) {
+	c.Impacts = impacts
 	for i := range c.Results {
 		r := &c.Results[i]
 		kept := slices.DeleteFunc(slices.Clone(r.Changes), func(change Change) bool {

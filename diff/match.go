@@ -47,10 +47,15 @@ func (m *matching) link(i, j int) { m.newOf[i], m.oldOf[j] = j, i }
 
 // matchFields pairs fields by name, and then by the evidence for a rename.
 func matchFields(old, now []btfscan.Member) matching {
-	m := matchNames(old, now)
+	m := matchNames(withoutHidden(old), withoutHidden(now))
 	if slices.Contains(m.newOf, none) && slices.Contains(m.oldOf, none) {
 		m.matchBareNames()
 		m.matchInPlace()
+		for i, j := range m.newOf {
+			if j != none && m.old[i].Name != m.now[j].Name && (replacedIn(now, m.old[i].Name) || replacedIn(old, m.now[j].Name)) {
+				m.newOf[i], m.oldOf[j] = none, none
+			}
+		}
 	}
 	m.findOrder()
 	return m
@@ -165,7 +170,7 @@ func distinctive(t *btfscan.Type) bool {
 
 // fillerName reports whether a name may be that of padding, which is never renamed: it is put to use.
 func fillerName(name string) bool {
-	return slices.ContainsFunc(words(name), func(word string) bool {
+	return reservedForKABI(name) || slices.ContainsFunc(words(name), func(word string) bool {
 		word = strings.TrimRight(word, "0123456789")
 		return slices.Contains(paddingWords, word) || slices.Contains(reserveWords, word)
 	})

@@ -252,8 +252,17 @@ func spelledAlike(a, b *btfscan.Type) bool {
 		return a.Variadic == b.Variadic && spelledAlike(a.Elem, b.Elem) &&
 			slices.EqualFunc(a.Members, b.Members, func(p, q btfscan.Member) bool { return spelledAlike(p.Type, q.Type) })
 	default:
-		return a.Name == b.Name
+		// Bare BTF does not say what a dynamic array holds.
+		return a.Name == b.Name || a.Name == locator(b.Name) || b.Name == locator(a.Name)
 	}
+}
+
+// locator cuts the type of a record's dynamic array, such as "__data_loc char[]", to its first word.
+func locator(name string) string {
+	if strings.HasPrefix(name, "__data_loc ") || strings.HasPrefix(name, "__rel_loc ") {
+		name, _, _ = strings.Cut(name, " ")
+	}
+	return name
 }
 
 // plainInt turns GCC's name for an integer type into Clang's.

@@ -9,17 +9,21 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 )
 
-// variantPair is two definitions that stand for the same thing, or one alone.
-type variantPair struct{ old, now Variant }
+// Pair is two definitions that stand for the same thing, or one that has no partner, with
+// their changes. Where the changes are of the symbol as a whole, both may be missing.
+type Pair struct {
+	Old, New Variant
+	Changes  []Change
+}
 
 // pairNamesakes decides which of one kernel's definitions of a name became
-// which of another's. Definitions pair if a module holds both, or else if they
-// are alike; the closest go first. One that is left over may share a partner in
+// which of another's. Definitions pair if they are alike, or if a module holds both
+// and no other; the closest go first. One that is left over may share a partner in
 // its own module, as when that module's copy of a struct comes to differ from the others.
-func pairNamesakes(kind corpus.Kind, old, now []Variant) []variantPair {
+func pairNamesakes(kind corpus.Kind, old, now []Variant) []Pair {
 	typeName := kind <= corpus.Typedef // which any file may reuse for something else
 	if len(old) == 1 && len(now) == 1 && (!typeName || shareModule(old[0], now[0])) {
-		return []variantPair{{old[0], now[0]}}
+		return []Pair{{Old: old[0], New: now[0]}}
 	}
 	candidates := kinships(kind, old, now)
 	mayShare := kind == corpus.Struct || kind == corpus.Union || kind == corpus.Enum
@@ -35,25 +39,34 @@ func pairNamesakes(kind corpus.Kind, old, now []Variant) []variantPair {
 		}
 	}
 	slices.SortFunc(chosen, func(a, b kinship) int { return cmp.Or(a.old-b.old, a.now-b.now) })
-	var pairs []variantPair
+	var pairs []Pair
 	for _, k := range chosen {
-		pairs = append(pairs, variantPair{old[k.old], now[k.now]})
+		pairs = append(pairs, Pair{Old: old[k.old], New: now[k.now]})
 	}
 	for i, v := range old {
 		if !oldTaken[i] {
-			pairs = append(pairs, variantPair{old: v})
+			pairs = append(pairs, Pair{Old: v})
 		}
 	}
 	for j, v := range now {
 		if !newTaken[j] {
-			pairs = append(pairs, variantPair{now: v})
+			pairs = append(pairs, Pair{New: v})
 		}
 	}
 	return pairs
 }
 
-// alikeEnough is the likeness, in percent, from which definitions in different modules pair.
-const alikeEnough = 50
+// The likeness, in percent, from which definitions pair: in different modules, and in one that has several.
+const (
+	alikeEnough = 50
+	related     = 25
+)
+
+// alone reports whether just one of the other kernel's definitions shares a module with v.
+func alone(v Variant, others []Variant) bool {
+	shares := func(other Variant) bool { return shareModule(v, other) }
+	return !slices.ContainsFunc(others[slices.IndexFunc(others, shares)+1:], shares)
+}
 
 // kinship is the evidence that two definitions are the same thing.
 type kinship struct {
@@ -78,7 +91,7 @@ func kinships(kind corpus.Kind, old, now []Variant) []kinship {
 			} else if kind == corpus.Enumerator {
 				k.likeness = enumeratorLikeness(a.Type, b.Type)
 			}
-			if k.sameModule || k.likeness >= alikeEnough {
+			if k.likeness >= alikeEnough || k.sameModule && (k.likeness >= related || alone(a, now) && alone(b, old)) {
 				found = append(found, k)
 			}
 		}
@@ -113,7 +126,7 @@ func partNames(t *btfscan.Type) []string {
 	}
 	t = t.Underlying()
 	var names []string
-	for _, f := range t.Fields() {
+	for _, f := range withoutHidden(t.Fields()) {
 		names = append(names, f.Name)
 	}
 	for _, v := range t.Values {

@@ -10,16 +10,16 @@ import (
 func (c *comparer) prototypes(at place, old, now *btfscan.Type) {
 	m := c.matchParams(old.Members, now.Members)
 	for j, p := range m.now {
-		if name := paramName(p, j); m.oldOf[j] == none && at.only.admits(name) {
+		if name := paramName(p, j); m.oldOf[j] == none && at.only.reaches(btfscan.Member{Name: name, Type: p.Type}) {
 			c.add(at, Change{Kind: ParamAdded, Path: name, New: spell(p), subject: p.Type, Note: "argument " + strconv.Itoa(j+1)})
 		}
 	}
 	for i, p := range m.old {
 		name, j := paramName(p, i), m.newOf[i]
-		switch {
-		case j != none && (at.only.admits(name) || at.only.admits(m.now[j].Name)):
+		switch asked := at.only.reaches(btfscan.Member{Name: name, Type: p.Type}); {
+		case j != none && (asked || at.only.reaches(m.now[j])):
 			c.param(at, p, m.now[j], i, j)
-		case j == none && at.only.admits(name):
+		case j == none && asked:
 			c.add(at, Change{Kind: ParamRemoved, Impact: Misreads, Path: name, Old: spell(p), subject: p.Type, Note: "argument " + strconv.Itoa(i+1)})
 		}
 	}
@@ -51,6 +51,9 @@ func (c *comparer) param(at place, old, now btfscan.Member, i, j int) {
 		c.add(at, Change{Kind: ParamMoved, Impact: Misreads, Path: path, Old: strconv.Itoa(i + 1), New: strconv.Itoa(j + 1), delta: int64(j - i)})
 	}
 	c.passed(at, ParamType, path, old.Type, now.Type)
+	if old.Name = path; len(at.only) > 1 {
+		c.follow(at, old, now)
+	}
 }
 
 func (c *comparer) passed(at place, kind Kind, path string, old, now *btfscan.Type) {

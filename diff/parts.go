@@ -1,12 +1,12 @@
 package diff
 
 import (
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/glob"
 )
 
 // levels is a path of names or globs. An empty one admits everything.
@@ -22,10 +22,7 @@ func splitPath(text string) levels {
 func (l levels) rest() levels { return l[min(1, len(l)):] }
 
 // starts reports whether the first level matches a name.
-func (l levels) starts(name string) bool {
-	matched, _ := path.Match(l[0], name) // a bad pattern matches nothing
-	return matched
-}
+func (l levels) starts(name string) bool { return glob.Pattern(l[0]).Match(name) }
 
 // admits reports whether the path ends at a name.
 func (l levels) admits(name string) bool { return len(l) == 0 || len(l) == 1 && l.starts(name) }
@@ -35,13 +32,15 @@ func (l levels) reaches(f btfscan.Member) bool {
 	if len(l) <= 1 {
 		return l.admits(f.Name)
 	}
-	return l.starts(f.Name) && slices.ContainsFunc(element(f.Type).Fields(), l.rest().reaches)
+	inner, _ := leadsTo(f.Type)
+	return l.starts(f.Name) && slices.ContainsFunc(inner.Fields(), l.rest().reaches)
 }
 
 // Parts are the fields, values and parameters of a definition.
 type Parts struct {
 	// Fields are those of a struct, a union or a tracepoint's record. Each is
-	// named by its whole path, and its offset counts from the start of the symbol.
+	// named by its whole path, and its offset counts from the start of the symbol
+	// or, past a pointer, of what that points to.
 	Fields []btfscan.Member
 	Values []btfscan.Value
 	Params []Param
@@ -61,7 +60,8 @@ func (p Parts) Empty() bool { return len(p.Fields)+len(p.Values)+len(p.Params) =
 
 // PartsOf returns the parts of a definition that a path of names or globs
 // selects, or all those of its top level for an empty path. A path leads
-// through structs, unions and arrays of them, but not through pointers.
+// through structs, unions and arrays of them. In the definitions of a [State]
+// whose target has that path, it leads through pointers and parameters too.
 func PartsOf(def *corpus.Definition, path string) Parts {
 	var parts Parts
 	only := splitPath(path)
@@ -82,9 +82,18 @@ func PartsOf(def *corpus.Definition, path string) Parts {
 		for i, p := range t.Members {
 			if name := paramName(p, i); only.admits(name) {
 				parts.Params = append(parts.Params, Param{name, p.Type, i + 1})
+			} else if only.starts(name) {
+				inner, _ := leadsTo(p.Type)
+				parts.Fields = selectFields(parts.Fields, inner, btfscan.Member{Name: name}, only.rest())
 			}
 		}
 	default:
+		if t.Kind == btfscan.Var {
+			t = t.Elem
+		}
+		if len(only) > 0 {
+			t, _ = leadsTo(t)
+		}
 		parts.Fields = selectFields(parts.Fields, t, btfscan.Member{}, only)
 	}
 	return parts
@@ -103,9 +112,13 @@ func selectFields(found []btfscan.Member, t *btfscan.Type, outer btfscan.Member,
 		}
 		if len(only) <= 1 {
 			found = append(found, f)
-		} else {
-			found = selectFields(found, element(f.Type), f, only.rest())
+			continue
 		}
+		inner, pointers := leadsTo(f.Type)
+		if pointers > 0 {
+			f.Offset = 0
+		}
+		found = selectFields(found, inner, f, only.rest())
 	}
 	return found
 }

@@ -1,10 +1,8 @@
 package diff
 
 import (
-	"encoding/binary"
+	"cmp"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
@@ -17,49 +15,98 @@ type State struct {
 	Reason corpus.Reason
 	// LacksPart says that the target is absent only in that the symbol has nothing at its path.
 	LacksPart bool
+	// NotBuilt is set if the symbol is absent though this version of Linux has it. It is a
+	// phrase that starts with "not built here", and names the options where the config shows them.
+	NotBuilt string
 	// Variants are the symbol's definitions, vmlinux's first. Copies with the
 	// same layout are one; with a path, those that lack it are left out.
 	Variants []Variant
-	// Symbols are the text symbols of a function.
+	// Symbols are the symbols of a function or a variable.
 	Symbols []*corpus.Definition
 
 	kind corpus.Kind
+	cut  bool      // see valuesCut
 	all  []Variant // with those that lack the path
 }
 
 // Variant is one of a kernel's definitions of a symbol.
 type Variant struct {
 	*corpus.Definition
-	// Shape is the position of its layout in [History.Shapes]. It is set only in a history.
+	// Shape is the position of its layout in [History.Shapes]. It is set only in a history,
+	// and is -1 for a definition that lacks the target's path.
 	Shape int
 }
 
-// stateOf asks a kernel about a target.
+// StateOf asks one kernel of a set about a target.
+func StateOf(set *corpus.Set, k *corpus.Kernel, target corpus.Target) (State, error) {
+	return (&tracker{set: set, target: target}).stateOf(k)
+}
+
 func (t *tracker) stateOf(k *corpus.Kernel) (State, error) {
 	a, err := t.set.Answer(k, t.target.Symbol)
-	s := State{Kernel: k, Status: a.Status, Reason: a.Reason, Symbols: a.Symbols, kind: t.target.Kind, all: t.distinct(a.Definitions)}
-	s.Variants = s.all
-	if t.target.Path == "" || s.Status != corpus.Present {
+	s := State{Kernel: k, Status: a.Status, Reason: a.Reason, Symbols: a.Symbols, kind: t.target.Kind}
+	switch {
+	case err != nil:
 		return s, err
+	case s.Status != corpus.Present:
+		return s, t.explainAbsence(&s)
+	case t.target.Path != "":
+		err = t.narrow(&s, a.Definitions)
+	default:
+		s.all = t.distinct(a.Definitions)
+		s.Variants = s.all
 	}
-	s.Variants = slices.DeleteFunc(slices.Clone(s.all), func(v Variant) bool { return t.parts(v.Definition).Empty() })
-	if len(s.Variants) > 0 {
-		return s, err
-	}
-	if s.Untyped() != "" {
-		s.Status = corpus.Unknown
-	} else {
-		s.Status, s.LacksPart = corpus.Absent, true
+	if err == nil && (s.kind == corpus.Enum || s.kind == corpus.Enumerator) {
+		s.cut, err = valuesCut(k, s.Variants)
 	}
 	return s, err
 }
 
-// Why words the reason for an unknown status, or the limit of an absent one.
+// narrow turns the state of a symbol that is present into that of the target's path.
+func (t *tracker) narrow(s *State, defs []*corpus.Definition) error {
+	o := opener{set: t.set, kernel: s.Kernel}
+	s.all = t.distinct(defs)
+	for i, v := range s.all {
+		s.all[i].Definition = o.definition(v.Definition, splitPath(t.target.Path))
+		if !t.parts(s.all[i].Definition).Empty() {
+			s.Variants = append(s.Variants, s.all[i])
+		}
+	}
+	switch {
+	case len(s.Variants) > 0:
+	case s.Untyped() != "" || o.doubt != corpus.NoReason:
+		s.Status, s.Reason = corpus.Unknown, o.doubt
+	default:
+		s.Status, s.LacksPart = corpus.Absent, true
+	}
+	return o.err
+}
+
+// valuesCut reports whether some of these are 64-bit enums in BTF that has no room for such
+// values, as before Linux 6.0. Constants that need 64 bits in every version show whether it has.
+func valuesCut(k *corpus.Kernel, enums []Variant) (bool, error) {
+	if k.Origin == corpus.DWARF || k.Origin == corpus.Program ||
+		!slices.ContainsFunc(enums, func(v Variant) bool { return v.Type.Size == 8 && cutShort(v.Type) }) {
+		return false, nil
+	}
+	for _, name := range []string{"BPF_F_CTXLEN_MASK", "PERF_TXN_ABORT_MASK"} {
+		if defs, err := k.LookupVmlinux(corpus.Symbol{Kind: corpus.Enumerator, Name: name}); err != nil || len(defs) > 0 {
+			return err == nil && cutShort(defs[0].Type), err
+		}
+	}
+	defs, err := k.LookupVmlinux(corpus.Symbol{Kind: corpus.Enumerator, Name: "BTF_KIND_ENUM64"})
+	return len(defs) == 0, err
+}
+
+// ValuesCut reports whether the kernel's BTF has only the low 32 bits of the enum's 64-bit values.
+func (s *State) ValuesCut() bool { return s.cut }
+
+// Why words the reason for an unknown status, or the cause or the limit of an absent one.
 func (s *State) Why() string {
 	if s.Status == corpus.Unknown && s.Reason == corpus.NoReason {
 		return "the kernel has the symbol, but its files do not give the type"
 	}
-	return s.Reason.String()
+	return cmp.Or(s.NotBuilt, s.Reason.String())
 }
 
 // Untyped says which type of a symbol that is present the kernel's source does
@@ -68,6 +115,10 @@ func (s *State) Untyped() string {
 	switch {
 	case s.Status != corpus.Present || s.kind == corpus.Config:
 		return ""
+	case s.cut:
+		return "the value cannot be told: this kernel's BTF keeps only the low 32 bits of a 64-bit enum"
+	case s.kind == corpus.Var && len(s.all) == 0:
+		return "this kernel's files do not give the variable's type"
 	case s.kind == corpus.Tracepoint && len(s.all) > 0:
 		if s.all[0].Record == nil && s.all[0].Flags&corpus.NoEvent == 0 {
 			return "this kernel's files do not give the layout of the record"
@@ -132,83 +183,4 @@ func (t *tracker) parts(def *corpus.Definition) Parts {
 		put(&t.selected, key, parts)
 	}
 	return parts
-}
-
-// layoutKey is equal for definitions that read the same as C, with offsets and
-// sizes. Unlike a type's ID it ignores the toolchain's spelling, and the inside
-// of named types.
-func (t *tracker) layoutKey(def *corpus.Definition) uint64 {
-	var b []byte
-	if t.target.Kind == corpus.Config {
-		b = []byte(def.Text)
-	}
-	for _, typ := range []*btfscan.Type{def.Type, def.Record} {
-		if b = append(b, 0); typ != nil {
-			b = binary.LittleEndian.AppendUint64(b, t.bodyKey(typ))
-		}
-	}
-	return xxhash.Sum64(b)
-}
-
-// partsKey is layoutKey for what a path selects.
-func (t *tracker) partsKey(parts Parts) uint64 {
-	b := t.appendMembers(nil, parts.Fields)
-	for _, v := range parts.Values {
-		b = binary.AppendVarint(append(b, v.Name...), v.Value)
-	}
-	for _, p := range parts.Params {
-		b = t.appendUse(binary.AppendVarint(append(b, p.Name...), int64(p.Position)), p.Type)
-	}
-	return xxhash.Sum64(b)
-}
-
-// bodyKey hashes a type as its own definition spells it.
-func (t *tracker) bodyKey(typ *btfscan.Type) uint64 {
-	key, ok := t.bodies[typ.ID()]
-	if ok {
-		return key
-	}
-	b := append(make([]byte, 0, 32*len(typ.Members)+32), byte(typ.Kind))
-	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(typ.Size)), typ.Len)
-	if typ.Variadic {
-		b = append(b, "..."...)
-	}
-	if typ.Kind == btfscan.Enum {
-		b = append(b, typ.Name...)
-	}
-	if typ.Elem != nil {
-		b = t.appendUse(b, typ.Elem)
-	}
-	if held := typ.Underlying(); typ.Kind == btfscan.Typedef && held.Kind.Tagged() {
-		b = binary.LittleEndian.AppendUint64(b, t.bodyKey(held))
-	}
-	b = t.appendMembers(b, typ.Members)
-	for _, v := range typ.Values {
-		b = binary.AppendVarint(append(append(b, v.Name...), 0), within(v.Value, typ.Size, false))
-	}
-	key = xxhash.Sum64(b)
-	put(&t.bodies, typ.ID(), key)
-	return key
-}
-
-func (t *tracker) appendMembers(b []byte, members []btfscan.Member) []byte {
-	for _, m := range members {
-		b = append(append(b, m.Name...), 0)
-		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(m.Offset)), uint64(m.BitSize))
-		b = t.appendUse(b, m.Type)
-	}
-	return b
-}
-
-// appendUse hashes a type as a declaration that uses it spells it.
-func (t *tracker) appendUse(b []byte, typ *btfscan.Type) []byte {
-	typ = unqualified(typ)
-	if typ.Name == "" {
-		return binary.LittleEndian.AppendUint64(b, t.bodyKey(typ))
-	}
-	b = append(append(b, plainInt(typ.Name)...), 0)
-	if held := typ.Underlying(); held.Kind == btfscan.Int && held.Name != "char" && signed(held) {
-		b = append(b, '-')
-	}
-	return binary.AppendUvarint(b, uint64(typ.Size))
 }

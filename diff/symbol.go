@@ -18,6 +18,10 @@ type tracker struct {
 	// one of those will report can be left out here.
 	whole bool
 
+	// builds is nil where nobody asks why a symbol is absent.
+	builds    *builds
+	sightings []sighting
+
 	// scratch is where changes collect until their number is known.
 	scratch []Change
 
@@ -33,33 +37,43 @@ type comparison struct {
 	eventsKnown      bool
 }
 
-// between lists the changes from one state to another. An unknown state has none.
-func (t *tracker) between(old, now *State) ([]Change, error) {
+// between pairs the definitions of one state with those of another, and compares them. An unknown state has no changes.
+func (t *tracker) between(old, now *State) ([]Pair, error) {
 	had, has := old.Status == corpus.Present, now.Status == corpus.Present
 	switch {
 	case old.Status == corpus.Unknown || now.Status == corpus.Unknown || !had && !has:
 		return nil, nil
 	case !had && !old.LacksPart:
-		return t.wholly(Change{Kind: Added}, now), nil
+		return []Pair{{Changes: t.wholly(Change{Kind: Added}, now, old)}}, nil
 	case !has && !now.LacksPart:
-		return t.wholly(Change{Kind: Removed, Impact: Breaks}, old), nil
+		return []Pair{{Changes: t.wholly(Change{Kind: Removed, Impact: Breaks}, old, now)}}, nil
 	}
-	var changes []Change
-	if t.target.Kind == corpus.Func && t.target.Path == "" {
-		changes = attachChanges(old, now)
-	}
-	if len(old.all) == 0 || len(now.all) == 0 {
-		return changes, nil
+	var pairs []Pair
+	if len(old.all) > 0 && len(now.all) > 0 {
+		pairs = pairNamesakes(t.target.Kind, old.all, now.all)
 	}
 	var said namesakeLog
-	for _, p := range pairNamesakes(t.target.Kind, old.all, now.all) {
+	for i, p := range pairs {
 		found, err := t.namesakes(old, now, p)
 		if err != nil {
 			return nil, err
 		}
-		changes = join(changes, said.distinguish(found))
+		pairs[i].Changes = said.distinguish(found)
 	}
-	return changes, nil
+	if t.target.Kind == corpus.Func && t.target.Path == "" {
+		if changes := attachChanges(old, now); len(changes) > 0 {
+			pairs = slices.Insert(pairs, 0, Pair{Changes: changes})
+		}
+	}
+	return pairs, nil
+}
+
+// changesOf lists the changes of all the pairs.
+func changesOf(pairs []Pair) (changes []Change) {
+	for _, p := range pairs {
+		changes = join(changes, p.Changes)
+	}
+	return changes
 }
 
 // join is append for lists that may be shared.
@@ -70,8 +84,14 @@ func join[T any](a, b []T) []T {
 	return append(a, b...)
 }
 
-// wholly reports that the symbol, which s has, came or went.
-func (t *tracker) wholly(change Change, s *State) []Change {
+// wholly reports that the symbol, which s has and other lacks, came or went.
+func (t *tracker) wholly(change Change, s, other *State) []Change {
+	if change.NotBuilt = other.NotBuilt != ""; change.Kind == Removed {
+		change.Note = other.NotBuilt
+	}
+	if change.Kind == Removed && !change.NotBuilt && len(s.all) > 0 && !s.all[0].InVmlinux() {
+		change.Note = "it was only in " + namesake(s.all[0])
+	}
 	if t.target.Kind == corpus.Config && len(s.all) > 0 {
 		if change.Kind == Added {
 			change.New = s.all[0].Text
@@ -85,30 +105,30 @@ func (t *tracker) wholly(change Change, s *State) []Change {
 func unnamed(v Variant) bool { return v.Definition != nil && v.Type.Name == "" }
 
 // namesakes compares one pair of the kernels' definitions, either of which may be missing.
-func (t *tracker) namesakes(old, now *State, p variantPair) ([]Change, error) {
-	if t.whole && t.target.Kind == corpus.Enumerator && !unnamed(p.old) && !unnamed(p.now) {
+func (t *tracker) namesakes(old, now *State, p Pair) ([]Change, error) {
+	if t.whole && t.target.Kind == corpus.Enumerator && !unnamed(p.Old) && !unnamed(p.New) {
 		return nil, nil
 	}
 	switch {
-	case p.old.Definition == nil:
-		return t.unpaired(Change{Kind: Added}, p.now, old), nil
-	case p.now.Definition == nil:
-		return t.unpaired(Change{Kind: Removed, Impact: Breaks}, p.old, now), nil
+	case p.Old.Definition == nil:
+		return t.unpaired(Change{Kind: Added}, p.New, now, old), nil
+	case p.New.Definition == nil:
+		return t.unpaired(Change{Kind: Removed, Impact: Breaks}, p.Old, old, now), nil
 	}
-	changes := t.definitions(p.old.Definition, p.now.Definition, old.Kernel, now.Kernel)
+	changes := t.definitions(p.Old.Definition, p.New.Definition, old.Kernel, now.Kernel)
 	if t.target.Kind == corpus.Enum {
 		var err error
 		if changes, err = t.withoutMovedValues(changes, p, old.Kernel, now.Kernel); err != nil {
 			return nil, err
 		}
 	}
-	if t.target.Path == "" && !shareModule(p.old, p.now) {
-		moved := Change{Kind: Module, Old: strings.Join(p.old.Modules, ","), New: strings.Join(p.now.Modules, ",")}
+	if t.target.Path == "" && !shareModule(p.Old, p.New) {
+		moved := Change{Kind: Module, Old: strings.Join(p.Old.Modules, ","), New: strings.Join(p.New.Modules, ",")}
 		changes = append([]Change{moved}, changes...)
 	}
 	if len(old.all) > 1 || len(now.all) > 1 {
 		changes = slices.Clone(changes)
-		name := namesake(p.old)
+		name := namesake(p.Old)
 		for i := range changes {
 			changes[i].Namesake = name
 		}
@@ -116,14 +136,20 @@ func (t *tracker) namesakes(old, now *State, p variantPair) ([]Change, error) {
 	return changes, nil
 }
 
-// unpaired reports a namesake that the other kernel lacks, if that is certain.
-func (t *tracker) unpaired(change Change, v Variant, other *State) []Change {
+// unpaired reports a namesake that s has and the other kernel lacks, if that is certain.
+func (t *tracker) unpaired(change Change, v Variant, s, other *State) []Change {
 	if !v.InVmlinux() && other.Kernel.Modules().Types != corpus.Complete ||
 		t.target.Kind == corpus.Func && !other.provesNoFunction(v) ||
 		t.target.Path != "" && t.parts(v.Definition).Empty() {
 		return nil
 	}
-	change.Namesake = namesake(v)
+	change.Namesake, change.NotBuilt = namesake(v), OtherBuild(s.Kernel, other.Kernel)
+	if v.Type != nil && v.Type.Kind.Tagged() && t.target.Kind != corpus.Enumerator {
+		change.subject = v.Type
+	}
+	if change.NotBuilt && change.Kind == Removed {
+		change.Note = notBuilt
+	}
 	return []Change{change}
 }
 
@@ -205,16 +231,16 @@ func configChange(old, now string) Change {
 
 // withoutMovedValues drops the removal of each enumerator that went to an
 // unnamed enum, and the addition of each that came from one.
-func (t *tracker) withoutMovedValues(changes []Change, p variantPair, from, to *corpus.Kernel) ([]Change, error) {
+func (t *tracker) withoutMovedValues(changes []Change, p Pair, from, to *corpus.Kernel) ([]Change, error) {
 	var kept []Change
 	for _, change := range changes {
 		if change.Kind != ValueAdded && change.Kind != ValueRemoved {
 			kept = append(kept, change)
 			continue
 		}
-		other, here := to, p.now
+		other, here := to, p.New
 		if change.Kind == ValueAdded {
-			other, here = from, p.old
+			other, here = from, p.Old
 		}
 		defs, err := other.Lookup(corpus.Symbol{Kind: corpus.Enumerator, Name: change.Path})
 		if err != nil {
@@ -228,9 +254,9 @@ func (t *tracker) withoutMovedValues(changes []Change, p variantPair, from, to *
 			kept = append(kept, change)
 		case t.whole: // the enumerator is compared as a symbol of its own
 		case change.Kind == ValueAdded:
-			kept = append(kept, valueChanges(defs[i].Type, p.now.Type, change.Path)...)
+			kept = append(kept, valueChanges(defs[i].Type, p.New.Type, change.Path)...)
 		default:
-			kept = append(kept, valueChanges(p.old.Type, defs[i].Type, change.Path)...)
+			kept = append(kept, valueChanges(p.Old.Type, defs[i].Type, change.Path)...)
 		}
 	}
 	return kept, nil

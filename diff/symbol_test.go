@@ -28,7 +28,7 @@ func TestNamesakes(t *testing.T) {
 		var got []string
 		for _, p := range pairNamesakes(corpus.Struct, c.old, c.now) {
 			var sides [2]string
-			for i, v := range []Variant{p.old, p.now} {
+			for i, v := range []Variant{p.Old, p.New} {
 				if v.Definition != nil {
 					sides[i] = namesake(v)
 				}

@@ -56,7 +56,7 @@ func (c *comparer) compare(old, now *btfscan.Type, only levels) {
 		return
 	}
 	at := place{only: only}
-	if old.Kind == btfscan.Typedef && now.Kind == btfscan.Typedef {
+	if old.Kind == now.Kind && (old.Kind == btfscan.Typedef || old.Kind == btfscan.Var) {
 		c.typedefs(at, old.Elem, now.Elem)
 		return
 	}
@@ -79,6 +79,10 @@ func (c *comparer) compare(old, now *btfscan.Type, only levels) {
 func (c *comparer) typedefs(at place, old, now *btfscan.Type) {
 	a, b := old.Underlying(), now.Underlying()
 	switch {
+	case len(at.only) > 0 && (a.Kind == btfscan.Pointer || b.Kind == btfscan.Pointer || a.Kind == btfscan.Array):
+		a, _ = leadsTo(a)
+		b, _ = leadsTo(b)
+		c.fields(at, a, b)
 	case a.Opaque || b.Opaque || !a.Kind.Tagged() || a.Kind.Composite() != b.Kind.Composite() || !b.Kind.Tagged():
 	case c.shallow && (sameName(old, now) || a.Kind == btfscan.Enum && (a.Name == "" || b.Name == "")):
 		c.size(at, a, b)

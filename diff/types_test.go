@@ -210,10 +210,9 @@ func TestFoldGivesACauseOnce(t *testing.T) {
 	wantLines(t, folded(Fold(Types(old, now)), ""),
 		"layout size went from 56 to 40 bytes",
 		"layout lock (struct mutex) shrank by 8 bytes: 3 fields moved",
-		"  breaks removed u64 list",
-		"layout other (struct mutex) shrank by 8 bytes; inside, as in lock",
-		"misreads inside f (struct s): x: int became u32",
-		"misreads inside g: as in f")
+		"layout other (struct mutex) shrank by 8 bytes",
+		"misreads inside f, g (struct s): x: int became u32",
+		"breaks inside lock, other (struct mutex): removed u64 list")
 }
 
 // Each level holds the one below twice, so there are 2^50 paths to the leaf.

@@ -21,18 +21,69 @@ func (w wording) name(path string) string {
 	return strings.TrimPrefix(path, w.in.path+".")
 }
 
-func (w wording) holder(h *holder) string {
+func (w wording) holder(h *holder) string { return w.name(h.path) + heldName(h) }
+
+// heldName names a holder's type in brackets, if it has a name.
+func heldName(h *holder) string {
 	old, now := h.old.String(), h.now.String()
 	switch {
 	case unqualified(h.now).Name == "":
-		return w.name(h.path)
+		return ""
 	case old != now:
-		return w.name(h.path) + " (" + old + ", now " + now + ")"
+		return " (" + old + ", now " + now + ")"
 	}
-	return w.name(h.path) + " (" + now + ")"
+	return " (" + now + ")"
 }
 
-func (w wording) change(c *Change) string { return w.sentence(c) + w.note(c) }
+// census counts changes by what they do, such as "2 members removed, 1 added".
+func census(changes []*Change) string {
+	verbs := [...]string{"removed", "renamed", "changed", "added", "resized", "moved"}
+	verbOf := map[Kind]int{FieldRenamed: 1, FieldType: 2, ValueChanged: 2, FieldAdded: 3, ValueAdded: 3, Size: 4, FieldOffset: 5}
+	var counts [len(verbs)]int
+	for _, c := range changes {
+		counts[verbOf[c.Kind]]++
+	}
+	var parts []string
+	for i, n := range counts {
+		switch {
+		case n == 0:
+		case parts != nil:
+			parts = append(parts, strconv.Itoa(n)+" "+verbs[i])
+		case n == 1:
+			parts = append(parts, "1 member "+verbs[i])
+		default:
+			parts = append(parts, strconv.Itoa(n)+" members "+verbs[i])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (w wording) change(c *Change) string {
+	if c.Kind == Added || c.Kind == Removed {
+		return presence(c)
+	}
+	return w.sentence(c) + w.note(c)
+}
+
+// presence words the coming or going of a symbol, or of one of its namesakes.
+func presence(c *Change) string {
+	text := c.Kind.String()
+	switch {
+	case c.NotBuilt && c.Kind == Added:
+		text = "built here, but not in the other kernel"
+	case c.NotBuilt:
+		text = c.Note
+	case c.Old+c.New+c.Note != "":
+		text += " (" + c.Old + c.New + c.Note + ")"
+	}
+	switch {
+	case c.Namesake == "":
+		return text
+	case c.subject == nil:
+		return "another of this name: " + text
+	}
+	return "another " + c.subject.Kind.String() + " of this name, of " + amount(c.subject.Size.Bits()) + ": " + text
+}
 
 func (w wording) note(c *Change) string {
 	if home, moved := strings.CutPrefix(c.Note, nowAt); moved {
@@ -47,11 +98,6 @@ func (w wording) note(c *Change) string {
 func (w wording) sentence(c *Change) string {
 	name := w.name(c.Path)
 	switch c.Kind {
-	case Added, Removed:
-		if value := c.Old + c.New; value != "" {
-			return c.Kind.String() + " (" + value + ")"
-		}
-		return c.Kind.String()
 	case Size:
 		if c.Path == "" || c.subject == nil {
 			return strings.TrimSpace(name + " size went from " + c.Old + " to " + c.New + " bytes")

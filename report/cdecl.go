@@ -42,6 +42,9 @@ func declareC(sym corpus.Symbol, def *corpus.Definition, width int) []string {
 		p.total(t)
 	case t.Kind.Tagged():
 		p.tagged(t, t.Name)
+	case t.Kind == btfscan.Var:
+		p.member("", "", btfscan.Member{Name: t.Name, Type: t.Elem}, 0)
+		p.total(t)
 	default:
 		p.member("", "", btfscan.Member{Name: functionName(sym, def), Type: t}, 0)
 	}

@@ -17,7 +17,7 @@ func Diff(w io.Writer, c *diff.Comparison, opts Options) error {
 	case JSON:
 		return writeDiffJSON(w, c)
 	case HTML:
-		return writeDiffHTML(w, c, c.Usage)
+		return writeDiffHTML(w, c, opts)
 	case Text, Markdown:
 	default:
 		return fmt.Errorf("cannot write a comparison as %q", opts.Format)
@@ -59,7 +59,7 @@ func (n byImpact) row(name string) []string {
 
 // tally counts symbols by kind and worst impact, and changes by kind and impact.
 type tally struct {
-	symbols [corpus.Var]byImpact
+	symbols [corpus.Var + 1]byImpact
 	changes [diff.ReturnType + 1]byImpact
 }
 
@@ -154,6 +154,11 @@ func (v *comparisonPage) all() {
 			v.results(results)
 		}
 	}
+	if diff.OtherBuild(v.Old, v.New) {
+		v.names("Not built in "+v.New.ID+" (breaks)", removed[:])
+		v.names("Not built in "+v.Old.ID+" (benign)", added[:])
+		return
+	}
 	v.names("Removed (breaks)", removed[:])
 	v.names("Added (benign)", added[:])
 }
@@ -178,7 +183,7 @@ func (v *comparisonPage) results(results []*diff.Result) {
 
 func (v *comparisonPage) result(r *diff.Result) {
 	v.caption(targetTitle(r.Target))
-	v.changes(r.Changes)
+	v.changes(r.Changes, r.Target.Path != "" || v.Impacts != nil || v.Usage != nil) // a filter picked them
 	v.uses(v.Usage, r.Target)
 }
 
@@ -224,7 +229,7 @@ func (v *comparisonPage) chosen() {
 // limits says where changes rest on a search of less than the whole kernel, or may not be all.
 func (v *comparisonPage) limits(r *diff.Result) {
 	for _, s := range []*diff.State{&r.Old, &r.New} {
-		if why := s.Why(); why != "" {
+		if why := s.Why(); why != "" && s.NotBuilt == "" {
 			v.labelled(0, "note", "in "+s.Kernel.ID+", "+why)
 		}
 	}
@@ -266,6 +271,8 @@ func quietText(r *diff.Result) (word, text string) {
 		return "hidden", "changed, but the filters leave out every change"
 	case r.Old.Status == corpus.Absent:
 		return "absent", "from both kernels"
+	case r.Old.Untyped() != "" && r.Old.Kernel != r.New.Kernel:
+		return "same", "present in both kernels, and neither gives its type"
 	}
 	return "same", "no change"
 }

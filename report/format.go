@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
 )
 
 // Format is a way to write a result, named as on the command line.
@@ -44,6 +46,10 @@ type Options struct {
 	Color bool
 	// Brief has text and Markdown leave out the layouts of a history, and the symbols of a whole comparison.
 	Brief bool
+	// Summary has text, Markdown and HTML give only the table of all histories and their real changes.
+	Summary bool
+	// Asked is what the user named, for a page's title and its notes. It may be nil.
+	Asked []corpus.Asked
 }
 
 func (o Options) width() int { return max(o.Width, 80) }

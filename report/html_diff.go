@@ -84,7 +84,8 @@ type diffQuiet struct {
 }
 
 // writeDiffHTML writes a comparison as a page. The usage may be nil.
-func writeDiffHTML(w io.Writer, c *diff.Comparison, usage *diff.Usage) error {
+func writeDiffHTML(w io.Writer, c *diff.Comparison, _ Options) error {
+	usage := c.Usage
 	page := diffPage{
 		htmlPage:   htmlPage{Title: c.Old.ID + " → " + c.New.ID, Kernels: slices.Compact([]*corpus.Kernel{c.Old, c.New})},
 		Comparison: c, Sourced: usage != nil, Impacts: []diff.Impact{diff.Breaks, diff.Misreads, diff.Layout, diff.Benign},

@@ -86,7 +86,7 @@ type symbolsPage struct {
 }
 
 // writeShowHTML writes the histories of some symbols in these kernels as one page.
-func writeShowHTML(w io.Writer, kernels []*corpus.Kernel, stream iter.Seq2[*diff.History, error]) error {
+func writeShowHTML(w io.Writer, kernels []*corpus.Kernel, stream iter.Seq2[*diff.History, error], _ Options) error {
 	var histories []*diff.History
 	for h, err := range stream {
 		if err != nil {

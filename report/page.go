@@ -23,7 +23,7 @@ type page struct {
 }
 
 func newPage(w io.Writer, opts Options) *page {
-	return &page{w: w, markdown: opts.Format == Markdown, color: opts.Color && opts.Format != Markdown, width: opts.width()}
+	return &page{w: termtext.Inert(w), markdown: opts.Format == Markdown, color: opts.Color && opts.Format != Markdown, width: opts.width()}
 }
 
 func (p *page) line(parts ...string) {
@@ -66,7 +66,7 @@ func (p *page) title(text string) {
 	}
 	text = termtext.Safe(text)
 	p.wrap("", 0, termtext.Bold, text)
-	p.line(strings.Repeat("=", min(len([]rune(text)), p.width)))
+	p.line(strings.Repeat("=", min(termtext.Width(text), p.width)))
 }
 
 // heading opens a section under a title.
@@ -167,7 +167,7 @@ func (p *page) table(header []string, rows [][]string, right ...int) {
 		if slices.Contains(right, i) {
 			t.Right = append(t.Right, len(t.Header))
 		}
-		t.Header = append(t.Header, termtext.Dim.Paint(p.color, name))
+		t.Header = append(t.Header, p.columnName(name))
 		for r, row := range rows {
 			t.Rows[r] = append(t.Rows[r], p.cell(row[i], name == "status"))
 		}
@@ -183,6 +183,15 @@ func (p *page) table(header []string, rows [][]string, right ...int) {
 	p.err = cmp.Or(p.err, write(p.w))
 }
 
+// columnName may have several lines.
+func (p *page) columnName(name string) string {
+	lines := strings.Split(name, "\n")
+	for i, line := range lines {
+		lines[i] = termtext.Dim.Paint(p.color, p.cell(line, false))
+	}
+	return strings.Join(lines, "\n")
+}
+
 func (p *page) cell(text string, colored bool) string {
 	if p.markdown {
 		return termtext.Markdown(text)
@@ -194,10 +203,19 @@ func (p *page) cell(text string, colored bool) string {
 	return text
 }
 
-// changes lists changes, each cause once.
-func (p *page) changes(changes []diff.Change) {
+// changes lists changes, each cause once. The inside of a member's named type gets one line, unless unfolded.
+func (p *page) changes(changes []diff.Change, unfolded bool) {
 	p.block()
-	p.summaries(diff.Fold(changes), 0)
+	for _, s := range diff.Fold(changes) {
+		switch {
+		case s.Nested && !unfolded:
+			p.labelled(0, s.Label(), strings.TrimPrefix(s.Text, s.Label()+" "))
+		case s.NotBuilt:
+			p.labelled(0, s.Label(), strings.TrimPrefix(s.Text, "not built here: "))
+		default:
+			p.summaries([]diff.Summary{s}, 0)
+		}
+	}
 }
 
 func (p *page) summaries(summaries []diff.Summary, depth int) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
@@ -20,29 +21,51 @@ func Show(w io.Writer, kernels []*corpus.Kernel, histories iter.Seq2[*diff.Histo
 	case JSON:
 		return writeShowJSON(w, kernels, histories)
 	case HTML:
-		return writeShowHTML(w, kernels, histories)
+		return writeShowHTML(w, kernels, histories, opts)
 	case Text, Markdown:
 	default:
 		return fmt.Errorf("cannot write a history as %q", opts.Format)
 	}
-	p, labels := newPage(w, opts), termtext.NewLabels(kernels)
+	p, o := newPage(w, opts), newOverview(kernels)
+	var held []*diff.History // until it is known whether an overview comes first
+	many := false
 	for h, err := range histories {
-		if err != nil {
-			return err
+		switch {
+		case cmp.Or(err, p.err) != nil:
+			return cmp.Or(err, p.err)
+		case opts.Summary:
+			o.add(h)
+			continue
 		}
+		if held, many = append(held, h), many || len(held) == mostOverviewed; many {
+			p.histories(held, o.labels, opts.Brief)
+			held = held[:0]
+		}
+	}
+	for i := 0; i < len(held) && len(held) > 1; i++ {
+		o.add(held[i])
+	}
+	if len(o.rows) > 0 {
+		p.writeOverview(o)
+	}
+	p.histories(held, o.labels, opts.Brief)
+	return p.err
+}
+
+// mostOverviewed is the most symbols that get an overview without asking for one.
+const mostOverviewed = 1000
+
+func (p *page) histories(histories []*diff.History, labels *termtext.Labels, brief bool) {
+	for _, h := range histories {
 		v := historyPage{page: p, History: h, labels: labels, briefs: make([]string, len(h.Shapes))}
 		p.title(targetTitle(h.Target))
 		p.paragraph(v.headline())
 		v.status()
-		if !opts.Brief {
+		if !brief {
 			v.shapes()
 		}
 		v.steps()
-		if p.err != nil {
-			break
-		}
 	}
-	return p.err
 }
 
 func targetTitle(t corpus.Target) string {
@@ -77,45 +100,49 @@ func (v *historyPage) headline() string {
 	case present == 0:
 		text = "Found in none of " + termtext.Count(total, "kernel")
 	}
-	if n := v.Count(corpus.Absent); n > 0 && n < total {
+	notBuilt := 0
+	for i := range v.States {
+		notBuilt += min(len(v.States[i].NotBuilt), 1)
+	}
+	if notBuilt > 0 {
+		text += ", not built in " + termtext.Number(notBuilt)
+	}
+	if n := v.Count(corpus.Absent) - notBuilt; n > 0 && n < total {
 		text += ", absent from " + termtext.Number(n)
 	}
 	if n := v.Count(corpus.Unknown); n > 0 {
 		text += ", unknown in " + termtext.Number(n)
 	}
-	if len(v.Shapes) > 1 && !v.inline() {
-		text += "; " + termtext.Count(len(v.Shapes), v.shapeNoun())
-	}
-	if len(v.Steps) == 0 {
-		if slices.ContainsFunc(v.States, func(s diff.State) bool { return s.Untyped() != "" }) {
-			text += ". No change in what is known"
-		} else if present > 1 {
-			text += ". No change"
+	shapes := 0
+	for _, shape := range v.Shapes {
+		if shape.Family == 0 && laidOut(shape.Definition) != nil {
+			shapes++
 		}
-		return text + "."
 	}
-	return text + ". " + worstText(v.Steps)
+	if shapes > 1 && !v.inline() {
+		text += "; " + termtext.Count(shapes, v.shapeNoun())
+	}
+	if len(v.Families) > 1 {
+		text += "; " + termtext.Count(len(v.Families)-1, "namesake") + " apart"
+	}
+	return text + "." + v.verdict()
 }
 
-// worstText tells the symbol's own changes from those within the types that it holds.
-func worstText(steps []diff.Step) string {
-	own, nested := -1, -1
-	for _, step := range steps {
-		for i := range step.Changes {
-			if c := &step.Changes[i]; c.Nested() {
-				nested = max(nested, int(c.Impact))
-			} else {
-				own = max(own, int(c.Impact))
-			}
-		}
+// verdict speaks of the symbol's own changes. It is a sentence with a space before it, or nothing.
+func (v *historyPage) verdict() string {
+	switch worst, changed := v.Worst(); {
+	case changed:
+		return " Worst impact: " + worst.String() + "."
+	case slices.ContainsFunc(v.Of(0).Steps, func(step diff.Step) bool { return len(builtChanges(step)) > 0 }):
+		return " Changed only inside the types that it holds."
+	case slices.ContainsFunc(v.States, func(s diff.State) bool { return s.ValuesCut() }):
+		return " Its value cannot be told in every kernel; no change in what is known."
+	case slices.ContainsFunc(v.States, func(s diff.State) bool { return s.Untyped() != "" }):
+		return " No change in what is known."
+	case v.Count(corpus.Present) > 1:
+		return " No change."
 	}
-	switch {
-	case own < 0:
-		return "Changed only inside the types it holds, at worst: " + diff.Impact(nested).String() + "."
-	case nested > own:
-		return "Worst impact: " + diff.Impact(own).String() + "; inside the types it holds: " + diff.Impact(nested).String() + "."
-	}
-	return "Worst impact: " + diff.Impact(own).String() + "."
+	return ""
 }
 
 func (v *historyPage) shapeNoun() string {
@@ -145,7 +172,8 @@ func (v *historyPage) status() {
 			cells[i] = v.cells(&v.States[at])
 		}
 		for start, end := 0, 0; start < len(cells); start = end {
-			for end < len(cells) && slices.EqualFunc(cells[start], cells[end], slices.Equal) {
+			for end < len(cells) && slices.EqualFunc(cells[start], cells[end], slices.Equal) &&
+				(end == start || termtext.Ranged(v.States[line.Kernels[end]].Kernel)) {
 				end++
 			}
 			run := v.labels.Run(v.States[line.Kernels[start]].Kernel, v.States[line.Kernels[end-1]].Kernel)
@@ -183,7 +211,7 @@ func (v *historyPage) footnote(text string) string {
 
 // cells gives a state's status, shape and detail: a row for each definition.
 func (v *historyPage) cells(s *diff.State) [][]string {
-	status := s.Status.String() + v.footnote(s.Why()+s.Untyped())
+	status := cellOf(v.History, s).Status + v.footnote(s.Why()+s.Untyped())
 	switch {
 	case s.LacksPart:
 		return [][]string{{status, "", v.Target.Name + " has no " + v.Target.Path}}
@@ -210,7 +238,14 @@ func (v *historyPage) cells(s *diff.State) [][]string {
 		if where == "" && len(s.Variants) > 1 {
 			where = "in " + corpus.Vmlinux
 		}
-		rows[i] = []string{status, label, joinSet(", ", attachment, v.brief(variant), where)}
+		brief := v.brief(variant)
+		if s.ValuesCut() && v.inline() {
+			brief = "value unknown"
+		}
+		if v.Shapes[variant.Shape].Family > 0 {
+			where = joinSet(" ", "a namesake", where)
+		}
+		rows[i] = []string{status, label, joinSet(", ", attachment, brief, where)}
 		status, attachment = "", ""
 	}
 	return rows
@@ -243,14 +278,19 @@ func joinSet(separator string, parts ...string) string {
 
 // modulesText names the first few modules, and nothing for vmlinux.
 func modulesText(modules []string) string {
-	const most = 6
-	switch {
-	case len(modules) == 0 || modules[0] == corpus.Vmlinux:
+	if len(modules) == 0 || modules[0] == corpus.Vmlinux {
 		return ""
-	case len(modules) > most:
-		return "in " + strings.Join(modules[:most-2], ", ") + " and " + termtext.Number(len(modules)-most+2) + " more"
 	}
-	return "in " + strings.Join(modules, ", ")
+	return "in " + someOfMany(modules)
+}
+
+// someOfMany lists a few names, or the first of many.
+func someOfMany(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return strings.Join(names[:most-2], ", ") + " and " + termtext.Number(len(names)-most+2) + " more"
+	}
+	return strings.Join(names, ", ")
 }
 
 // brief is what the status table says of a definition.
@@ -279,6 +319,8 @@ func briefOf(target corpus.Target, def *corpus.Definition) string {
 		return "= " + valueText(def.Type.Values[0], def.Type) + ", of " + def.Type.String()
 	case target.Kind == corpus.Tracepoint:
 		return tracepointText(def)
+	case target.Kind == corpus.Var && def.Type != nil:
+		return def.Type.String()
 	case target.Kind == corpus.Syscall:
 		return def.Text
 	case def.Type == nil || def.Type.Size == 0 && !def.Type.Kind.Tagged():
@@ -329,11 +371,17 @@ func (v *historyPage) shapes() {
 		return
 	}
 	noun := strings.ToUpper(v.shapeNoun()[:1]) + v.shapeNoun()[1:]
-	for _, shape := range v.Shapes {
-		if len(v.Shapes) == 1 {
+	for _, shape := range slices.SortedStableFunc(slices.Values(v.Shapes), func(a, b diff.Shape) int { return a.Family - b.Family }) {
+		switch {
+		case len(v.Shapes) == 1:
 			v.heading(noun)
-		} else {
+		case shape.Family > 0:
+			v.heading(noun + " " + shape.Label + ", of the " + v.namesake(shape.Family) + ": " + v.labels.Of(shape.Kernels...))
+		default:
 			v.heading(noun + " " + shape.Label + ": " + v.labels.Of(shape.Kernels...))
+		}
+		if slices.ContainsFunc(v.States, func(s diff.State) bool { return s.ValuesCut() && s.Kernel == shape.Kernels[0] }) {
+			v.paragraph("These are only the low 32 bits of each value.")
 		}
 		if v.Target.Path != "" {
 			texts := partTexts(shape.Definition, v.Target.Path)
@@ -346,16 +394,29 @@ func (v *historyPage) shapes() {
 	}
 }
 
-// steps gives the changes along each axis, and equal ones once.
+func (v *historyPage) namesake(family int) string {
+	return "namesake in " + someOfMany(v.Families[family].Modules)
+}
+
+// steps gives the changes along each axis, and equal ones once: those of the main line, then of each namesake.
 func (v *historyPage) steps() {
-	headings := [...]string{diff.Version: "Changes between versions", diff.Arch: "Differences between architectures", diff.Flavour: "Differences between flavours"}
-	transitions := v.Transitions()
-	for i, steps := range transitions {
-		if i == 0 || steps[0].Axis != transitions[i-1][0].Axis {
-			v.heading(headings[steps[0].Axis])
+	headings := [...]string{
+		diff.Version: "Changes between versions", diff.Arch: "Differences between architectures",
+		diff.Flavour: "Differences between flavours", diff.Unplaced: "Differences in kernels of unknown version",
+	}
+	for family := range max(len(v.Families), 1) {
+		// The status table has said which builds lack it.
+		transitions := slices.DeleteFunc(v.Of(family).Transitions(), func(steps []diff.Step) bool { return len(builtChanges(steps[0])) == 0 })
+		for i, steps := range transitions {
+			if heading := headings[steps[0].Axis]; i == 0 || steps[0].Axis != transitions[i-1][0].Axis {
+				if family > 0 {
+					heading += ", of the " + v.namesake(family)
+				}
+				v.heading(heading)
+			}
+			v.caption(v.stepCaptions(steps)...)
+			v.changes(steps[0].Changes, v.Target.Path != "")
 		}
-		v.caption(v.stepCaptions(steps)...)
-		v.changes(steps[0].Changes)
 	}
 }
 
@@ -371,7 +432,7 @@ func (v *historyPage) stepCaptions(steps []diff.Step) []string {
 			return append(lines, "and in "+termtext.Number(len(rest))+" more: "+v.labels.Of(rest...))
 		}
 		line := step.From.ID + " → " + step.To.ID
-		if step.Axis != diff.Version && step.From.Version.Series() != step.To.Version.Series() {
+		if step.Axis != diff.Version && termtext.Ranged(step.From) && termtext.Ranged(step.To) && step.From.Version.Series() != step.To.Version.Series() {
 			line += " (no baseline of this version; " + step.From.Version.String() + " is the nearest)"
 		}
 		lines = append(lines, line)

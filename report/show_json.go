@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // symbolJSON opens each entry of "symbols".
@@ -31,6 +32,7 @@ type changeJSON struct {
 	Cause    string `json:"cause,omitempty"`
 	Namesake string `json:"namesake,omitempty"`
 	Note     string `json:"note,omitempty"`
+	NotBuilt bool   `json:"not_built,omitempty"`
 }
 
 type stepJSON struct {
@@ -44,6 +46,7 @@ type stateJSON struct {
 	Kernel    string   `json:"kernel"`
 	Status    string   `json:"status"`
 	Reason    string   `json:"reason,omitempty"`
+	NotBuilt  bool     `json:"not_built,omitempty"`
 	Symbols   []string `json:"symbols,omitzero"`
 	Traceable *bool    `json:"traceable,omitempty"`
 	Attach    string   `json:"attach,omitempty"`
@@ -97,7 +100,7 @@ type jsonStream struct {
 }
 
 func newJSONStream(w io.Writer, kernels []*corpus.Kernel) *jsonStream {
-	s := &jsonStream{w: w}
+	s := &jsonStream{w: termtext.Inert(w)}
 	s.encoder = json.NewEncoder(&s.scratch)
 	s.encoder.SetEscapeHTML(false)
 	s.write("{", s.members(struct {
@@ -136,7 +139,7 @@ func (s *jsonStream) openSymbol(i int, t corpus.Target) {
 func (s *jsonStream) encodeChanges(changes []diff.Change) []string {
 	encoded := make([]string, len(changes))
 	for i, c := range changes {
-		encoded[i] = s.members(changeJSON{c.Kind.String(), c.Impact.String(), c.Path, c.Old, c.New, c.Cause, c.Namesake, c.Note})
+		encoded[i] = s.members(changeJSON{c.Kind.String(), c.Impact.String(), c.Path, c.Old, c.New, c.Cause, c.Namesake, c.Note, c.NotBuilt})
 	}
 	return encoded
 }
@@ -209,7 +212,7 @@ func typeID(t *btfscan.Type) btfscan.ID {
 }
 
 func newStateJSON(target corpus.Target, s *diff.State) stateJSON {
-	out := stateJSON{Kernel: s.Kernel.ID, Status: s.Status.String(), Reason: s.Why() + s.Untyped()}
+	out := stateJSON{Kernel: s.Kernel.ID, Status: s.Status.String(), Reason: s.Why() + s.Untyped(), NotBuilt: s.NotBuilt != ""}
 	if s.LacksPart {
 		out.Reason = target.Name + " has no " + target.Path
 	}
@@ -258,7 +261,7 @@ func newDefinitionJSON(target corpus.Target, def *corpus.Definition) definitionJ
 }
 
 func (out *definitionJSON) describe(t *btfscan.Type, parts diff.Parts) {
-	if out.Size = t.Size; t.Kind == btfscan.Typedef {
+	if out.Size = t.Size; t.Kind == btfscan.Typedef || t.Kind == btfscan.Var {
 		out.Type = t.Elem.String()
 	}
 	t = t.Underlying()

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,8 @@ from the kernels of -k or else from the corpus. Each change has an impact:
   layout    only code with fixed offsets is hurt
   benign    nobody is hurt
 
-Exit status: 0 answered; 1 --exit-code saw a change; 2 bad usage or input.`,
+Exit status: 0 answered; 1 --exit-code saw a change or could not tell; 2 bad usage
+or input, such as a symbol that names nothing.`,
 		Example: `  depcheck diff 5.10 6.1 task_struct func:vfs_unlink
   depcheck diff 6.1 6.12 --impact breaks,misreads
   depcheck diff 6.12 6.12,flavour=rt rdma_vt
@@ -56,7 +56,7 @@ Exit status: 0 answered; 1 --exit-code saw a change; 2 bad usage or input.`,
 	a.addStyleFlags(cmd, &flags.styleFlags, "give only the counts of a comparison of all symbols")
 	cmd.Flags().StringSliceVar(&flags.impacts, "impact", nil, "keep only changes with one of these `IMPACTS`: breaks, misreads, layout, benign")
 	cmd.Flags().StringArrayVar(&flags.sources, "source", nil, "keep only changes to what the source at `PATH` uses, and quote those lines; repeatable")
-	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with status 1 if a change is left")
+	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with status 1 if a change is left, or if an answer is unknown")
 	impacts := cobra.FixedCompletions([]string{"breaks", "misreads", "layout", "benign"}, cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("impact", impacts) // fails only for an unknown flag
 	return cmd
@@ -78,7 +78,16 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 		return err
 	}
 	defer set.Close()
-	c, unmatched, err := a.compare(ctx, set, old, now, texts)
+	q, err := a.resolve(ctx, set, texts)
+	if err != nil {
+		return err
+	}
+	var c *diff.Comparison
+	if opts.Asked = q.asked; len(texts) == 0 {
+		c, err = diff.Kernels(ctx, set, old, now)
+	} else {
+		c, err = diff.Symbols(ctx, set, old, now, q.targets)
+	}
 	if err != nil {
 		return err
 	}
@@ -93,11 +102,16 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	if err := a.write(a.output, func(w io.Writer) error { return report.Diff(w, c, opts) }); err != nil {
 		return err
 	}
-	a.suggest(set, unmatched, inNeither(c))
-	if !flags.exitCode {
-		return nil
+	switch {
+	case q.unmatched != nil || !flags.exitCode:
+		return q.unmatched
+	case c.Changed():
+		return errFound
+	case len(c.Unknown) > 0:
+		a.notef("depcheck: saw no change, but some symbols are unknown and were not compared")
+		return errFound
 	}
-	return a.diffStatus(c, unmatched)
+	return nil
 }
 
 // openPair opens OLD and NEW, and says which kernel it took where several matched.
@@ -116,40 +130,4 @@ func (a *app) openPair(ctx context.Context, specs []string) (set *corpus.Set, ol
 		}
 	}
 	return set, choices[0].Kernel, choices[1].Kernel, nil
-}
-
-func (a *app) compare(ctx context.Context, set *corpus.Set, old, now *corpus.Kernel, texts []string) (c *diff.Comparison, unmatched []string, err error) {
-	if len(texts) == 0 {
-		c, err = diff.Kernels(ctx, set, old, now)
-		return c, nil, err
-	}
-	targets, unmatched, err := expand(set, texts, a.sets)
-	if err != nil {
-		return nil, nil, err
-	}
-	c, err = diff.Symbols(ctx, set, old, now, targets)
-	return c, unmatched, err
-}
-
-func inNeither(c *diff.Comparison) []corpus.Target {
-	var missing []corpus.Target
-	for i := range c.Results {
-		if r := &c.Results[i]; r.Old.Status != corpus.Present && r.New.Status != corpus.Present {
-			missing = append(missing, r.Target)
-		}
-	}
-	return missing
-}
-
-// diffStatus is the verdict of --exit-code. A misspelt name must not pass for "no change".
-func (a *app) diffStatus(c *diff.Comparison, unmatched []string) error {
-	switch {
-	case c.Changed():
-		return errFound
-	case len(unmatched) > 0:
-		return errors.New("--exit-code cannot vouch for a name that matches nothing")
-	case len(c.Unknown) > 0:
-		a.warn(errors.New("saw no change, but some symbols are unknown and were not compared"))
-	}
-	return nil
 }

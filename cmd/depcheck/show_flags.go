@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +20,7 @@ var historyFormats = []report.Format{report.Text, report.JSON, report.Markdown, 
 
 func (a *app) addStyleFlags(cmd *cobra.Command, style *styleFlags, briefUsage string) {
 	a.addOutputFlag(cmd)
-	cmd.Flags().StringVar(&style.format, "format", "text", "`FORMAT` of the result: text, json, markdown or html")
+	cmd.Flags().StringVar(&style.format, "format", "", "`FORMAT` of the result: text, json, markdown or html (default: as -o's name ends, else text)")
 	cmd.Flags().BoolVar(&style.brief, "brief", false, "in text and Markdown, "+briefUsage)
 	var names []string
 	for _, format := range historyFormats {
@@ -30,7 +32,12 @@ func (a *app) addStyleFlags(cmd *cobra.Command, style *styleFlags, briefUsage st
 func (a *app) reportOptions(style styleFlags) (opts report.Options, err error) {
 	opts.Width, opts.Color = a.screen(a.output)
 	opts.Brief = style.brief
-	opts.Format, err = report.ParseFormat(style.format, historyFormats...)
+	opts.Format = report.Text
+	if style.format != "" {
+		opts.Format, err = report.ParseFormat(style.format, historyFormats...)
+	} else if named, err := report.ParseFormat(strings.TrimPrefix(filepath.Ext(a.output), "."), historyFormats...); err == nil {
+		opts.Format = named
+	}
 	return opts, err
 }
 

@@ -25,6 +25,9 @@ func NewLabels(all []*corpus.Kernel) *Labels {
 	lineOf := map[[2]string]int{}
 	for _, k := range all {
 		key := [2]string{k.Arch, k.Flavour}
+		if !Ranged(k) {
+			key = [2]string{k.ID} // a line of its own
+		}
 		line, ok := lineOf[key]
 		if !ok {
 			line, lineOf[key] = len(l.lines), len(l.lines)
@@ -38,11 +41,14 @@ func NewLabels(all []*corpus.Kernel) *Labels {
 	return l
 }
 
+// Ranged reports whether a kernel may stand in a range: only one whose version is known may.
+func Ranged(k *corpus.Kernel) bool { return k.Version != corpus.Version{} }
+
 // Of names some kernels, such as "5.10 to 6.12 x86_64; 6.12 arm64, s390x". Of
 // many runs it names the first few, and counts the remaining kernels.
 func (l *Labels) Of(kernels ...*corpus.Kernel) string {
 	const most = 10
-	if len(kernels) == len(l.places) && len(l.lines) > 1 {
+	if len(kernels) == len(l.places) && (l.arches || l.flavours) {
 		return "all " + Count(len(kernels), "kernel")
 	}
 	kernels = slices.Clone(kernels)
@@ -87,6 +93,8 @@ func (l *Labels) Run(first, last *corpus.Kernel) string {
 		return from
 	case first == last:
 		return first.ID
+	case !Ranged(first) || !Ranged(last):
+		return from + ", " + to
 	case first.Version.Series() == last.Version.Series():
 		from, to = first.ID, last.ID
 	}
@@ -96,7 +104,7 @@ func (l *Labels) Run(first, last *corpus.Kernel) string {
 func (l *Labels) end(k *corpus.Kernel, outward int) string {
 	p := l.places[k]
 	line, next := l.lines[p.line], p.at+outward
-	if k.Version.String() == "" || next >= 0 && next < len(line) && line[next].Version.Series() == k.Version.Series() {
+	if !Ranged(k) || next >= 0 && next < len(line) && line[next].Version.Series() == k.Version.Series() {
 		return k.ID
 	}
 	return k.Version.String()
@@ -113,4 +121,16 @@ func (l *Labels) Line(k *corpus.Kernel) string {
 		return k.Flavour
 	}
 	return ""
+}
+
+// Brief names one kernel, and leaves out what it shares with the first of all: "6.1", "6.12 rt", "6.12 arm64".
+func (l *Labels) Brief(k *corpus.Kernel) string {
+	name, first := l.Run(k, k), l.lines[0][0]
+	if name != k.ID && k.Arch != first.Arch {
+		name += " " + k.Arch
+	}
+	if name != k.ID && k.Flavour != first.Flavour {
+		name += " " + k.Flavour
+	}
+	return name
 }

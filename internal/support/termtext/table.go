@@ -32,15 +32,17 @@ func (t Table) measure() (widths, least []int) {
 	columns := len(t.alignments())
 	widths, least = make([]int, columns), make([]int, columns)
 	for i, name := range t.Header {
-		widths[i], least[i] = visibleWidth(name), visibleWidth(name)
+		for line := range strings.SplitSeq(name, "\n") {
+			widths[i], least[i] = max(widths[i], Width(line)), max(least[i], Width(line))
+		}
 	}
 	for _, row := range t.Rows {
 		for i, cell := range row {
 			for line := range strings.SplitSeq(cell, "\n") {
-				widths[i] = max(widths[i], visibleWidth(line))
+				widths[i] = max(widths[i], Width(line))
 			}
 			for word := range strings.FieldsSeq(cell) {
-				least[i] = max(least[i], visibleWidth(word))
+				least[i] = max(least[i], Width(word))
 			}
 		}
 	}

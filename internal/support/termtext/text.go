@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 )
 
 // Safe spells out what a terminal would obey or hide: control characters, line
@@ -71,7 +73,7 @@ func Fence(text string, n int) string {
 	return strings.Repeat("`", n)
 }
 
-// Wrap breaks text at spaces into lines of at most width characters. A longer
+// Wrap breaks text at spaces into lines of at most width columns. A longer
 // word has a line to itself, whole, so that it can be searched for and copied.
 func Wrap(text string, width int) []string {
 	if len(text) <= width {
@@ -80,7 +82,7 @@ func Wrap(text string, width int) []string {
 	var lines []string
 	start, at, used := 0, 0, 0 // the line so far starts at start, and the next word at at
 	for word := range strings.SplitSeq(text, " ") {
-		length := visibleWidth(word)
+		length := Width(word)
 		if at > start && used+length > width {
 			lines = append(lines, text[start:at-1])
 			start, used = at, 0
@@ -90,15 +92,8 @@ func Wrap(text string, width int) []string {
 	return append(lines, text[start:])
 }
 
-// visibleWidth counts the characters of text, less what [Color.Paint] added.
-func visibleWidth(text string) int {
-	before, code, painted := strings.Cut(text, "\x1b[")
-	if !painted {
-		return utf8.RuneCountInString(text)
-	}
-	_, after, _ := strings.Cut(code, "m")
-	return utf8.RuneCountInString(before) + visibleWidth(after)
-}
+// Width is how many columns text takes on a terminal, less what [Color.Paint] added.
+func Width(text string) int { return twwidth.WidthWithOptions(text, twwidth.Options{}) }
 
 // Count gives a number with its noun, such as "1 kernel" or "4,229 kernels".
 func Count(n int, noun string) string {
