@@ -16,6 +16,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
 )
 
@@ -169,7 +170,7 @@ func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
 	if named := releaseOfPath(a.path); d.image == nil && (m.Path == path.Base(m.Path) && isVmlinux(m.Path) || releaseIn(d.release) == "" && releaseIn(named) != "") {
 		d.release = named
 	}
-	if a.isTar && in.content != contentOther && d.image == nil && namesBTF(m.Path) && !isVmlinux(m.Path) {
+	if a.isTar && in.content != contentOther && d.image == nil && naming.IsBTF(m.Path) && !isVmlinux(m.Path) {
 		d.origin = ExternalBTF // as BTFHub packs it
 	}
 	a.kernels, a.last = append(a.kernels, d), cmp.Or(d.types, a.last)

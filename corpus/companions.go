@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 )
 
 // companion is what a file that came with a bare vmlinux is, going by its name.
@@ -26,7 +28,7 @@ const partialMarker = "modules.partial"
 // companionOf also returns the release at the end of a name such as config-6.1.0-50-amd64.
 func companionOf(path string) (kind companion, release string) {
 	name, rest, _ := strings.Cut(strings.TrimSuffix(stem(path), ".txt"), "-")
-	if companionNames[name] == noCompanion || isKO(path) || namesBTF(path) {
+	if companionNames[name] == noCompanion || isKO(path) || naming.IsBTF(path) {
 		return noCompanion, ""
 	}
 	if releaseIn(rest) != "" {

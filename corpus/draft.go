@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
 )
 
@@ -126,7 +127,7 @@ func (d *draft) identify() *Kernel {
 	}
 	k := &Kernel{
 		Release: cmp.Or(d.name, d.release), Flavour: defaultFlavour, Origin: d.origin,
-		Arch:      cmp.Or(archOfTypes(d.types), d.arch, archInName(d.release), archInName(d.path), unknownArch),
+		Arch:      cmp.Or(archOfTypes(d.types), d.arch, naming.ArchIn(d.release), naming.ArchIn(d.path), unknownArch),
 		BigEndian: d.types.ByteOrder() == binary.BigEndian, PointerSize: d.types.PointerSize(),
 		digest: d.digest, label: labelOfPath(d.path), place: placeOfPath(d.path),
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 )
 
 const (
@@ -18,32 +19,9 @@ const (
 	unknownArch    = "unknown"
 )
 
-var archSynonyms = [][]string{
-	{"x86_64", "amd64", "x64"},
-	{"arm64", "aarch64"},
-	{"arm", "armhf", "armel", "armmp", "armv7l", "armv7hl", "armv7"},
-	{"i686", "i386", "686", "x86"},
-	{"ppc64le", "ppc64el", "powerpc64le"},
-	{"ppc64", "powerpc64"},
-	{"ppc", "powerpc"},
-	{"riscv64", "riscv"},
-	{"s390x", "s390"},
-	{"loongarch64", "loong64"},
-	{"mips64", "mips64el"},
-	{"mips", "mipsel"},
-	{"sparc64"},
-}
-
 // CanonicalArch turns any name of an architecture, such as amd64 or aarch64,
 // into the one that [Kernel.Arch] uses. It returns "" for an unknown name.
-func CanonicalArch(name string) string {
-	for _, names := range archSynonyms {
-		if slices.Contains(names, strings.ToLower(name)) {
-			return names[0]
-		}
-	}
-	return ""
-}
+func CanonicalArch(name string) string { return naming.Arch(name) }
 
 // archOfTypes tells the architecture by a register that only its pt_regs has.
 func archOfTypes(types *btfscan.Table) string {
@@ -79,19 +57,6 @@ func archOfTypes(types *btfscan.Table) string {
 		return byWidth("mips64", "mips")
 	case has("tstate"):
 		return "sparc64"
-	}
-	return ""
-}
-
-// archInName finds the last word of a release or a path that names an architecture.
-func archInName(name string) string {
-	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	words := strings.FieldsFunc(strings.ReplaceAll(name, "x86_64", "amd64"), isSeparator)
-	for i, word := range slices.Backward(words) {
-		// In 5.4.0-686-generic the number counts builds.
-		if arch := CanonicalArch(word); arch != "" && (word != "686" || i == len(words)-1 || words[i+1] == "pae") {
-			return arch
-		}
 	}
 	return ""
 }
@@ -179,7 +144,7 @@ func releaseOfPath(path string) string {
 // release under several: "18.04" of ubuntu/18.04/x86_64/5.4.0-91-generic.btf.
 // No other directory counts, so that a corpus does not depend on where its files lay.
 func labelOfPath(path string) string {
-	if abs, err := filepath.Abs(path); err == nil && namesBTF(path) && CanonicalArch(filepath.Base(filepath.Dir(abs))) != "" {
+	if abs, err := filepath.Abs(path); err == nil && naming.IsBTF(path) && CanonicalArch(filepath.Base(filepath.Dir(abs))) != "" {
 		return filepath.Base(filepath.Dir(filepath.Dir(abs)))
 	}
 	return ""
@@ -198,7 +163,7 @@ func placeOfPath(path string) string {
 
 // plainID is the release, and the architecture unless that goes without saying.
 func (k *Kernel) plainID() string {
-	if k.Arch == baselineArch || k.Arch == unknownArch || k.Origin == Program || archInName(k.Release) == k.Arch {
+	if k.Arch == baselineArch || k.Arch == unknownArch || k.Origin == Program || naming.ArchIn(k.Release) == k.Arch {
 		return k.Release
 	}
 	return k.Release + "." + k.Arch

@@ -1,8 +1,16 @@
 package corpus
 
 import (
+	"maps"
+	"os"
+	"path"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 )
 
 func TestReleasesLandOnTheirAxes(t *testing.T) {
@@ -28,7 +36,7 @@ func TestReleasesLandOnTheirAxes(t *testing.T) {
 		{"6.9.7-zen1-1-zen", "", "zen"},
 		{"6.13.0-rc3-00042-g1a2b3c4d5e6f-dirty", "", "generic"},
 	} {
-		if arch, flavour := archInName(c[0]), flavourOf(c[0]); arch != c[1] || flavour != c[2] {
+		if arch, flavour := naming.ArchIn(c[0]), flavourOf(c[0]); arch != c[1] || flavour != c[2] {
 			t.Errorf("%s: got %q %q, want %q %q", c[0], arch, flavour, c[1], c[2])
 		}
 	}
@@ -55,7 +63,7 @@ func fakeKernels(releases ...string) []*Kernel {
 	var kernels []*Kernel
 	for i, release := range releases {
 		k := &Kernel{Release: release, Arch: "x86_64", Flavour: flavourOf(release), digest: digest(i) << 32}
-		if arch := archInName(release); arch != "" {
+		if arch := naming.ArchIn(release); arch != "" {
 			k.Arch = arch
 		}
 		k.Version, _, _ = parseVersion(release)
@@ -97,5 +105,24 @@ func TestStablePatch(t *testing.T) {
 		if got := stablePatch(c.series, []byte(c.banner), []byte(c.config)); got != c.want {
 			t.Errorf("%s%s: got %d", c.banner, c.config, got)
 		}
+	}
+}
+
+func TestDepSurfKernelsLandOnTheirAxes(t *testing.T) {
+	manifest := must(os.ReadFile(testenv.Root("examples", "manifests", "depsurf.yaml")))
+	keys := regexp.MustCompile(`url: \S+`).FindAllString(string(manifest), -1)
+	counts, versions := map[string]int{}, map[Version]bool{}
+	for _, key := range keys {
+		release, _, _ := strings.Cut(releaseIn(path.Base(key)), "-dbgsym")
+		version, _, _ := parseVersion(release)
+		versions[version] = true
+		counts[naming.ArchIn(path.Base(key))+" "+flavourOf(release)]++
+	}
+	want := map[string]int{
+		"x86_64 generic": 17, "arm64 generic": 1, "arm generic": 1, "ppc64le generic": 1, "riscv64 generic": 1,
+		"x86_64 aws": 1, "x86_64 azure": 1, "x86_64 gcp": 1, "x86_64 lowlatency": 1,
+	}
+	if !maps.Equal(counts, want) || len(versions) != 17 {
+		t.Errorf("got %v, in %d versions", counts, len(versions))
 	}
 }

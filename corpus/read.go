@@ -7,12 +7,10 @@ import (
 	"iter"
 	"maps"
 	"os"
-	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"sync"
 
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
@@ -72,7 +70,7 @@ func (r reader) read(paths []string, key func(job) string) iter.Seq[batch] {
 		var last batch
 		for _, spec := range paths {
 			if !heard[spec] && r.ctx.Err() == nil {
-				last.errs = append(last.errs, fmt.Errorf("%s: %w; %s", spec, errNoKernel, whatToGive))
+				last.errs, last.failed = append(last.errs, fmt.Errorf("%s: %w; %s", spec, errNoKernel, whatToGive)), append(last.failed, spec)
 			}
 		}
 		yield(last)
@@ -108,23 +106,15 @@ func mayBePart(path string) bool {
 		return false
 	}
 	defer in.Close()
-	return in.content != contentBTF && in.content != contentCorpus && (in.content != contentTar || !namesBTF(path))
+	return in.content != contentBTF && in.content != contentCorpus && (in.content != contentTar || !naming.IsBTF(path))
 }
 
 // allTogether lets any parts join.
 func allTogether(job) string { return "all" }
 
-var buildNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+\.\d+(\.\d+)?(-\d+\b)?`) })
-
 // byFileName lets parts join whose names agree in version and architecture, so
 // that a long import holds few kernels in memory at a time.
-func byFileName(j job) string {
-	name := filepath.Base(j.path)
-	if !buildNumber().MatchString(name) {
-		name = filepath.Base(filepath.Dir(j.path))
-	}
-	return buildNumber().FindString(name) + " " + archInName(name)
-}
+func byFileName(j job) string { return naming.PartKey(j.path) }
 
 func (r reader) readBatch(jobs []job) batch {
 	b := batch{bySpec: map[string][]*Kernel{}}

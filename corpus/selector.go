@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -104,12 +105,7 @@ func (s *Selector) mention(t term) string {
 func nearest(word string, kernels []*Kernel) string {
 	var words []string
 	for _, k := range kernels {
-		words = append(words, k.Version.String(), k.Flavour, k.Arch, k.ID)
-		for _, synonyms := range archSynonyms {
-			if synonyms[0] == k.Arch {
-				words = append(words, synonyms...)
-			}
-		}
+		words = append(append(words, k.Version.String(), k.Flavour, k.ID), naming.Synonyms(k.Arch)...)
 	}
 	slices.Sort(words)
 	if near := spell.Nearest(word, slices.Compact(words)); len(near) > 0 && near[0] != "" {

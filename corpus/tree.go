@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 )
 
 // find lists what there is to read for each spec, which is a path or NAME=PATH.
@@ -110,12 +112,6 @@ func isModuleTree(dir string) bool {
 	return filepath.Base(parent) == "modules" && filepath.Base(filepath.Dir(parent)) == "lib"
 }
 
-func hasPart(path, part string) bool {
-	return slices.Contains(strings.Split(strings.ToLower(filepath.Base(path)), ".")[1:], part)
-}
-
-func namesBTF(path string) bool { return hasPart(path, "btf") }
-
 // isKO reports whether a file is named like a module: x.ko, x.ko.xz, x.ko.debug.
 func isKO(path string) bool {
 	return strings.HasPrefix(strings.TrimPrefix(filepath.Base(path), stem(path)), ".ko")
@@ -137,12 +133,12 @@ func startsLikeKernel(name string) bool {
 func claimsKernel(path string) bool {
 	name, ext := stem(path), strings.ToLower(filepath.Ext(path))
 	switch {
-	case slices.Contains([]string{".deb", ".ddeb", ".rpm", ".corpus"}, ext):
+	case naming.IsPackage(path) || ext == ".corpus":
 		return true
-	case len(ext) > 1 && !strings.ContainsAny(ext, "0123456789-") && strings.HasSuffix(name, ext) && ext != ".efi" || hasPart(path, "sha256"):
+	case len(ext) > 1 && !strings.ContainsAny(ext, "0123456789-") && strings.HasSuffix(name, ext) && ext != ".efi" || naming.HasEnding(path, "sha256"):
 		return false // vmlinux.h, 5.4.0.btf.sha256, vmlinuz-6.1.hmac
 	}
-	return namesBTF(path) || name == Vmlinux || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "vmlinuz")
+	return naming.IsBTF(path) || name == Vmlinux || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "vmlinuz")
 }
 
 // minImageSize spares a search from reading every small file whole.

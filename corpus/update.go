@@ -21,6 +21,8 @@ type Outcome struct {
 	Unchanged []string
 	// Failed says why each source that could not be read was left out.
 	Failed []error
+	// Unread are those sources.
+	Unread []string
 }
 
 // Add reads kernels into a corpus file, which it creates if need be. A source
@@ -37,7 +39,7 @@ func Add(ctx context.Context, path string, sources []string, opts Options) (Outc
 	defer e.end()
 	var outcome Outcome
 	for b := range (reader{ctx, opts}).read(sources, byFileName) {
-		outcome.Failed = append(outcome.Failed, b.errs...)
+		outcome.Failed, outcome.Unread = append(outcome.Failed, b.errs...), append(outcome.Unread, b.failed...)
 		err := e.add(b, &outcome)
 		if b.file != nil {
 			b.file.close()

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/sync"
 )
 
 func init() { commands = append(commands, (*app).corpusCommand) }
@@ -54,7 +55,7 @@ func (a *app) corpusFile() (string, error) {
 }
 
 func (a *app) corpusAddCommand() *cobra.Command {
-	var network corpus.Network
+	var network sync.Network
 	cmd := &cobra.Command{
 		Use:   "add SOURCE...",
 		Short: "Read kernels into the corpus",
@@ -94,7 +95,7 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 			if err != nil {
 				return err
 			}
-			return a.addKernels(cmd.Context(), file, files, corpus.Network{Offline: true})
+			return a.addKernels(cmd.Context(), file, files, sync.Network{Offline: true})
 		},
 	}
 	a.addCorpusFlag(cmd)
@@ -103,12 +104,22 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 	return cmd
 }
 
-func (a *app) addKernels(ctx context.Context, file string, sources []string, network corpus.Network) error {
-	outcome, err := corpus.AddURLs(ctx, file, sources, network, a.corpusOptions())
-	if err != nil {
+func (a *app) addKernels(ctx context.Context, file string, sources []string, network sync.Network) error {
+	var outcome corpus.Outcome
+	network.Progress = a.downloadProgress
+	failed, err := sync.Add(ctx, a.into(ctx, file, &outcome), sources, network)
+	if outcome.Failed = append(failed, outcome.Failed...); err != nil {
 		return errors.Join(append(outcome.Failed, err)...)
 	}
 	return a.reportAdded(file, outcome)
+}
+
+// into adds to a corpus file, and leaves what came of that in outcome.
+func (a *app) into(ctx context.Context, file string, outcome *corpus.Outcome) sync.Corpus {
+	return sync.Corpus{Path: file, Add: func(paths []string) (unread []string, err error) {
+		*outcome, err = corpus.Add(ctx, file, paths, a.corpusOptions())
+		return outcome.Unread, err
+	}}
 }
 
 // reportAdded lists what a change added, and fails if a source did.

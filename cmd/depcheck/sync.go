@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/sync"
 )
 
 func init() { corpusCommands = append(corpusCommands, (*app).corpusSyncCommand) }
@@ -15,7 +16,7 @@ func init() { corpusCommands = append(corpusCommands, (*app).corpusSyncCommand) 
 const defaultManifest = "corpus.yaml"
 
 func (a *app) corpusSyncCommand() *cobra.Command {
-	var opts corpus.SyncOptions
+	var opts sync.Options
 	cmd := &cobra.Command{
 		Use:   "sync [MANIFEST]",
 		Short: "Download and add the kernels that a manifest lists",
@@ -46,16 +47,17 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 			if err != nil {
 				return err
 			}
-			opts.Options = a.corpusOptions()
-			result, err := corpus.Sync(cmd.Context(), file, manifest, opts)
-			if err != nil {
-				return errors.Join(append(result.Failed, err)...)
+			var outcome corpus.Outcome
+			opts.Progress = a.downloadProgress
+			result, err := sync.Sync(cmd.Context(), a.into(cmd.Context(), file, &outcome), manifest, opts)
+			if outcome.Failed = append(result.Failed, outcome.Failed...); err != nil {
+				return errors.Join(append(outcome.Failed, err)...)
 			}
 			if result.LockFile != "" {
 				printLine(a.stdout, "wrote %s", result.LockFile)
 			}
 			printLine(a.stdout, "files: %d; downloaded: %d; in the corpus already: %d", result.Files, result.Downloaded, result.Held)
-			return a.reportAdded(file, result.Outcome)
+			return a.reportAdded(file, outcome)
 		},
 	}
 	a.addCorpusFlag(cmd)
@@ -69,7 +71,7 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 	return cmd
 }
 
-func addNetworkFlags(cmd *cobra.Command, n *corpus.Network) {
+func addNetworkFlags(cmd *cobra.Command, n *sync.Network) {
 	flags := cmd.Flags()
 	flags.StringVar(&n.CacheDir, "cache-dir", "", "keep downloads in `DIR` (default: depcheck in your cache directory)")
 	flags.BoolVar(&n.Offline, "offline", false, "open no connection")

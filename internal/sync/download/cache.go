@@ -164,8 +164,9 @@ func (p *partial) prepare(header http.Header) {
 }
 
 func (p *partial) receive(response *http.Response) error {
-	if p.Sum == "" && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
-		return final{errors.New("this is a web page; give the address of the file itself")}
+	if got := response.Header.Get("Content-Range"); response.StatusCode == http.StatusPartialContent && !strings.HasPrefix(got, fmt.Sprintf("bytes %d-", p.done)) {
+		p.done = 0 // the next try asks for the whole
+		return errors.New("the server sent another part of the file than was asked for")
 	}
 	if response.StatusCode != http.StatusPartialContent {
 		p.hash.Reset()

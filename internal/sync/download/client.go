@@ -61,6 +61,7 @@ func NewClient(s Settings) (*Client, error) {
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
+	next.Header.Del("Referer") // it would carry the query
 	switch {
 	case len(via) >= 10:
 		return final{errors.New("too many redirects")}
@@ -73,11 +74,8 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // ParseURL accepts an address that a [Client] can fetch.
 func ParseURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
-	if err != nil {
-		return nil, fmt.Errorf("not a URL: %w", errors.Unwrap(err)) // the wrapper would show a password
-	}
-	if u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-		return nil, fmt.Errorf("%q is not an http:// or https:// URL", Public(u))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, errors.New("the address is not an http:// or https:// URL") // to quote it could show a secret
 	}
 	return u, nil
 }
@@ -91,11 +89,19 @@ func Join(mirror *url.URL, name string) *url.URL {
 	return &u
 }
 
-// Public spells a URL without its user name and password.
+// Public spells a URL without the parts that may be secret: user name, password, query and fragment.
 func Public(u *url.URL) string {
-	public := *u
-	public.User = nil
-	return public.String()
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+// discreet leaves out the query of any address that an error quotes, such as a redirect's.
+type discreet struct{ error }
+
+func (d discreet) Unwrap() error { return d.error }
+
+func (d discreet) Error() string {
+	text, _, _ := strings.Cut(d.error.Error(), "?")
+	return text
 }
 
 // final marks an error that a retry would meet again.
@@ -174,7 +180,7 @@ func (c *Client) try(ctx context.Context, u *url.URL, prepare func(http.Header),
 	prepare(request.Header)
 	response, err := c.http.Do(request)
 	if err != nil {
-		return errors.Unwrap(err) // the wrapper repeats the URL
+		return discreet{errors.Unwrap(err)} // the wrapper repeats the URL
 	}
 	defer response.Body.Close()
 	if err := statusError(response); err != nil {

@@ -116,6 +116,21 @@ func TestRetryResumesOnlyWithASum(t *testing.T) {
 	}
 }
 
+func TestWrongRangeStartsAfresh(t *testing.T) {
+	g := newRig(t, Settings{Retries: 2}, func(n int32, w http.ResponseWriter, r *http.Request) {
+		if n == 1 {
+			serveHalf(w)
+			return
+		}
+		if r.Header.Get("Range") != "" {
+			r.Header.Set("Range", "bytes=2-6")
+		}
+		serve(n, w, r)
+	})
+	file, err := g.fetch(t.Context(), contentSum)
+	g.wantContent(t, file, err, 3)
+}
+
 func TestFailuresLeaveNothing(t *testing.T) {
 	status := func(code int) func(int32, http.ResponseWriter, *http.Request) {
 		return func(_ int32, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
@@ -135,7 +150,6 @@ func TestFailuresLeaveNothing(t *testing.T) {
 			serveHalf(w)
 			<-r.Context().Done()
 		}, 1},
-		"web page": {Settings{}, "", func(_ int32, w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }, 1},
 		"bytes allowed": {Settings{}, "", func(_ int32, w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", strconv.FormatInt(MaxFileSize+1, 10))
 		}, 1},

@@ -1,6 +1,9 @@
-package corpus
+// Package sync brings the files that a manifest lists to this machine, checks them
+// against a lock file, and hands them to a corpus. It alone uses the network.
+package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
@@ -28,11 +32,19 @@ type Network struct {
 	Retries int
 	// Jobs is how many files are fetched at once. Zero means 4.
 	Jobs int
+	// Progress, if set, hears of a download of total steps, and returns how to show its steps and its end.
+	Progress func(total int64) (add func(steps int64), done func())
 }
 
-// SyncOptions adjust [Sync]. The zero value is ready to use.
-type SyncOptions struct {
-	Options
+// Corpus is where the files go.
+type Corpus struct {
+	Path string
+	// Add reads files into it, and returns those of them that gave no kernel.
+	Add func(paths []string) (unread []string, err error)
+}
+
+// Options adjust [Sync]. The zero value is ready to use.
+type Options struct {
 	Network
 	// Update resolves every source afresh, and replaces what the lock file says.
 	Update bool
@@ -45,10 +57,10 @@ type SyncOptions struct {
 	BTFHubMirror string
 }
 
-// SyncResult says what [Sync] did.
-type SyncResult struct {
-	// Outcome leaves out the kernels of the files that were Held.
-	Outcome
+// Result says what [Sync] did.
+type Result struct {
+	// Failed says why each source that did not get as far as [Corpus.Add] was left out.
+	Failed []error
 	// Files is how many files the manifest stands for. Of those, Held were in the
 	// corpus already and were not read, and Downloaded were not in the cache.
 	Files, Held, Downloaded int
@@ -61,46 +73,36 @@ type SyncResult struct {
 // A file that no longer has its sum is refused. Sync removes no kernel.
 //
 // Sources that fail are listed in the result, and do not stop the others.
-func Sync(ctx context.Context, file, manifestPath string, opts SyncOptions) (SyncResult, error) {
+func Sync(ctx context.Context, into Corpus, manifestPath string, opts Options) (Result, error) {
 	s, err := newSyncer(manifestPath, opts)
 	if err != nil {
-		return SyncResult{}, err
+		return Result{}, err
 	}
 	defer s.client.Close()
 	s.resolve(ctx)
 	if err := s.checkLocked(); err != nil {
-		return SyncResult{}, err
+		return Result{}, err
 	}
-	record := openSyncRecord(ctx, s.cache, file)
+	record := openRecord(ctx, s.cache, into.Path)
 	items := s.items()
 	record.markHeld(items)
-	s.fetch(ctx, items, s.Options)
-
-	result := SyncResult{Files: len(items)}
-	// What was downloaded is locked even after an interruption, or it would be downloaded again.
-	if lock := s.newLock(); !s.Locked && !lock.equal(s.lock) {
-		if err := lock.write(s.lockPath); err != nil {
-			return result, fmt.Errorf("write %s: %w", s.lockPath, err)
-		}
-		result.LockFile = s.lockPath
-	}
-	if ctx.Err() != nil {
-		return result, ctx.Err()
-	}
+	s.fetch(ctx, items)
 	withholdIncomplete(items, s.unresolvedModules())
-	paths, failed := outcomeOf(items)
-	if len(paths) > 0 {
-		record.recheck(ctx)
-		if result.Outcome, err = Add(ctx, file, paths, s.Options); err == nil && len(result.Failed) == 0 {
-			record.save(ctx, items)
-		}
+	record.recheck(ctx)
+	failed, whole, err := handOver(ctx, items, into)
+	if whole {
+		record.save(ctx, items)
 	}
-	result.Failed = slices.Concat(s.unresolved(), failed, result.Failed)
+	result := Result{Files: len(items), Failed: append(s.unresolved(), failed...)}
 	result.count(items)
+	// What is known is locked even after an interruption, or it would be downloaded again.
+	if lock := s.newLock(); !s.Locked && (s.lockHasSecrets || !lock.equal(s.lock)) {
+		result.LockFile, err = s.lockPath, cmp.Or(err, lock.write(context.WithoutCancel(ctx), s.lockPath))
+	}
 	return result, err
 }
 
-func (r *SyncResult) count(items []*syncItem) {
+func (r *Result) count(items []*syncItem) {
 	for _, item := range items {
 		if item.held {
 			r.Held++
@@ -110,8 +112,10 @@ func (r *SyncResult) count(items []*syncItem) {
 	}
 }
 
-// outcomeOf returns the paths that are ready to be read, and the errors of those that failed.
-func outcomeOf(items []*syncItem) (paths []string, failed []error) {
+// handOver adds the items that are ready, and returns the errors of the others. It
+// reports whether all gave kernels, and takes a first download that gave none out of the cache.
+func handOver(ctx context.Context, items []*syncItem, into Corpus) (failed []error, whole bool, err error) {
+	var paths, unread []string
 	for _, item := range items {
 		if item.err != nil {
 			failed = append(failed, item.err)
@@ -119,19 +123,32 @@ func outcomeOf(items []*syncItem) (paths []string, failed []error) {
 			paths = append(paths, item.path)
 		}
 	}
-	return paths, failed
+	if err = ctx.Err(); err == nil && len(paths) > 0 {
+		unread, err = into.Add(paths)
+	}
+	for _, item := range items {
+		refused := slices.Contains(unread, item.path)
+		item.vouched = item.vouched || item.held || item.err == nil && err == nil && !refused
+		if refused && item.downloaded && !item.vouched {
+			os.Remove(item.path)
+		} else if refused && item.locked {
+			failed = append(failed, fmt.Errorf("%s is locked to a file that gave no kernel; %s", item.Name, updateAdvice))
+		}
+	}
+	return failed, err == nil && len(paths) > 0 && len(unread) == 0, err
 }
 
-// AddURLs is [Add] for sources of which some may be http or https URLs. It
-// downloads those anew each time, since it has no sum to know them by.
-func AddURLs(ctx context.Context, file string, sources []string, network Network, opts Options) (Outcome, error) {
+// Add hands sources to a corpus, of which some may be http or https URLs, and returns the errors of
+// those that could not be fetched. It downloads them anew each time, since it has no sum to know them by.
+func Add(ctx context.Context, into Corpus, sources []string, network Network) (failed []error, err error) {
 	isURL := func(source string) bool { return strings.Contains(source, "://") }
 	if !slices.ContainsFunc(sources, isURL) {
-		return Add(ctx, file, sources, opts)
+		_, err = into.Add(sources)
+		return nil, err
 	}
 	f, err := newFetcher(network)
 	if err != nil {
-		return Outcome{}, err
+		return nil, err
 	}
 	defer f.client.Close()
 	items := make([]*syncItem, len(sources))
@@ -143,29 +160,26 @@ func AddURLs(ctx context.Context, file string, sources []string, network Network
 			items[i].Name = nameOfURL(items[i].URL)
 		}
 	}
-	f.fetch(ctx, items, opts)
-	if ctx.Err() != nil {
-		return Outcome{}, ctx.Err()
-	}
+	f.fetch(ctx, items)
 	withholdIncomplete(items, kernelParts{})
-	paths, failed := outcomeOf(items)
-	outcome, err := Add(ctx, file, paths, opts)
-	outcome.Failed = append(failed, outcome.Failed...)
-	return outcome, err
+	failed, _, err = handOver(ctx, items, into)
+	return failed, err
 }
 
 // syncer is one run of [Sync].
 type syncer struct {
-	SyncOptions
+	Options
 	*fetcher
 	dir      string // of the manifest
 	lockPath string
 	lock     sumsLock
-	groups   []*syncGroup
-	apt      aptResolver
+	// lockHasSecrets says that the file spells out the query of a URL.
+	lockHasSecrets bool
+	groups         []*syncGroup
+	apt            aptResolver
 }
 
-func newSyncer(manifestPath string, opts SyncOptions) (*syncer, error) {
+func newSyncer(manifestPath string, opts Options) (*syncer, error) {
 	if opts.Update && (opts.Locked || opts.Offline) {
 		return nil, errors.New("an update can be neither locked nor offline")
 	}
@@ -176,8 +190,8 @@ func newSyncer(manifestPath string, opts SyncOptions) (*syncer, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &syncer{SyncOptions: opts, dir: filepath.Dir(manifestPath), lockPath: sumsLockPath(manifestPath)}
-	if s.lock, err = readSumsLock(s.lockPath); err != nil {
+	s := &syncer{Options: opts, dir: filepath.Dir(manifestPath), lockPath: sumsLockPath(manifestPath)}
+	if s.lock, s.lockHasSecrets, err = readSumsLock(s.lockPath); err != nil {
 		return nil, err
 	}
 	if s.groups, err = expandManifest(m); err != nil {
@@ -200,17 +214,20 @@ func (s *syncer) items() []*syncItem {
 	return items
 }
 
-// newLock keeps the old entries of a source that failed, and drops those of sources that are gone.
+// newLock has the files that are vouched for. It keeps the old entries of
+// the others and of a source that failed, and drops those of sources that are gone.
 func (s *syncer) newLock() sumsLock {
 	lock := sumsLock{}
 	for _, g := range s.groups {
-		if g.err != nil || slices.ContainsFunc(g.items, func(item *syncItem) bool { return item.Sum == "" && item.err != nil }) {
-			lock[g.key] = s.lock[g.key]
-			continue
+		old := s.lock[g.key]
+		if g.err != nil {
+			lock[g.key] = old
 		}
 		for _, item := range g.items {
-			if item.Sum != "" && (item.err == nil || item.Size > 0) {
+			if item.Sum != "" && (item.vouched || s.Locked) && (item.err == nil || item.Size > 0) {
 				lock[g.key] = append(lock[g.key], lockedFile{g.key, item.file, item.Size, item.Sum})
+			} else if i := slices.IndexFunc(old, func(f lockedFile) bool { return f.File == item.file }); i >= 0 {
+				lock[g.key] = append(lock[g.key], old[i])
 			}
 		}
 	}
@@ -246,7 +263,7 @@ func (s *syncer) unresolvedModules() (parts kernelParts) {
 }
 
 func isModulesPackage(name string) bool {
-	return isPackageName(name) && strings.Contains(path.Base(name), "modules")
+	return naming.IsPackage(name) && strings.Contains(path.Base(name), "modules")
 }
 
 // withholdIncomplete keeps back the other parts of a kernel when a package of its
@@ -258,7 +275,7 @@ func withholdIncomplete(items []*syncItem, failed kernelParts) {
 		}
 	}
 	for _, item := range items {
-		if item.err == nil && !item.held && isPackageName(item.Name) && failed.mayJoin(item.Name) {
+		if item.err == nil && !item.held && naming.IsPackage(item.Name) && failed.mayJoin(item.Name) {
 			item.err = fmt.Errorf("%s: not added, since a package that failed may hold its modules", path.Base(item.Name))
 		}
 	}

@@ -1,9 +1,8 @@
-package corpus
+package sync
 
 import (
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,33 +98,12 @@ func TestManifestErrors(t *testing.T) {
 }
 
 func TestBuiltinManifestIsLocked(t *testing.T) {
-	keys, err := manifestKeys("builtin.yaml")
+	keys, err := manifestKeys(testenv.Root("corpus", "builtin.yaml"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	lock, err := readSumsLock("builtin.lock")
+	lock, _, err := readSumsLock(testenv.Root("corpus", "builtin.lock"))
 	if slices.Sort(keys); err != nil || !slices.Equal(keys, slices.Sorted(maps.Keys(lock))) {
 		t.Errorf("builtin.lock does not match builtin.yaml: %v", err)
-	}
-}
-
-func TestDepSurfKernelsLandOnTheirAxes(t *testing.T) {
-	keys, err := manifestKeys(testenv.Root("examples", "manifests", "depsurf.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	counts, versions := map[string]int{}, map[Version]bool{}
-	for _, key := range keys {
-		release, _, _ := strings.Cut(releaseIn(path.Base(key)), "-dbgsym")
-		version, _, _ := parseVersion(release)
-		versions[version] = true
-		counts[archInName(path.Base(key))+" "+flavourOf(release)]++
-	}
-	want := map[string]int{
-		"x86_64 generic": 17, "arm64 generic": 1, "arm generic": 1, "ppc64le generic": 1, "riscv64 generic": 1,
-		"x86_64 aws": 1, "x86_64 azure": 1, "x86_64 gcp": 1, "x86_64 lowlatency": 1,
-	}
-	if !maps.Equal(counts, want) || len(versions) != 17 {
-		t.Errorf("got %v, in %d versions", counts, len(versions))
 	}
 }

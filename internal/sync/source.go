@@ -1,4 +1,4 @@
-package corpus
+package sync
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,9 @@ type syncItem struct {
 	// unreachable says why a package has no URL. It matters only if the cache lacks it.
 	unreachable error
 	// locked says that Sum came from the lock file.
-	locked           bool
+	locked bool
+	// vouched says that the sum was known beforehand, or that the file gave a kernel.
+	vouched          bool
 	held, downloaded bool
 	err              error
 }
@@ -68,7 +71,7 @@ func expandManifest(m *manifest) ([]*syncGroup, error) {
 				if first := seen[g.key]; first == nil {
 					seen[g.key], groups = g, append(groups, g)
 				} else if first.source.origin() != source.origin() {
-					return nil, fmt.Errorf("it has %s twice, with different sums, mirrors or keyrings", g.key)
+					return nil, fmt.Errorf("it has %s twice, with different sums, tokens, mirrors or keyrings", g.key)
 				}
 			}
 		}
@@ -84,7 +87,8 @@ func (s *manifestSource) origin() string {
 	case s.BTFHub != nil:
 		return s.BTFHub.Mirror
 	}
-	return s.SHA256
+	_, query, _ := strings.Cut(s.URL, "?")
+	return s.SHA256 + " " + query
 }
 
 func (g *syncGroup) describe() string {
@@ -99,10 +103,25 @@ func (g *syncGroup) describe() string {
 		return "btfhub " + g.nameHint()
 	case s.URL != "":
 		u, _ := download.ParseURL(s.URL) // checked with the manifest
-		return "url " + download.Public(u)
+		return urlKey(u)
 	default:
 		return "path " + s.Path
 	}
+}
+
+var credential = regexp.MustCompile(`(?i)token|sig|auth|secret|pass|credential|expir|policy|jwt|(api|access).?key|key-pair|^x-(amz|goog)-|^s[eprtv]$`)
+
+// urlKey names a URL without its query, which may hold a secret. The parameters that
+// may choose the file count by their sum; those named like credentials may change freely.
+func urlKey(u *url.URL) string {
+	choosing := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		return parameter == "" || credential.MatchString(name)
+	})
+	if len(choosing) == 0 {
+		return "url " + download.Public(u)
+	}
+	return fmt.Sprintf("url %s query %.8s", download.Public(u), download.SumOf([]byte(strings.Join(choosing, "&"))))
 }
 
 // nameHint is what is known of the names of the group's files before it is resolved.
@@ -143,6 +162,9 @@ func (s *syncer) resolve(ctx context.Context) {
 			g.items = oneDownload(download.Request{URL: u, Name: nameOfURL(u), Sum: download.Sum(source.SHA256)}, locked)
 		default:
 			g.items, err = s.resolvePath(ctx, source.Path, locked)
+		}
+		for _, item := range g.items {
+			item.vouched = item.Sum != "" && g.source.Path == ""
 		}
 		if err != nil {
 			g.items, g.err = nil, fmt.Errorf("%s: %w", g.key, err)

@@ -1,4 +1,4 @@
-package corpus
+package sync
 
 import (
 	"cmp"
@@ -15,9 +15,9 @@ import (
 
 // fetcher brings files into the cache.
 type fetcher struct {
-	client *download.Client
-	cache  download.Cache
-	jobs   int
+	client  *download.Client
+	cache   download.Cache
+	network Network
 }
 
 func newFetcher(n Network) (*fetcher, error) {
@@ -31,11 +31,11 @@ func newFetcher(n Network) (*fetcher, error) {
 	client, err := download.NewClient(download.Settings{
 		Offline: n.Offline, Proxy: n.Proxy, Timeout: cmp.Or(n.Timeout, time.Minute), Retries: n.Retries,
 	})
-	return &fetcher{client, cache, cmp.Or(n.Jobs, 4)}, err
+	return &fetcher{client, cache, n}, err
 }
 
 // fetch gives each item that needs one a path, or else an error.
-func (f *fetcher) fetch(ctx context.Context, items []*syncItem, opts Options) {
+func (f *fetcher) fetch(ctx context.Context, items []*syncItem) {
 	items = slices.DeleteFunc(slices.Clone(items), func(item *syncItem) bool { return item.held || item.path != "" || item.err != nil })
 	if len(items) == 0 {
 		return
@@ -52,21 +52,24 @@ func (f *fetcher) fetch(ctx context.Context, items []*syncItem, opts Options) {
 	for _, item := range items {
 		total += share(item)
 	}
-	meter := opts.meter("downloading", total)
-	defer meter.Done()
+	advance, done := func(int64) {}, func() {}
+	if f.network.Progress != nil {
+		advance, done = f.network.Progress(total)
+	}
+	defer done()
 	var group errgroup.Group
-	group.SetLimit(f.jobs)
+	group.SetLimit(cmp.Or(f.network.Jobs, 4))
 	for _, item := range items {
 		group.Go(func() error {
 			shown, steps := int64(0), share(item)
 			item.Progress = func(done, total int64) {
 				if now := int64(float64(steps) * float64(done) / float64(max(total, done))); total > 0 && now > shown {
-					meter.Add(now - shown)
+					advance(now - shown)
 					shown = now
 				}
 			}
 			item.err = f.fetchOne(ctx, item)
-			meter.Add(steps - shown)
+			advance(steps - shown)
 			return nil
 		})
 	}

@@ -1,10 +1,9 @@
-package corpus
+package sync
 
 import (
 	"context"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
@@ -25,7 +25,7 @@ type syncRecord struct {
 	holds  map[string]bool
 }
 
-func openSyncRecord(ctx context.Context, cache download.Cache, corpus string) *syncRecord {
+func openRecord(ctx context.Context, cache download.Cache, corpus string) *syncRecord {
 	r := &syncRecord{cache: cache, corpus: corpus, holds: map[string]bool{}}
 	r.path = r.locate(ctx)
 	note, _ := os.ReadFile(r.path)
@@ -49,7 +49,7 @@ func (r *syncRecord) locate(ctx context.Context) string {
 // as a boot image does with the modules installed beside it.
 func (item *syncItem) recordKey() string {
 	inPlace := item.URL == nil && item.unreachable == nil
-	if item.Sum == "" || inPlace && !isPackageName(item.Name) && !namesBTF(item.Name) {
+	if item.Sum == "" || inPlace && !naming.IsPackage(item.Name) && !naming.IsBTF(item.Name) {
 		return ""
 	}
 	return string(download.SumOf([]byte(string(item.Sum) + item.Name)))
@@ -93,10 +93,6 @@ func (r *syncRecord) save(ctx context.Context, items []*syncItem) {
 	}
 }
 
-func isPackageName(name string) bool {
-	return slices.Contains([]string{".deb", ".ddeb", ".rpm"}, strings.ToLower(path.Ext(name)))
-}
-
 // kernelParts is a set of files that tells, by names alone, whether [Add] might
 // join another with one of them.
 type kernelParts struct {
@@ -109,11 +105,11 @@ func (p *kernelParts) add(name string) {
 	if p.keys == nil {
 		p.keys = map[string]bool{}
 	}
-	if !namesBTF(name) {
-		p.keys[byFileName(job{path: name})] = true
+	if !naming.IsBTF(name) {
+		p.keys[naming.PartKey(name)] = true
 	}
 }
 
 func (p *kernelParts) mayJoin(name string) bool {
-	return !namesBTF(name) && (p.anything || p.keys[byFileName(job{path: name})])
+	return !naming.IsBTF(name) && (p.anything || p.keys[naming.PartKey(name)])
 }

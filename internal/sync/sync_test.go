@@ -1,4 +1,4 @@
-package corpus
+package sync
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
@@ -33,7 +34,8 @@ func toyRepo(parts ...string) string {
 type syncRig struct {
 	*testing.T
 	dir, url string
-	opts     SyncOptions
+	opts     Options
+	outcome  corpus.Outcome
 
 	mu       sync.Mutex
 	requests int
@@ -54,7 +56,7 @@ func newSyncRig(t *testing.T, root string) *syncRig {
 	}))
 	t.Cleanup(server.Close)
 	g.url = server.URL
-	g.opts = SyncOptions{Network: Network{CacheDir: t.TempDir()}, AptMirror: g.url, BTFHubMirror: g.url, AptKeyring: toyRepo("..", "trusted.gpg")}
+	g.opts = Options{Network: Network{CacheDir: t.TempDir()}, AptMirror: g.url, BTFHubMirror: g.url, AptKeyring: toyRepo("..", "trusted.gpg")}
 	return g
 }
 
@@ -88,11 +90,21 @@ func (g *syncRig) sources(sources ...string) {
 	g.write("m.yaml", "version: 1\nsources:\n  - "+strings.ReplaceAll(strings.Join(sources, "\n  - "), "$URL", g.url)+"\n")
 }
 
-func (g *syncRig) try(ctx context.Context) (SyncResult, error) {
+func (g *syncRig) try(ctx context.Context) (Result, error) {
 	g.mu.Lock()
 	g.requests = 0
 	g.mu.Unlock()
-	return Sync(ctx, g.path("k.corpus"), g.path("m.yaml"), g.opts)
+	result, err := Sync(ctx, g.into(ctx), g.path("m.yaml"), g.opts)
+	result.Failed = append(result.Failed, g.outcome.Failed...)
+	return result, err
+}
+
+func (g *syncRig) into(ctx context.Context) Corpus {
+	g.outcome = corpus.Outcome{}
+	return Corpus{g.path("k.corpus"), func(paths []string) (unread []string, err error) {
+		g.outcome, err = corpus.Add(ctx, g.path("k.corpus"), paths, corpus.Options{})
+		return g.outcome.Unread, err
+	}}
 }
 
 // want syncs, and wants a summary and a piece of each failure.
@@ -102,10 +114,10 @@ func (g *syncRig) want(summary string, failures ...string) {
 	if err != nil {
 		g.Fatal(err)
 	}
-	slices.Sort(r.Added)
+	slices.Sort(g.outcome.Added)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	got := fmt.Sprintf("%v held %d downloaded %d online %t", r.Added, r.Held, r.Downloaded, g.requests > 0)
+	got := fmt.Sprintf("%v held %d downloaded %d online %t", g.outcome.Added, r.Held, r.Downloaded, g.requests > 0)
 	if got != summary || !slices.EqualFunc(r.Failed, failures, func(err error, part string) bool { return strings.Contains(err.Error(), part) }) {
 		g.Fatalf("got %s and %q,\nwant %s and %q", got, r.Failed, summary, failures)
 	}
@@ -119,8 +131,8 @@ func (g *syncRig) remove(paths ...string) {
 	}
 }
 
-func (g *syncRig) kernels() []*Kernel {
-	set, err := Open(g.Context(), nil, Options{Corpus: g.path("k.corpus")})
+func (g *syncRig) kernels() []*corpus.Kernel {
+	set, err := corpus.Open(g.Context(), nil, corpus.Options{Corpus: g.path("k.corpus")})
 	if err != nil {
 		g.Fatal(err)
 	}
@@ -135,7 +147,7 @@ func TestSyncFromApt(t *testing.T) {
 	g.sources(allToys)
 	const both = "[6.1.10+toy-amd64 6.1.9+toy-amd64]"
 	g.want(both + " held 0 downloaded 3 online true")
-	lock, corpus := g.read(g.path("m.lock")), g.read(g.path("k.corpus"))
+	lock, stored := g.read(g.path("m.lock")), g.read(g.path("k.corpus"))
 	if sum := download.SumOf([]byte(g.read(toyRepo(toyOld)))); !strings.Contains(lock, string(sum)) || strings.Contains(lock, g.url) {
 		t.Errorf("the lock file should have each sum and no mirror:\n%s", lock)
 	}
@@ -152,7 +164,7 @@ func TestSyncFromApt(t *testing.T) {
 	g.opts.Offline = false
 	g.serve("dists/stable/InRelease", http.NotFound) // the lock file makes it needless
 	g.want(both + " held 0 downloaded 3 online true")
-	if g.read(g.path("m.lock")) != lock || g.read(g.path("k.corpus")) != corpus {
+	if g.read(g.path("m.lock")) != lock || g.read(g.path("k.corpus")) != stored {
 		t.Error("another cache gave another lock file or corpus")
 	}
 }
@@ -164,11 +176,11 @@ func TestSyncReadsAgainWhatItMust(t *testing.T) {
 	g.want("[6.1.10+toy-amd64 6.1.9+toy-amd64] held 0 downloaded 2 online true")
 	g.sources(images, "url: $URL/"+toyModules)
 	g.want("[6.1.10+toy-amd64] held 1 downloaded 1 online true")
-	if _, err := Remove(t.Context(), g.path("k.corpus"), []string{"6.1.9+toy-amd64"}, Options{}); err != nil {
+	if _, err := corpus.Remove(t.Context(), g.path("k.corpus"), []string{"6.1.9+toy-amd64"}, corpus.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	g.want("[6.1.9+toy-amd64] held 0 downloaded 0 online false")
-	if found, err := g.kernels()[1].Lookup(Symbol{Kind: Struct, Name: "toy_device"}); err != nil || len(found) != 1 {
+	if found, err := g.kernels()[1].Lookup(corpus.Symbol{Kind: corpus.Struct, Name: "toy_device"}); err != nil || len(found) != 1 {
 		t.Errorf("the module's type: %v, %v", found, err)
 	}
 }
@@ -279,10 +291,27 @@ func TestSyncInParallelAndInterrupted(t *testing.T) {
 func TestAddURLs(t *testing.T) {
 	g := newSyncRig(t, toyRepo())
 	sources := []string{g.url + "/" + toyNew, toyRepo(toyModules), g.url + "/missing"}
-	outcome, err := AddURLs(t.Context(), g.path("k.corpus"), sources, g.opts.Network, Options{})
-	if err != nil || !slices.Equal(outcome.Added, []string{"6.1.10+toy-amd64"}) || len(outcome.Failed) != 1 {
-		t.Errorf("got %v and %v", outcome, err)
+	failed, err := Add(t.Context(), g.into(t.Context()), sources, g.opts.Network)
+	if err != nil || !slices.Equal(g.outcome.Added, []string{"6.1.10+toy-amd64"}) || len(failed) != 1 {
+		t.Errorf("got %v, %v and %v", g.outcome, failed, err)
 	}
+}
+
+func TestReleasedLockWithATokenStillHolds(t *testing.T) {
+	g := newSyncRig(t, toyRepo())
+	toy := g.read(toyRepo(toyOld))
+	g.sources("url: $URL/" + toyOld + "?id=1&token=new")
+	g.write("m.lock", fmt.Sprintf("version: 1\nfiles:\n  - source: url %s/%s?id=1&token=old\n    size: %d\n    sha256: %s\n",
+		g.url, toyOld, len(toy), download.SumOf([]byte(toy))))
+	g.opts.Locked = true
+	g.want("[6.1.9+toy-amd64] held 0 downloaded 1 online true")
+	g.opts.Locked = false
+	if g.want("[] held 1 downloaded 0 online false"); strings.Contains(g.read(g.path("m.lock")), "token") {
+		t.Error("the token stays in the lock file")
+	}
+	g.serve(toyOld, serveToy(toyNew))
+	g.sources("url: $URL/" + toyOld + "?id=2&token=new")
+	g.want("[6.1.10+toy-amd64] held 0 downloaded 1 online true")
 }
 
 func TestSyncBTFHubLayout(t *testing.T) {
@@ -297,7 +326,7 @@ func TestSyncBTFHubExample(t *testing.T) {
 	g.write("m.yaml", g.read(testenv.Root("examples", "manifests", "ubuntu-btfhub.yaml")))
 	g.want("[4.15.0-213-generic 4.4.0-210-generic 5.4.0-91-generic 5.8.0-63-generic] held 0 downloaded 4 online true")
 	for _, k := range g.kernels() {
-		if k.Arch != "x86_64" || k.Flavour != "generic" || k.Origin != ExternalBTF {
+		if k.Arch != "x86_64" || k.Flavour != "generic" || k.Origin != corpus.ExternalBTF {
 			t.Errorf("%s is %s, %s, from %s", k.ID, k.Arch, k.Flavour, k.Origin)
 		}
 	}

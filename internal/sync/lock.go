@@ -1,19 +1,19 @@
-package corpus
+package sync
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/natefinch/atomic"
 	"gopkg.in/yaml.v3"
 
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
@@ -46,22 +46,27 @@ func sumsLockPath(manifest string) string {
 	return manifest + ".lock"
 }
 
-// readSumsLock takes a missing file for an empty one.
-func readSumsLock(path string) (sumsLock, error) {
-	lock := sumsLock{}
+// readSumsLock takes a missing file for an empty one. It reports whether a source spells out a URL's query.
+func readSumsLock(path string) (lock sumsLock, secrets bool, err error) {
+	lock = sumsLock{}
 	data, err := yamlfile.Read(path)
 	if err == nil {
 		err = yamlfile.Parse(path, data, sumsLockVersion, func(d *yamlfile.Decoder) yamlfile.Keys {
 			return yamlfile.Keys{"files": d.Each(func(n *yaml.Node) {
 				f := readLockedFile(d, n)
+				if address, ok := strings.CutPrefix(f.Source, "url "); ok && strings.ContainsAny(address, "?#") {
+					if u, err := download.ParseURL(address); err == nil {
+						f.Source, secrets = urlKey(u), true
+					}
+				}
 				lock[f.Source] = append(lock[f.Source], f)
 			})}
 		})
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; restore it, or delete it to lock today's files", err)
+		return nil, false, fmt.Errorf("%w; restore it, or delete it to lock today's files", err)
 	}
-	return lock, nil
+	return lock, secrets, nil
 }
 
 func readLockedFile(d *yamlfile.Decoder, n *yaml.Node) (f lockedFile) {
@@ -89,16 +94,11 @@ func (l sumsLock) sorted() []lockedFile {
 
 func (l sumsLock) equal(other sumsLock) bool { return slices.Equal(l.sorted(), other.sorted()) }
 
-func (l sumsLock) write(path string) error {
-	text := bytes.NewBufferString("# Written by depcheck corpus sync. Commit it beside its manifest.\n")
-	encoder := yaml.NewEncoder(text)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(sumsLockFile{sumsLockVersion, l.sorted()}), encoder.Close()); err != nil {
-		return err
-	}
-	_, missing := os.Stat(path)
-	if err := atomic.WriteFile(path, text); err != nil || missing == nil {
-		return err
-	}
-	return os.Chmod(path, 0o644) // a new file has the mode of a temporary one
+func (l sumsLock) write(ctx context.Context, path string) error {
+	return safefile.Write(ctx, path, func(w io.Writer) error {
+		fmt.Fprintln(w, "# Written by depcheck corpus sync. Commit it beside its manifest.")
+		encoder := yaml.NewEncoder(w)
+		encoder.SetIndent(2)
+		return errors.Join(encoder.Encode(sumsLockFile{sumsLockVersion, l.sorted()}), encoder.Close())
+	})
 }

@@ -1,4 +1,4 @@
-package corpus
+package sync
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
@@ -203,7 +204,7 @@ func checkNames(names ...string) error {
 // debianArch spells an architecture as dpkg does.
 func debianArch(arch string) string {
 	arch = strings.ToLower(arch)
-	switch CanonicalArch(arch) {
+	switch naming.Arch(arch) {
 	case "x86_64":
 		return "amd64"
 	case "arm64":

@@ -1,0 +1,82 @@
+// Package naming reads what the name of a kernel's file, or of its release, says.
+package naming
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+var archSynonyms = [][]string{
+	{"x86_64", "amd64", "x64"},
+	{"arm64", "aarch64"},
+	{"arm", "armhf", "armel", "armmp", "armv7l", "armv7hl", "armv7"},
+	{"i686", "i386", "686", "x86"},
+	{"ppc64le", "ppc64el", "powerpc64le"},
+	{"ppc64", "powerpc64"},
+	{"ppc", "powerpc"},
+	{"riscv64", "riscv"},
+	{"s390x", "s390"},
+	{"loongarch64", "loong64"},
+	{"mips64", "mips64el"},
+	{"mips", "mipsel"},
+	{"sparc64"},
+}
+
+// Synonyms lists the names of an architecture, the usual one first. It returns nil for an unknown name.
+func Synonyms(arch string) []string {
+	for _, names := range archSynonyms {
+		if slices.Contains(names, strings.ToLower(arch)) {
+			return names
+		}
+	}
+	return nil
+}
+
+// Arch turns any name of an architecture into the usual one, or into "" if it is none.
+func Arch(name string) string {
+	if names := Synonyms(name); names != nil {
+		return names[0]
+	}
+	return ""
+}
+
+// ArchIn finds the last word of a release or a path that names an architecture.
+func ArchIn(name string) string {
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	words := strings.FieldsFunc(strings.ReplaceAll(name, "x86_64", "amd64"), isSeparator)
+	for i, word := range slices.Backward(words) {
+		// In 5.4.0-686-generic the number counts builds.
+		if arch := Arch(word); arch != "" && (word != "686" || i == len(words)-1 || words[i+1] == "pae") {
+			return arch
+		}
+	}
+	return ""
+}
+
+// HasEnding reports whether one of the parts that follow a dot in a file's name is this one.
+func HasEnding(path, part string) bool {
+	return slices.Contains(strings.Split(strings.ToLower(filepath.Base(path)), ".")[1:], part)
+}
+
+// IsBTF reports whether a file is named like x.btf or x.btf.tar.xz.
+func IsBTF(path string) bool { return HasEnding(path, "btf") }
+
+// IsPackage reports whether a file is named like a .deb, a .ddeb or an .rpm.
+func IsPackage(path string) bool {
+	return slices.Contains([]string{".deb", ".ddeb", ".rpm"}, strings.ToLower(filepath.Ext(path)))
+}
+
+var buildNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+\.\d+(\.\d+)?(-\d+\b)?`) })
+
+// PartKey is the version and architecture in a file's name, which the packages of one kernel share.
+func PartKey(path string) string {
+	name := filepath.Base(path)
+	if !buildNumber().MatchString(name) {
+		name = filepath.Base(filepath.Dir(path))
+	}
+	return buildNumber().FindString(name) + " " + ArchIn(name)
+}
