@@ -65,7 +65,7 @@ func indexWord(text, name string) int {
 func (f *Found) writeHTML(w io.Writer) error {
 	page := findPage{
 		htmlPage: htmlPage{Title: "find " + f.Name, Kernels: f.Kernels}, Name: f.Name, Summary: f.declared() + ".",
-		Filter: htmlFilter{Hint: "symbol, type, kernel, path or text", Noun: "line"}, Notes: f.notes(),
+		Filter: htmlFilter{Hint: "symbol, kernel or text", Noun: "line"}, Notes: f.notes(),
 	}
 	masks, rows := page.Filter.offerKernels(f.Kernels), f.rows(termtext.NewLabels(f.Kernels))
 	for _, d := range f.Declarations {

@@ -97,9 +97,11 @@ type htmlMatrixCell struct {
 func (g *Gate) writeHTML(w io.Writer) error {
 	p := &gatePage{Gate: g, labels: termtext.NewLabels(g.Kernels)}
 	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ". ")
-	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: g.Kernels}
-	p.Filter = htmlFilter{Hint: "object, program, symbol or kernel", Noun: "finding"}
-	p.masks = p.Filter.offerKernels(g.Kernels)
+	checked := g.checkedKernels()
+	checked = slices.DeleteFunc(slices.Clone(g.Kernels), func(k *corpus.Kernel) bool { return !slices.Contains(checked, k) })
+	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: checked}
+	p.Filter = htmlFilter{Hint: "program, symbol or kernel", Noun: "finding"}
+	p.masks = p.Filter.offerKernels(checked)
 	for i, o := range g.objects {
 		object, err := p.object(o, "o"+strconv.Itoa(i))
 		if err != nil {
@@ -154,15 +156,17 @@ func (p *gatePage) object(o *gateObject, id string) (*htmlObject, error) {
 
 func (p *gatePage) matrix(heading string, m verdictMatrix, findingsOf func(row int) []*htmlFinding) *htmlMatrix {
 	const mostWide = 8
-	table := &htmlMatrix{Heading: heading, Dense: len(m.Columns) > mostWide}
-	for _, column := range m.Columns {
+	columns := m.checkedColumns()
+	table := &htmlMatrix{Heading: heading, Dense: len(columns) > mostWide}
+	for _, c := range columns {
+		column := m.Columns[c]
 		table.Columns = append(table.Columns, htmlMatrixColumn{nameKernels(p.labels, column), p.masks.of(column)})
 	}
 	for r, row := range m.Rows {
 		findings := findingsOf(r)
 		line := htmlMatrixRow{Name: row.Name, Needs: strings.Join(findingIDs(findings, nil), " ")}
-		for c, cell := range row.Cells {
-			view := drawCell(cell, table.Dense)
+		for _, c := range columns {
+			view := drawCell(row.Cells[c], table.Dense)
 			if ids := findingIDs(findings, m.Columns[c]); len(ids) > 0 {
 				view.First, view.Also = ids[0], strings.Join(ids[1:], " ")
 			}

@@ -148,6 +148,10 @@ function filterMatrix(table, {words, choices, kernels}) {
     const asked = !choices.length && words.every(word => text.includes(word)) && row.querySelector("td:not(.unchecked, [hidden])");
     setHidden(row, !asked && !row.dataset.needs.split(" ").some(shows));
   }
+  // An object's heading gives its verdict on the chosen kernels.
+  const tag = table.closest("details")?.querySelector("summary .tag");
+  const verdict = ["fail", "misread", "unknown", "warn"].find(name => table.querySelector(`td.${name}:not([hidden])`)) ?? "ok";
+  if (tag) Object.assign(tag, {className: `tag even ${verdict}`, textContent: verdict});
 }
 
 function startFilters(form) {
@@ -192,7 +196,8 @@ function startFilters(form) {
     for (const counter of counters) {
       const sum = size => counter.groups.reduce((n, group) => n + size(group), 0);
       const left = sum(group => group.shown), total = sum(group => group.items.length);
-      counter.node.textContent = left === total ? number(total) : `${number(left)} of ${number(total)}`;
+      counter.node.textContent = left === total || counter.node.closest("td") ? number(left) : `${number(left)} of ${number(total)}`;
+      counter.node.classList.toggle("faint", !left);
     }
     output.value = active ? `${number(shown)} of ${count(items.length, form.dataset.noun)}` : "";
     if (filter.unknown.length) output.value += `; ${filter.unknown.join(", ")} is no kernel of this page`;
