@@ -3,6 +3,8 @@ package check
 import (
 	"strings"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
@@ -21,8 +23,8 @@ var helperCalls = &analyzer{rules: []rule{ruleHelper, ruleKernelConfig}, reached
 
 func judgeHelper(p *pass, id int64) Finding {
 	k, s := p.kernel, p.program.section
-	if k.ListsHelper(id).No() && p.object.loader.Fallbacks[id] != 0 {
-		id = p.object.loader.Fallbacks[id]
+	if fallback, ok := p.object.loader.Fallbacks[asm.BuiltinFunc(id)]; ok && k.ListsHelper(id).No() {
+		id = int64(fallback)
 	}
 	name := bpfobj.HelperName(id)
 	switch built, option := k.BuiltHelper(id); {

@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
@@ -119,33 +121,33 @@ func constructsOf(p *pass) *constructUses {
 }
 
 func constructOf(o *bpfobj.Object, in bpfobj.Insn) (c *construct, used bool) {
-	switch op := in.Operation(); {
+	switch jump, alu := in.JumpOp(), in.ALUOp(); {
 	case in.Ref == bpfobj.RefFunc && in.Wide():
 		return callbacks, true
 	case in.Ref == bpfobj.RefFunc:
 		return functionCalls, true
 	case in.Ref == bpfobj.RefData, in.Ref == bpfobj.RefExtern && o.Externs[in.Target].Kind == bpfobj.Kconfig:
 		return globalData, true
-	case in.Jump() && op == bpfobj.MayGoto:
+	case in.Jump() && jump == asm.JCOND:
 		return mayGoto, true
-	case in.Jump() && op == bpfobj.JA && in.UsesSrc():
+	case in.Jump() && jump == asm.Ja && in.UsesSrc():
 		return jumpTables, true
-	case in.Jump() && op == bpfobj.JA:
-		return v4Opcodes, in.Class() == bpfobj.ClassJMP32
-	case in.Class() == bpfobj.ClassJMP32:
+	case in.Jump() && jump == asm.Ja:
+		return v4Opcodes, in.Class() == asm.Jump32Class
+	case in.Class() == asm.Jump32Class:
 		return jump32, true
 	case in.Jump():
-		return lessThan, op >= bpfobj.JLT
-	case in.Memory() && in.Mode() != bpfobj.ModeAtomic:
-		return v4Opcodes, in.Mode() == bpfobj.ModeMemSX
+		return lessThan, jump >= asm.JLT
+	case in.Memory() && in.Mode() != asm.AtomicMode:
+		return v4Opcodes, in.Mode() == asm.MemSXMode
 	case in.Memory() && (in.Imm == bpfobj.LoadAcquire || in.Imm == bpfobj.StoreRelease):
 		return acquire, true
 	case in.Memory():
-		return atomics, in.Imm != bpfobj.Add
-	case in.Class() == bpfobj.ClassLD, op == bpfobj.Mov && in.Off == 1: // the latter is an arena's cast, which its map's type stands for
+		return atomics, in.Imm != int64(asm.Add)
+	case in.Class() == asm.LdClass, alu == asm.Mov && in.Off == 1: // the latter is an arena's cast, which its map's type stands for
 		return nil, false
-	case op == bpfobj.End:
-		return v4Opcodes, in.Class() == bpfobj.ClassALU64
+	case alu == asm.Swap:
+		return v4Opcodes, in.Class() == asm.ALU64Class
 	}
 	return v4Operands, in.Off != 0 // signed division, or a move that extends the sign
 }

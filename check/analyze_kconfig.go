@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
@@ -53,7 +55,6 @@ func bindKconfig(p *pass, e *bpfobj.Extern) ([]byte, Finding) {
 
 // kconfigText gives an option, or one of the variables that loaders make up, as .config would have it.
 func kconfigText(k *facts.Kernel, name string) (text string, known bool) {
-	const getAttachCookie = 174
 	digit := func(f facts.Fact) (string, bool) {
 		return map[facts.Answer]string{facts.No: "0", facts.Yes: "1"}[f.Answer], f.Answer != facts.Unknown
 	}
@@ -61,7 +62,7 @@ func kconfigText(k *facts.Kernel, name string) (text string, known bool) {
 	case kernelVersion:
 		return strconv.Itoa(k.VersionCode()), k.VersionCode() != 0
 	case "LINUX_HAS_BPF_COOKIE":
-		return digit(k.ListsHelper(getAttachCookie))
+		return digit(k.ListsHelper(int64(asm.FnGetAttachCookie)))
 	case "LINUX_HAS_SYSCALL_WRAPPER":
 		_, wrapped := k.SyscallPrefix()
 		return digit(wrapped)

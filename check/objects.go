@@ -40,8 +40,7 @@ func Objects(ctx context.Context, objects []*Object, kernels *corpus.Set, opts O
 	if len(report.Results) == 0 {
 		return nil, nothingToCheck(report)
 	}
-	report.Notes = append(report.Notes, externalBTFNote(plans, kernels.Kernels)...)
-	report.Notes = append(report.Notes, unsearchedNote(report.Results, kernels.Kernels)...)
+	report.Notes = append(report.Notes, kernelNotes(plans, report.Results, kernels.Kernels)...)
 	return report, nil
 }
 
@@ -165,41 +164,27 @@ func (p *plan) notes(kernels []*corpus.Kernel) []Note {
 	return []Note{{Object: p.name, Message: message}}
 }
 
-func externalBTFNote(plans []*plan, kernels []*corpus.Kernel) []Note {
-	note := Note{Message: "the kernel has no BTF of its own, so the loader needs external BTF for CO-RE, as from BTFHub"}
-	for _, k := range kernels {
-		relocates := func(p *plan) bool { return len(p.Relos) > 0 && p.unsuited(k) == "" }
-		if k.Origin != corpus.OwnBTF && slices.ContainsFunc(plans, relocates) {
-			note.Kernels = append(note.Kernels, k)
-		}
-	}
-	if note.Kernels == nil {
-		return nil
-	}
-	return []Note{note}
-}
-
-// unsearchedNote names the kernels of which something is said to be missing
-// although some of their modules could not be searched.
-func unsearchedNote(results []Result, kernels []*corpus.Kernel) []Note {
+// kernelNotes say what limits the results on some kernels.
+func kernelNotes(plans []*plan, results []Result, kernels []*corpus.Kernel) []Note {
+	external := Note{Message: "the kernel has no BTF of its own, so the loader needs external BTF for CO-RE, as from BTFHub"}
+	unsearched := Note{Message: "not all modules came with the kernel, so what it is said to lack could still be in one"}
 	lacking := map[*corpus.Kernel]bool{}
 	for i := range results {
 		for _, f := range results[i].Findings {
-			if f.Verdict == Fail && (f.Rule == ruleTypeMissing.ID || f.Rule == ruleTargetMissing.ID || f.Rule == ruleKfunc.ID || f.Rule == ruleKsym.ID) {
+			if f.Verdict == Fail && slices.Contains([]RuleID{ruleTypeMissing.ID, ruleTargetMissing.ID, ruleKfunc.ID, ruleKsym.ID}, f.Rule) {
 				lacking[results[i].Kernel] = true
 			}
 		}
 	}
-	note := Note{Message: "not all modules came with the kernel, so what it is said to lack could still be in one"}
 	for _, k := range kernels {
+		if k.Origin != corpus.OwnBTF && slices.ContainsFunc(plans, func(p *plan) bool { return len(p.Relos) > 0 && p.unsuited(k) == "" }) {
+			external.Kernels = append(external.Kernels, k)
+		}
 		if lacking[k] && max(k.Modules().Types, k.Modules().Symbols) != corpus.Complete {
-			note.Kernels = append(note.Kernels, k)
+			unsearched.Kernels = append(unsearched.Kernels, k)
 		}
 	}
-	if note.Kernels == nil {
-		return nil
-	}
-	return []Note{note}
+	return slices.DeleteFunc([]Note{external, unsearched}, func(n Note) bool { return n.Kernels == nil })
 }
 
 func nothingToCheck(report *Report) error {

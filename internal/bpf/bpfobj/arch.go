@@ -2,6 +2,7 @@ package bpfobj
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/core"
@@ -44,8 +45,7 @@ func (r *reader) inferArch() string {
 
 // IsRegisters reports whether a type is one of the structs of saved registers.
 func IsRegisters(t *btfscan.Type) bool {
-	name := core.Essential(t.Name)
-	return name == registerStructs[0] || name == registerStructs[1] || name == registerStructs[2]
+	return slices.Contains(registerStructs, core.Essential(t.Name))
 }
 
 // ArchOf names the architecture that has a struct of saved registers, or gives "".
@@ -53,8 +53,8 @@ func ArchOf(registers *btfscan.Type, order binary.ByteOrder) string {
 	has := func(name string) bool { _, ok := registers.Field(name); return ok }
 	little := order == binary.LittleEndian
 	switch {
-	case has("gprs") || has("orig_gpr2"):
-		return onlyIf(!little, "s390x")
+	case !little && (has("gprs") || has("orig_gpr2")):
+		return "s390x"
 	case has("nip") && !little:
 		return "ppc64"
 	case has("nip"):
@@ -73,13 +73,6 @@ func ArchOf(registers *btfscan.Type, order binary.ByteOrder) string {
 		return "loongarch64"
 	case has("ra") && has("a0"):
 		return "riscv64"
-	}
-	return ""
-}
-
-func onlyIf(condition bool, arch string) string {
-	if condition {
-		return arch
 	}
 	return ""
 }

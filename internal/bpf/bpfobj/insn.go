@@ -1,6 +1,10 @@
 package bpfobj
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/cilium/ebpf/asm"
+)
 
 const insnSize = 8
 
@@ -33,63 +37,6 @@ const (
 	RefOther
 )
 
-// The classes of instruction. RFC 9669 defines the encoding.
-const (
-	ClassLD = iota
-	ClassLDX
-	ClassST
-	ClassSTX
-	ClassALU
-	ClassJMP
-	ClassJMP32
-	ClassALU64
-)
-
-// The modes of loads and stores.
-const (
-	ModeImm    = 0x00
-	ModeMem    = 0x60
-	ModeMemSX  = 0x80
-	ModeAtomic = 0xc0
-)
-
-// The arithmetic operations.
-const (
-	Add = iota << 4
-	Sub
-	Mul
-	Div
-	Or
-	And
-	Lsh
-	Rsh
-	Neg
-	Mod
-	Xor
-	Mov
-	Arsh
-	End
-)
-
-// The jumps.
-const (
-	JA = iota << 4
-	JEQ
-	JGT
-	JGE
-	JSET
-	JNE
-	JSGT
-	JSGE
-	Call
-	Exit
-	JLT
-	JLE
-	JSLT
-	JSLE
-	MayGoto
-)
-
 // The operations of an atomic instruction, besides the arithmetic ones.
 const (
 	AtomicFetch  = 0x01
@@ -98,19 +45,22 @@ const (
 )
 
 const (
-	opLoadWide = ClassLD | ModeImm | 0x18
-	opCall     = ClassJMP | Call
-	pseudoCall = 1
+	opLoadWide = uint8(asm.LdClass) | uint8(asm.ImmMode) | uint8(asm.DWord)
+	opCall     = uint8(asm.JumpClass) | uint8(asm.Call)
+	pseudoCall = uint8(asm.PseudoCall)
 )
 
-// Class is one of the Class constants.
-func (in Insn) Class() uint8 { return in.Op & 0x07 }
+// Class is the instruction's class. RFC 9669 defines the encoding.
+func (in Insn) Class() asm.Class { return asm.Class(in.Op & 0x07) }
 
-// Operation is the arithmetic operation or the kind of jump.
-func (in Insn) Operation() uint8 { return in.Op & 0xf0 }
+// ALUOp is the operation of an arithmetic instruction, whatever Off adds to it.
+func (in Insn) ALUOp() asm.ALUOp { return asm.ALUOp(in.Op & 0xf0) }
+
+// JumpOp is the kind of a jump.
+func (in Insn) JumpOp() asm.JumpOp { return asm.JumpOp(in.Op & 0xf0) }
 
 // Mode is the mode of a load or store.
-func (in Insn) Mode() uint8 { return in.Op & 0xe0 }
+func (in Insn) Mode() asm.Mode { return asm.Mode(in.Op & 0xe0) }
 
 // UsesSrc reports whether the second operand is a register and not Imm.
 func (in Insn) UsesSrc() bool { return in.Op&0x08 != 0 }
@@ -122,10 +72,10 @@ func (in Insn) Size() int { return [...]int{4, 2, 1, 8}[in.Op>>3&3] }
 func (in Insn) Wide() bool { return in.Op == opLoadWide }
 
 // Memory reports whether the instruction loads or stores at an offset from a register.
-func (in Insn) Memory() bool { return in.Class() >= ClassLDX && in.Class() <= ClassSTX }
+func (in Insn) Memory() bool { return in.Class() >= asm.LdXClass && in.Class() <= asm.StXClass }
 
 // Jump reports whether the instruction is a jump, a call or an exit.
-func (in Insn) Jump() bool { return in.Class() == ClassJMP || in.Class() == ClassJMP32 }
+func (in Insn) Jump() bool { return in.Class() == asm.JumpClass || in.Class() == asm.Jump32Class }
 
 // Calls reports whether the instruction calls a helper, a function or a kfunc.
 func (in Insn) Calls() bool { return in.Op == opCall }
@@ -139,10 +89,10 @@ func (in Insn) Helper() bool { return in.Calls() && in.Src == 0 && in.Ref == Ref
 // Branch returns where a jump at a position leads. It reports false for any
 // other instruction, and for a jump through a register.
 func (in Insn) Branch(at int) (int, bool) {
-	switch op := in.Operation(); {
-	case !in.Jump(), op == Call, op == Exit, op == JA && in.UsesSrc():
+	switch op := in.JumpOp(); {
+	case !in.Jump(), op == asm.Call, op == asm.Exit, op == asm.Ja && in.UsesSrc():
 		return 0, false
-	case op == JA && in.Class() == ClassJMP32:
+	case op == asm.Ja && in.Class() == asm.Jump32Class:
 		return at + 1 + int(in.Imm), true
 	}
 	return at + 1 + int(in.Off), true

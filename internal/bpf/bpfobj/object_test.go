@@ -66,7 +66,7 @@ func compareInsn(t *testing.T, o *Object, at int, theirs *asm.Instruction) {
 	same := in.Dst == uint8(theirs.Dst) && (in.Relo != 0) == (btf.CORERelocationMetadata(theirs) != nil)
 	switch in.Ref {
 	case RefNone:
-		same = same && in.Src == uint8(theirs.Src) && in.Off == theirs.Offset && (in.Imm == theirs.Constant || in.Mode() == ModeAtomic)
+		same = same && in.Src == uint8(theirs.Src) && in.Off == theirs.Offset && (in.Imm == theirs.Constant || in.Mode() == asm.AtomicMode)
 	case RefFunc:
 		same = same && o.Funcs[in.Target].Name == theirs.Reference()
 	case RefMap:

@@ -1,10 +1,14 @@
 package loader
 
+import "github.com/cilium/ebpf/asm"
+
 // Libbpf is the loader whose rules the gate follows.
 var Libbpf = &Loader{
 	Kinds: libbpfKinds, ResizesLoads: true, DemotesGlobals: true,
-	// bpf_probe_read and bpf_probe_read_str stand in for their _user and _kernel forms.
-	Fallbacks: map[int64]int64{112: 4, 113: 4, 114: 45, 115: 45},
+	Fallbacks: map[asm.BuiltinFunc]asm.BuiltinFunc{
+		asm.FnProbeReadUser: asm.FnProbeRead, asm.FnProbeReadUserStr: asm.FnProbeReadStr,
+		asm.FnProbeReadKernel: asm.FnProbeRead, asm.FnProbeReadKernelStr: asm.FnProbeReadStr,
+	},
 }
 
 var libbpfKinds = []Kind{

@@ -2,14 +2,18 @@
 // section names that each knows, and what it changes in a program on the way.
 package loader
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cilium/ebpf/asm"
+)
 
 // Loader is the rules of one library.
 type Loader struct {
 	// Kinds are its section names, without .s and .frags. A name comes before those that start it.
 	Kinds []Kind
-	// Fallbacks give, by number, the helper that it calls on a kernel that lacks another.
-	Fallbacks map[int64]int64
+	// Fallbacks give the helper that it calls on a kernel that lacks another.
+	Fallbacks map[asm.BuiltinFunc]asm.BuiltinFunc
 	// ResizesLoads says that it fits a direct load or store to the size of the kernel's field.
 	ResizesLoads bool
 	// DemotesGlobals says that it makes global functions static for a kernel that has none.

@@ -3,6 +3,8 @@ package walk
 import (
 	"cmp"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
 )
@@ -78,31 +80,31 @@ func (m *machine) wide(at int, in bpfobj.Insn) value {
 }
 
 func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
-	op, wide := in.Operation(), in.Class() == bpfobj.ClassALU64
+	op, wide := in.ALUOp(), in.Class() == asm.ALU64Class
 	a, b := s.regs[in.Dst], number(0)
-	if op != bpfobj.End && op != bpfobj.Neg {
+	if op != asm.Swap && op != asm.Neg {
 		b = m.operand(at, in, s)
 	}
 	switch {
-	case op == bpfobj.Mov && in.Off == 0 && (wide || b.isOffset() || b.from == read):
+	case op == asm.Mov && in.Off == 0 && (wide || b.isOffset() || b.from == read):
 		return b
-	case op == bpfobj.Mov && b.from == read:
+	case op == asm.Mov && b.from == read:
 		return b // widened, with its sign
-	case op == bpfobj.Mov:
+	case op == asm.Mov:
 		a = number(0)
-	case op == bpfobj.Add && wide:
+	case op == asm.Add && wide:
 		if sum, ok := m.displace(at, a, b); ok {
 			return sum
 		} else if sum, ok := m.displace(at, b, a); ok {
 			return sum
 		}
-	case op == bpfobj.Sub && wide && !a.isNumber() && b.isNumber():
+	case op == asm.Sub && wide && !a.isNumber() && b.isNumber():
 		if difference, ok := m.displace(at, a, number(-b.n)); ok {
 			return difference
 		}
-	case op == bpfobj.Sub && a.onStack() && !b.onStack():
+	case op == asm.Sub && a.onStack() && !b.onStack():
 		return pointerTo(looseStack, 0, anywhere)
-	case op == bpfobj.Or && a.region == stack && b.isNumber(): // how compilers add to an aligned address
+	case op == asm.Or && a.region == stack && b.isNumber(): // how compilers add to an aligned address
 		return pointerTo(stack, 0, a.n|b.n)
 	case a.from == read && b.isNumber() && widens(op, b.n):
 		return a
@@ -111,11 +113,11 @@ func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
 }
 
 // widens reports whether an operation is one by which compilers extend a narrow integer.
-func widens(op uint8, n int64) bool {
-	if op == bpfobj.And {
+func widens(op asm.ALUOp, n int64) bool {
+	if op == asm.And {
 		return n == 0xff || n == 0xffff || n == 0xffffffff
 	}
-	return (op == bpfobj.Lsh || op == bpfobj.Rsh || op == bpfobj.Arsh) && (n == 32 || n == 48 || n == 56)
+	return (op == asm.LSh || op == asm.RSh || op == asm.ArSh) && (n == 32 || n == 48 || n == 56)
 }
 
 // displace adds to an address, and reports false if base is none that is followed.
@@ -150,14 +152,14 @@ func (m *machine) displace(at int, base, by value) (value, bool) {
 }
 
 func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
-	op, manner := in.Operation(), Consumed
-	if op == bpfobj.And {
+	op, manner := in.ALUOp(), Consumed
+	if op == asm.And {
 		manner = Tested
 	}
 	m.use(at, a, manner)
 	m.use(at, b, manner)
 	a, b = m.operands(a, b)
-	absorbs := op == bpfobj.And || op == bpfobj.Mul
+	absorbs := op == asm.And || op == asm.Mul
 	switch {
 	case a.isNumber() && b.isNumber():
 		return fold(in, uint64(a.n), uint64(b.n))
@@ -181,32 +183,32 @@ func openOf(a, b value) int32 {
 // values, as they do in the verifiers of most kernels.
 func fold(in bpfobj.Insn, a, b uint64) value {
 	width := uint64(64)
-	if in.Class() == bpfobj.ClassALU {
+	if in.Class() == asm.ALUClass {
 		width = 32
 		a, b = uint64(uint32(a)), uint64(uint32(b))
 	}
-	switch in.Operation() {
-	case bpfobj.Add:
+	switch in.ALUOp() {
+	case asm.Add:
 		a += b
-	case bpfobj.Sub:
+	case asm.Sub:
 		a -= b
-	case bpfobj.Mul:
+	case asm.Mul:
 		a *= b
-	case bpfobj.Or:
+	case asm.Or:
 		a |= b
-	case bpfobj.And:
+	case asm.And:
 		a &= b
-	case bpfobj.Xor:
+	case asm.Xor:
 		a ^= b
-	case bpfobj.Neg:
+	case asm.Neg:
 		a = -a
-	case bpfobj.Lsh:
+	case asm.LSh:
 		a <<= b % width
-	case bpfobj.Rsh:
+	case asm.RSh:
 		a >>= b % width
-	case bpfobj.Arsh:
+	case asm.ArSh:
 		a = uint64(signExtend(a, width) >> (b % width))
-	case bpfobj.Mov:
+	case asm.Mov:
 		if a = b; in.Off != 0 {
 			if in.Off != 8 && in.Off != 16 && in.Off != 32 {
 				return value{} // a cast between address spaces
@@ -223,48 +225,32 @@ func truncate(n, width uint64) uint64 { return n << (64 - width) >> (64 - width)
 
 func signExtend(n, width uint64) int64 { return int64(n<<(64-width)) >> (64 - width) }
 
-// outcome is which way a branch goes.
-type outcome uint8
-
-const (
-	either outcome = iota
-	taken
-	passed
-)
-
-func outcomeOf(condition bool) outcome {
-	if condition {
-		return taken
-	}
-	return passed
-}
-
-// decide judges a conditional jump. If it can go either way, open names an
-// open input that would decide it.
-func (m *machine) decide(at int, in bpfobj.Insn, s *state) (_ outcome, open int32) {
-	op := in.Operation()
-	if op > bpfobj.JSLE {
-		return either, 0 // may_goto
+// decide says whether a conditional jump is taken, if that is certain. If not,
+// open names an open input that would decide it.
+func (m *machine) decide(at int, in bpfobj.Insn, s *state) (taken, certain bool, open int32) {
+	op := in.JumpOp()
+	if op > asm.JSLE {
+		return false, false, 0 // may_goto
 	}
 	a, b := m.operands(s.regs[in.Dst], m.operand(at, in, s))
 	m.compared(at, op, a, b, in.UsesSrc())
 	m.compared(at, op, b, a, true)
 	width := uint64(64)
-	if in.Class() == bpfobj.ClassJMP32 {
+	if in.Class() == asm.Jump32Class {
 		width = 32
 	}
-	equality := op == bpfobj.JEQ || op == bpfobj.JNE
+	equality := op == asm.JEq || op == asm.JNE
 	switch {
 	case a.isNumber() && b.isNumber():
-		return outcomeOf(holds(op, uint64(a.n), uint64(b.n), width)), 0
+		return holds(op, uint64(a.n), uint64(b.n), width), true, 0
 	case equality && (a.neverZero() && b.zero() || b.neverZero() && a.zero()):
-		return outcomeOf(op == bpfobj.JNE), 0
-	case b.zero() && (op == bpfobj.JGE || op == bpfobj.JLT || op == bpfobj.JSET):
-		return outcomeOf(op == bpfobj.JGE), 0
-	case a.zero() && (op == bpfobj.JLE || op == bpfobj.JGT || op == bpfobj.JSET):
-		return outcomeOf(op == bpfobj.JLE), 0
+		return op == asm.JNE, true, 0
+	case b.zero() && (op == asm.JGE || op == asm.JLT || op == asm.JSet):
+		return op == asm.JGE, true, 0
+	case a.zero() && (op == asm.JLE || op == asm.JGT || op == asm.JSet):
+		return op == asm.JLE, true, 0
 	}
-	return either, openOf(a, b)
+	return false, false, openOf(a, b)
 }
 
 func (v value) neverZero() bool {
@@ -273,35 +259,35 @@ func (v value) neverZero() bool {
 
 // compared notes the use of v in a comparison. A constant in a register may
 // have been relocated, so only one in the instruction counts as written.
-func (m *machine) compared(at int, op uint8, v, with value, inRegister bool) {
-	switch equality := op == bpfobj.JEQ || op == bpfobj.JNE; {
+func (m *machine) compared(at int, op asm.JumpOp, v, with value, inRegister bool) {
+	switch equality := op == asm.JEq || op == asm.JNE; {
 	case v.from != read:
 	case equality && with.isNumber() && !inRegister && v.n == 0:
 		m.record(Use{At: at, Access: int(v.index), Manner: Equated, Constant: with.n})
-	case equality || op == bpfobj.JSET:
+	case equality || op == asm.JSet:
 		m.use(at, v, Tested)
 	default:
 		m.use(at, v, Consumed)
 	}
 }
 
-func holds(op uint8, a, b, width uint64) bool {
+func holds(op asm.JumpOp, a, b, width uint64) bool {
 	order := cmp.Compare(truncate(a, width), truncate(b, width))
-	if op == bpfobj.JSGT || op == bpfobj.JSGE || op == bpfobj.JSLT || op == bpfobj.JSLE {
+	if op == asm.JSGT || op == asm.JSGE || op == asm.JSLT || op == asm.JSLE {
 		order = cmp.Compare(signExtend(a, width), signExtend(b, width))
 	}
 	switch op {
-	case bpfobj.JEQ:
+	case asm.JEq:
 		return order == 0
-	case bpfobj.JNE:
+	case asm.JNE:
 		return order != 0
-	case bpfobj.JGT, bpfobj.JSGT:
+	case asm.JGT, asm.JSGT:
 		return order > 0
-	case bpfobj.JGE, bpfobj.JSGE:
+	case asm.JGE, asm.JSGE:
 		return order >= 0
-	case bpfobj.JLT, bpfobj.JSLT:
+	case asm.JLT, asm.JSLT:
 		return order < 0
-	case bpfobj.JLE, bpfobj.JSLE:
+	case asm.JLE, asm.JSLE:
 		return order <= 0
 	}
 	return truncate(a&b, width) != 0

@@ -3,27 +3,10 @@ package walk
 import (
 	"slices"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
-)
-
-// The helpers whose effect on the stack is known.
-const (
-	mapLookup          = 1
-	mapUpdate          = 2
-	mapDelete          = 3
-	probeRead          = 4
-	tracePrintk        = 6
-	getCurrentComm     = 16
-	perfEventOutput    = 25
-	probeReadStr       = 45
-	probeReadUser      = 112
-	probeReadKernel    = 113
-	probeReadUserStr   = 114
-	probeReadKernelStr = 115
-	ringbufOutput      = 130
-	perCPUPointer      = 153
-	thisCPUPointer     = 154
 )
 
 // call is a call whose outcome does not depend on the stack.
@@ -42,23 +25,23 @@ func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 		return false
 	}
 	args := s.regs[1 : 1+m.arity(in)]
-	helper := int64(0)
+	helper := asm.FnUnspec
 	if in.Helper() {
-		helper = in.Imm
+		helper = asm.BuiltinFunc(in.Imm)
 	}
 	for _, arg := range args {
 		m.use(at, arg, Consumed)
 	}
 	switch helper {
-	case probeRead, probeReadKernel, probeReadUser:
+	case asm.FnProbeRead, asm.FnProbeReadKernel, asm.FnProbeReadUser:
 		m.copyIn(s, args, Access{At: at})
-	case probeReadStr, probeReadKernelStr, probeReadUserStr:
+	case asm.FnProbeReadStr, asm.FnProbeReadKernelStr, asm.FnProbeReadUserStr:
 		m.copyIn(s, args, Access{At: at, Text: true})
-	case perCPUPointer, thisCPUPointer:
+	case asm.FnPerCpuPtr, asm.FnThisCpuPtr:
 		m.dereference(at, args[0])
-	case getCurrentComm:
+	case asm.FnGetCurrentComm:
 		fill(s, args[0], args[1], value{})
-	case mapLookup, mapUpdate, mapDelete, tracePrintk, perfEventOutput, ringbufOutput:
+	case asm.FnMapLookupElem, asm.FnMapUpdateElem, asm.FnMapDeleteElem, asm.FnTracePrintk, asm.FnPerfEventOutput, asm.FnRingbufOutput:
 		m.expose(at, s, args)
 	default:
 		m.expose(at, s, args)
@@ -179,24 +162,14 @@ func (m *machine) isolate(f *bpfobj.Func, s *state, args []value) {
 	}
 }
 
-// contextRegister says, for each helper that calls back, which of its
-// arguments it hands to the callback, and as which.
-func contextRegister(helper int64) (from, to int, ok bool) {
-	const forEachMapElem, findVMA, loop, userRingbufDrain = 164, 180, 181, 209
-	switch helper {
-	case forEachMapElem:
-		return 3, 4, true
-	case findVMA:
-		return 4, 3, true
-	case loop, userRingbufDrain:
-		return 3, 2, true
-	}
-	return 0, 0, false
+// sharedContext says, for each helper that calls back, which of its arguments it hands to the callback, and as which.
+var sharedContext = map[asm.BuiltinFunc]struct{ from, to int }{
+	asm.FnForEachMapElem: {3, 4}, asm.FnFindVma: {4, 3}, asm.FnLoop: {3, 2}, asm.FnUserRingbufDrain: {3, 2},
 }
 
 // callback runs a function any number of times, or none.
-func (m *machine) callback(f *bpfobj.Func, helper int64, s *state, args []value) {
-	from, to, shares := contextRegister(helper)
+func (m *machine) callback(f *bpfobj.Func, helper asm.BuiltinFunc, s *state, args []value) {
+	register, shares := sharedContext[helper]
 	if !shares {
 		for _, arg := range args {
 			s.forget(arg)
@@ -207,7 +180,7 @@ func (m *machine) callback(f *bpfobj.Func, helper int64, s *state, args []value)
 	for changed := true; changed && !m.Limited; {
 		entry := s.fork()
 		clear(entry.regs[:])
-		entry.regs[to] = args[from-1]
+		entry.regs[register.to] = args[register.from-1]
 		changed = false
 		for _, exit := range m.enter(f, entry) {
 			exit.regs = s.regs

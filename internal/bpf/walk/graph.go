@@ -1,6 +1,10 @@
 package walk
 
-import "github.com/depcheck/depcheck/internal/bpf/bpfobj"
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+)
 
 // Graph is the control flow of an object's functions. It is read-only.
 type Graph struct {
@@ -34,7 +38,7 @@ func (g *Graph) successor(f *bpfobj.Func, at int, second bool) (int, bool) {
 	if !second {
 		return in.Branch(at)
 	}
-	stops := in.Jump() && (in.Operation() == bpfobj.JA || in.Operation() == bpfobj.Exit)
+	stops := in.Jump() && (in.JumpOp() == asm.Ja || in.JumpOp() == asm.Exit)
 	return at + 1, !stops && at+1 < f.End
 }
 

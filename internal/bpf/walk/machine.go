@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"slices"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
@@ -268,7 +270,7 @@ func (m *machine) follow(v *visit, at int, s state) {
 			m.memory(at, in, &s)
 		case in.Wide():
 			s.regs[in.Dst], next = m.wide(at, in), at+2
-		case in.Class() == bpfobj.ClassLD: // a legacy read of a packet, which acts as a call
+		case in.Class() == asm.LdClass: // a legacy read of a packet, which acts as a call
 			clear(s.regs[:lastArgument+1])
 		default:
 			s.regs[in.Dst] = m.arithmetic(at, in, &s)
@@ -300,9 +302,9 @@ func (m *machine) mark(at int, assumed *Assumption) {
 func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, goesOn bool) {
 	to, isBranch := in.Branch(at)
 	switch {
-	case in.Operation() == bpfobj.Call:
+	case in.JumpOp() == asm.Call:
 		return at + 1, m.call(v, at, in, s)
-	case in.Operation() == bpfobj.Exit:
+	case in.JumpOp() == asm.Exit:
 		m.use(at, s.regs[0], Consumed)
 		exit := state{cells: s.cells, assumed: s.assumed}
 		if !s.regs[0].onStack() || s.regs[0].n >= s.regs[framePointer].n {
@@ -314,14 +316,14 @@ func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, go
 	case !isBranch: // through a jump table
 		m.Limited = true
 		return 0, false
-	case in.Operation() == bpfobj.JA || to == at+1:
+	case in.JumpOp() == asm.Ja || to == at+1:
 		return to, true
 	}
-	outcome, open := m.decide(at, in, s)
-	if outcome == taken {
+	taken, certain, open := m.decide(at, in, s)
+	if taken {
 		return to, true
 	}
-	if outcome == either {
+	if !certain {
 		other := s.fork()
 		m.assume(&other, open, at, to)
 		m.arrive(v, to, &other)

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
@@ -12,18 +14,18 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	size := int64(in.Size())
 	if how := direct(at, in, s.regs[in.Src]); !how.Store {
 		v := m.load(s, m.address(at, in, s.regs[in.Src]), how)
-		if in.Mode() == bpfobj.ModeMemSX && v.isNumber() {
+		if in.Mode() == asm.MemSXMode && v.isNumber() {
 			v.n = signExtend(uint64(v.n), uint64(size*8))
 		}
 		s.regs[in.Dst] = v
 		return
 	}
 	v := number(in.Imm)
-	if in.Class() == bpfobj.ClassSTX {
+	if in.Class() == asm.StXClass {
 		v = s.regs[in.Src]
 	}
 	address, how := m.address(at, in, s.regs[in.Dst]), direct(at, in, s.regs[in.Dst])
-	if in.Mode() == bpfobj.ModeAtomic {
+	if in.Mode() == asm.AtomicMode {
 		m.use(at, v, Consumed)
 		if v = (value{}); in.Imm&bpfobj.AtomicFetch != 0 {
 			const compareAndExchange = 0xf0 | bpfobj.AtomicFetch
@@ -47,7 +49,7 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 // direct describes a load or store through a base address.
 func direct(at int, in bpfobj.Insn, base value) Access {
 	a := Access{At: at, Size: int64(in.Size()), Direct: true}
-	a.Store = in.Class() != bpfobj.ClassLDX && (in.Mode() != bpfobj.ModeAtomic || in.Imm != bpfobj.LoadAcquire)
+	a.Store = in.Class() != asm.LdXClass && (in.Mode() != asm.AtomicMode || in.Imm != bpfobj.LoadAcquire)
 	if base.region == context && (base.n != 0 || base.site != 0) {
 		a.Displaced, a.Own = true, in.Off
 	}

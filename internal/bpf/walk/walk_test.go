@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
 )
@@ -16,23 +18,25 @@ const (
 	getRandom   = 7
 )
 
-var exit = insn{Op: bpfobj.ClassJMP | bpfobj.Exit}
+var exit = insn{Op: uint8(asm.JumpClass) | uint8(asm.Exit)}
 
-func move(dst uint8, n int64) insn { return insn{Op: bpfobj.ClassALU64 | bpfobj.Mov, Dst: dst, Imm: n} }
+func move(dst uint8, n int64) insn {
+	return insn{Op: uint8(asm.ALU64Class) | uint8(asm.Mov), Dst: dst, Imm: n}
+}
 
 // input moves the answer to a relocation into a register.
 func input(dst uint8, index int32) insn {
-	return insn{Op: bpfobj.ClassALU64 | bpfobj.Mov, Dst: dst, Relo: index + 1}
+	return insn{Op: uint8(asm.ALU64Class) | uint8(asm.Mov), Dst: dst, Relo: index + 1}
 }
 
 func skipIfZero(reg uint8, n int16) insn {
-	return insn{Op: bpfobj.ClassJMP | bpfobj.JEQ, Dst: reg, Off: n}
+	return insn{Op: uint8(asm.JumpClass) | uint8(asm.JEq), Dst: reg, Off: n}
 }
 
-var callRandom = insn{Op: bpfobj.ClassJMP | bpfobj.Call, Imm: getRandom}
+var callRandom = insn{Op: uint8(asm.JumpClass) | uint8(asm.Call), Imm: getRandom}
 
 func callTo(f int) insn {
-	return insn{Op: bpfobj.ClassJMP | bpfobj.Call, Src: 1, Ref: bpfobj.RefFunc, Target: int32(f)}
+	return insn{Op: uint8(asm.JumpClass) | uint8(asm.Call), Src: 1, Ref: bpfobj.RefFunc, Target: int32(f)}
 }
 
 // walkerOf links functions, of which the first is the program. It has two relocations.
@@ -86,7 +90,7 @@ func TestWalksGiveUpOnEndlessWork(t *testing.T) {
 	for i := range 12 {
 		var code []insn
 		for range 10 {
-			code = append(code, insn{Op: bpfobj.ClassALU64 | bpfobj.Mov | viaRegister, Dst: 1, Src: framePointer}, callTo(i+1))
+			code = append(code, insn{Op: uint8(asm.ALU64Class) | uint8(asm.Mov) | viaRegister, Dst: 1, Src: framePointer}, callTo(i+1))
 		}
 		funcs = append(funcs, append(code, exit))
 	}
@@ -107,14 +111,14 @@ func randomFunc(r *rand.Rand, callee int) []insn {
 	number := func() int64 { return []int64{0, 0, 1, 2, -1, 8, 32, 255, -1 << 31}[r.IntN(9)] }
 	data := func() uint8 { return pick(0, 6, 7) }
 	copyOf := func(dst, src uint8) insn {
-		return insn{Op: bpfobj.ClassALU64 | bpfobj.Mov | viaRegister, Dst: dst, Src: src}
+		return insn{Op: uint8(asm.ALU64Class) | uint8(asm.Mov) | viaRegister, Dst: dst, Src: src}
 	}
 	code := []insn{copyOf(8, framePointer), copyOf(9, 1), move(0, number()), move(6, number()), input(7, 0)}
 	if callee != 0 {
 		code[1] = copyOf(9, framePointer)
 	}
 	for len(code) < length {
-		memory := insn{Op: bpfobj.ModeMem | pick(0, 8, 16, 24, 24), Off: int16(-8*(1+r.IntN(2)) + 4*r.IntN(2)*r.IntN(2)), Imm: number()}
+		memory := insn{Op: uint8(asm.MemMode) | pick(0, 8, 16, 24, 24), Off: int16(-8*(1+r.IntN(2)) + 4*r.IntN(2)*r.IntN(2)), Imm: number()}
 		if memory.Size() == 8 {
 			memory.Off &^= 7
 		}
@@ -124,25 +128,25 @@ func randomFunc(r *rand.Rand, callee int) []insn {
 		case 1:
 			code = append(code, callRandom)
 		case 2, 3:
-			op := pick(bpfobj.Add, bpfobj.Sub, bpfobj.Mul, bpfobj.Or, bpfobj.And, bpfobj.Lsh, bpfobj.Rsh, bpfobj.Xor, bpfobj.Mov, bpfobj.Arsh)
-			code = append(code, insn{Op: op | pick(bpfobj.ClassALU, bpfobj.ClassALU64) | pick(0, viaRegister), Dst: data(), Src: data(), Imm: number()})
+			op := pick(uint8(asm.Add), uint8(asm.Sub), uint8(asm.Mul), uint8(asm.Or), uint8(asm.And), uint8(asm.LSh), uint8(asm.RSh), uint8(asm.Xor), uint8(asm.Mov), uint8(asm.ArSh))
+			code = append(code, insn{Op: op | pick(uint8(asm.ALUClass), uint8(asm.ALU64Class)) | pick(0, viaRegister), Dst: data(), Src: data(), Imm: number()})
 		case 4, 5:
-			memory.Op, memory.Dst, memory.Src = memory.Op|pick(bpfobj.ClassST, bpfobj.ClassSTX), pick(8, 9, framePointer), data()
+			memory.Op, memory.Dst, memory.Src = memory.Op|pick(uint8(asm.StClass), uint8(asm.StXClass)), pick(8, 9, framePointer), data()
 			code = append(code, memory)
 		case 6, 7:
-			memory.Op, memory.Dst, memory.Src = memory.Op|bpfobj.ClassLDX, data(), pick(8, 9, framePointer)
+			memory.Op, memory.Dst, memory.Src = memory.Op|uint8(asm.LdXClass), data(), pick(8, 9, framePointer)
 			code = append(code, memory)
 		case 8:
-			code = append(code, []insn{copyOf(8, 9), copyOf(8, framePointer), {Op: bpfobj.ClassALU64 | bpfobj.Add, Dst: 8, Imm: -8}}[r.IntN(3)])
+			code = append(code, []insn{copyOf(8, 9), copyOf(8, framePointer), {Op: uint8(asm.ALU64Class) | uint8(asm.Add), Dst: 8, Imm: -8}}[r.IntN(3)])
 		case 9:
 			if callee != 0 {
 				code = append(code, copyOf(1, 8), callTo(callee))
 			}
 		default:
-			op := pick(bpfobj.JEQ, bpfobj.JNE, bpfobj.JGT, bpfobj.JGE, bpfobj.JSET, bpfobj.JSGT, bpfobj.JLT, bpfobj.JSLE)
+			op := pick(uint8(asm.JEq), uint8(asm.JNE), uint8(asm.JGT), uint8(asm.JGE), uint8(asm.JSet), uint8(asm.JSGT), uint8(asm.JLT), uint8(asm.JSLE))
 			to := min(max(len(code)+r.IntN(10)-1, 5), length)
 			code = append(code, insn{
-				Op: op | pick(bpfobj.ClassJMP, bpfobj.ClassJMP32) | pick(0, viaRegister), Dst: data(), Src: data(),
+				Op: op | pick(uint8(asm.JumpClass), uint8(asm.Jump32Class)) | pick(0, viaRegister), Dst: data(), Src: data(),
 				Imm: number(), Off: int16(to - len(code) - 1),
 			})
 		}
@@ -174,7 +178,7 @@ func (p *processor) run(f *bpfobj.Func, argument, frame uint64) uint64 {
 		operand := uint64(in.Imm)
 		if in.Relo != 0 {
 			operand = p.inputs[in.Relo-1]
-		} else if in.Class() == bpfobj.ClassSTX || !in.Memory() && in.UsesSrc() {
+		} else if in.Class() == asm.StXClass || !in.Memory() && in.UsesSrc() {
 			operand = regs[in.Src]
 		}
 		var word [8]byte
@@ -185,18 +189,18 @@ func (p *processor) run(f *bpfobj.Func, argument, frame uint64) uint64 {
 			regs[0] = p.random.Uint64N(3)
 		case in.Calls():
 			regs[0] = p.run(p.Funcs[in.Target], regs[1], frame-4096)
-		case in.Class() == bpfobj.ClassLDX:
+		case in.Class() == asm.LdXClass:
 			copy(word[:in.Size()], p.memory[regs[in.Src]+uint64(in.Off):])
 			regs[in.Dst] = binary.LittleEndian.Uint64(word[:])
 		case in.Memory():
 			binary.LittleEndian.PutUint64(word[:], operand)
 			copy(p.memory[regs[in.Dst]+uint64(in.Off):], word[:in.Size()])
-		case in.Class() == bpfobj.ClassALU64:
-			regs[in.Dst] = operate[uint64, int64](in.Operation(), regs[in.Dst], operand, 63)
-		case in.Class() == bpfobj.ClassALU:
-			regs[in.Dst] = uint64(operate[uint32, int32](in.Operation(), uint32(regs[in.Dst]), uint32(operand), 31))
-		case in.Class() == bpfobj.ClassJMP && jumps[uint64, int64](in.Operation(), regs[in.Dst], operand),
-			in.Class() == bpfobj.ClassJMP32 && jumps[uint32, int32](in.Operation(), uint32(regs[in.Dst]), uint32(operand)):
+		case in.Class() == asm.ALU64Class:
+			regs[in.Dst] = operate[uint64, int64](in.Op&0xf0, regs[in.Dst], operand, 63)
+		case in.Class() == asm.ALUClass:
+			regs[in.Dst] = uint64(operate[uint32, int32](in.Op&0xf0, uint32(regs[in.Dst]), uint32(operand), 31))
+		case in.Class() == asm.JumpClass && jumps[uint64, int64](in.Op&0xf0, regs[in.Dst], operand),
+			in.Class() == asm.Jump32Class && jumps[uint32, int32](in.Op&0xf0, uint32(regs[in.Dst]), uint32(operand)):
 			at += int(in.Off)
 		}
 	}
@@ -205,15 +209,15 @@ func (p *processor) run(f *bpfobj.Func, argument, frame uint64) uint64 {
 
 func operate[U uint32 | uint64, S int32 | int64](op uint8, a, b, mask U) U {
 	return [...]U{
-		bpfobj.Add: a + b, bpfobj.Sub: a - b, bpfobj.Mul: a * b, bpfobj.Or: a | b, bpfobj.And: a & b, bpfobj.Xor: a ^ b,
-		bpfobj.Lsh: a << (b & mask), bpfobj.Rsh: a >> (b & mask), bpfobj.Arsh: U(S(a) >> (b & mask)), bpfobj.Mov: b,
+		uint8(asm.Add): a + b, uint8(asm.Sub): a - b, uint8(asm.Mul): a * b, uint8(asm.Or): a | b, uint8(asm.And): a & b, uint8(asm.Xor): a ^ b,
+		uint8(asm.LSh): a << (b & mask), uint8(asm.RSh): a >> (b & mask), uint8(asm.ArSh): U(S(a) >> (b & mask)), uint8(asm.Mov): b,
 	}[op]
 }
 
 func jumps[U uint32 | uint64, S int32 | int64](op uint8, a, b U) bool {
 	return [...]bool{
-		bpfobj.JEQ: a == b, bpfobj.JNE: a != b, bpfobj.JGT: a > b, bpfobj.JGE: a >= b, bpfobj.JLT: a < b,
-		bpfobj.JSET: a&b != 0, bpfobj.JSGT: S(a) > S(b), bpfobj.JSLE: S(a) <= S(b),
+		uint8(asm.JEq): a == b, uint8(asm.JNE): a != b, uint8(asm.JGT): a > b, uint8(asm.JGE): a >= b, uint8(asm.JLT): a < b,
+		uint8(asm.JSet): a&b != 0, uint8(asm.JSGT): S(a) > S(b), uint8(asm.JSLE): S(a) <= S(b),
 	}[op]
 }
 
