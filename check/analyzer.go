@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 )
@@ -28,16 +29,14 @@ type analyzer struct {
 // Rules lists every rule of the gate.
 func Rules() []Rule { return slices.Concat(objectRules(), listMirrorRules(), requirementRules) }
 
-func objectRules() []Rule {
-	var all []Rule
+func objectRules() (all []Rule) {
 	for _, a := range analyzers {
 		for _, r := range a.rules {
-			if !slices.Contains(all, Rule(r)) {
-				all = append(all, Rule(r))
-			}
+			all = append(all, Rule(r))
 		}
 	}
-	return all
+	slices.SortFunc(all, func(a, b Rule) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.Compact(all)
 }
 
 // remember computes a value once, for the passes that share a memo. As with a

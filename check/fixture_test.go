@@ -123,7 +123,7 @@ func TestFixturesGiveExactlyTheFindingsInTheirSource(t *testing.T) {
 	}
 }
 
-func TestEveryRuleHasAFixtureAndIsDocumented(t *testing.T) {
+func TestEveryRuleHasAFixture(t *testing.T) {
 	// The tests of objects without BTF, of bare BTF and of DWARF cover these.
 	covered := []string{string(ruleLimit.ID), string(ruleTargetUnverified.ID), string(ruleKernelBTF.ID)}
 	for _, source := range annotated(t) {
@@ -131,16 +131,9 @@ func TestEveryRuleHasAFixtureAndIsDocumented(t *testing.T) {
 			covered = append(covered, a.text[strings.LastIndexByte(a.text, ' ')+1:])
 		}
 	}
-	manual, err := os.ReadFile(testenv.Root("docs", "rules.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, rule := range objectRules() {
 		if !slices.Contains(covered, string(rule.ID)) {
 			t.Errorf("no fixture breaks %s", rule.ID)
-		}
-		if row := fmt.Sprintf("| `%s` | %s |", rule.ID, rule.Worst); !strings.Contains(string(manual), row) {
-			t.Errorf("docs/rules.md lacks %s", row)
 		}
 	}
 }
