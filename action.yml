@@ -19,7 +19,7 @@ inputs:
     description: Where to run.
     default: .
   upload-sarif:
-    description: Upload the findings to code scanning, which needs the permission "security-events" set to write.
+    description: Upload the findings to code scanning, which needs the permissions "security-events" to write and "actions" to read.
     default: "true"
   category:
     description: Tells apart the uploads of several runs on one commit.
@@ -64,6 +64,7 @@ runs:
         FAIL_ON: ${{ inputs.fail-on }}
         MORE_ARGS: ${{ inputs.args }}
       run: |
+        shopt -s globstar
         out=$(mktemp -d "$RUNNER_TEMP/depcheck.XXXXXX")
         args=(--format text --format github --format "sarif=$out/depcheck.sarif" --format "markdown=$out/summary.md")
         [ -z "$CORPUS" ] || args+=("--corpus=$CORPUS")
@@ -95,11 +96,13 @@ runs:
 
     - if: inputs.upload-sarif == 'true' && steps.check.outputs.sarif != ''
       uses: github/codeql-action/upload-sarif@v4
+      continue-on-error: true # as for a fork, or without code scanning; the verdict must still come
       with:
         sarif_file: ${{ steps.check.outputs.sarif }}
         category: ${{ inputs.category }}
 
     - id: verdict
+      if: ${{ !cancelled() && steps.check.outputs.status != '' }}
       shell: bash
       env:
         STATUS: ${{ steps.check.outputs.status }}

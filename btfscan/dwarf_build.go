@@ -206,8 +206,16 @@ func (b *builder) targetReach(offset dwarf.Offset, how reach) reach {
 	return byPointer
 }
 
+// baseType puts the byte order in the name of a type that is not stored in the machine's own.
 func baseType(e *entry) Type {
+	const endBig, endLittle = 1, 2
 	t := Type{Kind: Int, Name: e.name, Size: Bytes(e.size)}
+	switch e.endianity {
+	case endBig:
+		t.Name = "big-endian " + t.Name
+	case endLittle:
+		t.Name = "little-endian " + t.Name
+	}
 	switch e.encoding {
 	case encodingFloat, encodingComplex, encodingDecimal:
 		t.Kind = Float

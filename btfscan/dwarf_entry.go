@@ -53,6 +53,7 @@ type entry struct {
 	tag         dwarf.Tag
 	descendants int32
 	encoding    uint8
+	endianity   uint8
 
 	declaration bool
 	inline      bool
@@ -252,6 +253,8 @@ func (r *entryReader) decode(e *entry, fields []dwarf.Field) error {
 			e.size = number
 		case dwarf.AttrEncoding:
 			e.encoding = uint8(number)
+		case dwarf.AttrEndianity:
+			e.endianity = uint8(number)
 		case dwarf.AttrDeclaration:
 			e.declaration, _ = field.Val.(bool)
 		case dwarf.AttrInline:

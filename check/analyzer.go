@@ -27,7 +27,9 @@ type analyzer struct {
 }
 
 // Rules lists every rule of the gate.
-func Rules() []Rule { return slices.Concat(objectRules(), listMirrorRules(), requirementRules) }
+func Rules() []Rule {
+	return slices.Concat(objectRules(), []Rule{notCheckedRule}, listMirrorRules(), requirementRules)
+}
 
 func objectRules() (all []Rule) {
 	for _, a := range analyzers {

@@ -27,10 +27,11 @@ var mirrorRules = [...]struct {
 	mirror.Hole:      {Rule{"mirror-padding", Misread, "a member of a mirror is padding in the kernel's struct"}, "drop the member, or name it as reserved"},
 	mirror.Width:     {Rule{"mirror-width", Misread, "a member of a mirror is narrower or wider than the kernel's"}, "give the member the kernel's type, or keep one mirror for each layout"},
 	mirror.Sign:      {Rule{"mirror-sign", Misread, "a member is signed on one side of a mirror and unsigned on the other"}, "give the member the kernel's signedness"},
-	mirror.ByteOrder: {Rule{"mirror-byte-order", Misread, "a mirror and the kernel declare opposite byte orders for a member"}, "declare and convert the member as the kernel does"},
+	mirror.ByteOrder: {Rule{"mirror-byte-order", Misread, "a mirror and the kernel have opposite byte orders for a member"}, "declare and convert the member as the kernel does"},
 	mirror.Float:     {Rule{"mirror-type", Misread, "a member is floating-point on one side of a mirror only"}, "give the member the kernel's type"},
 	mirror.Size:      {Rule{"mirror-size", Misread, "a mirror is shorter than the kernel's struct"}, "add what is missing, or ignore this if only the start of one struct is ever read"},
-	mirror.Extends:   {Rule{"mirror-extends", Warn, "a mirror goes on after the kernel's struct ends"}, "do not rely on the kernel to fill or read the rest"},
+	mirror.Extends:   {Rule{"mirror-extends", Misread, "a mirror goes on after the kernel's struct ends"}, "drop the member, or ignore this if it is never read on these kernels"},
+	mirror.Tail:      {Rule{ID: "mirror-extends", Worst: Warn}, "do not rely on the kernel to fill or read the rest"},
 	mirror.Omitted:   {Rule{"mirror-omitted", Warn, "a mirror has padding where the kernel has a member"}, "add the member, or clear the padding before handing the struct to the kernel"},
 	mirror.Reserved:  {Rule{"mirror-reserved", Warn, "one side of a mirror reserves bytes that the other uses"}, "make sure that these bytes do not matter to you"},
 	mirror.Opaque:    {Rule{"mirror-opaque", Warn, "one side of a mirror has plain storage where the other has members"}, "spell out the members to have them compared"},
@@ -42,20 +43,22 @@ func listMirrorRules() []Rule {
 		{ruleMirrorUnknown, Unknown, "a mirror could not be compared with the kernel's struct"},
 		{ruleMirrorAmbiguous, Warn, "a mirror fits only some of the kernel's structs of that name"},
 	}
-	for _, r := range mirrorRules[mirror.Same+1:] {
-		rules = append(rules, r.Rule)
+	for _, r := range mirrorRules {
+		if r.Purpose != "" {
+			rules = append(rules, r.Rule)
+		}
 	}
 	return rules
 }
 
-// Mirrors compares each mirror with the kernels' struct, and returns the layouts
+// checkMirrors compares each mirror with the kernels' struct, and returns the layouts
 // of those that differ. It runs a compiler for each mirror that is a header.
 //
-// A kernel is left out where the mirror was built for another word size or byte
-// order and its layout depends on that. If that leaves none, all are [Unknown].
-func Mirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Report, []*Layout, error) {
-	report, files := &Report{}, map[string]*mirror.File{}
-	var layouts []*Layout
+// A mirror cannot be compared where it was built for another word size or byte order
+// and its layout depends on that. It is [Unknown] on such a kernel if that is [owed].
+func checkMirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Report, []*Layout, error) {
+	files, checked := map[string]*mirror.File{}, map[[2]string]kernelSet{}
+	var judges []*mirrorJudge
 	for _, m := range mirrors {
 		key := strings.Join(append([]string{m.File, m.Dir}, m.Compiler...), "\x00")
 		if files[key] == nil {
@@ -67,12 +70,22 @@ func Mirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Report, [
 			files[key] = file
 		}
 		j, err := newMirrorJudge(m, files[key], set)
+		names := [2]string{m.Ours, m.Theirs} // its builds for several architectures count as one
+		if checked[names] == nil {
+			checked[names] = kernelSet{}
+		}
 		if err == nil {
-			err = j.judgeAll(report)
+			err = j.judgeAll(checked[names])
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", m.File, err)
 		}
+		judges = append(judges, j)
+	}
+	report := &Report{}
+	var layouts []*Layout
+	for _, j := range judges {
+		j.addTo(report, owed(set, checked[[2]string{j.Ours, j.Theirs}]))
 		layouts = append(layouts, j.layouts...)
 	}
 	return report, layouts, nil
@@ -92,6 +105,10 @@ type mirrorJudge struct {
 	positions map[string]mirror.Position
 	compared  map[btfscan.ID]*mirrorVerdict
 	layouts   []*Layout
+
+	results []Result
+	// foreign says why the mirror cannot be compared on a kernel.
+	foreign map[*corpus.Kernel]string
 }
 
 type mirrorVerdict struct {
@@ -129,40 +146,41 @@ func newMirrorJudge(m Mirror, file *mirror.File, set *corpus.Set) (*mirrorJudge,
 	}
 	_, unmatched, err := set.Expand([]string{q.Name}, nil)
 	if j.nextIfMissing = nextDoWithout; len(unmatched) > 0 {
-		j.nextIfMissing = spellingHint(set, m.Theirs, nil)
+		j.nextIfMissing = spellingHint(set.Resolver(nil), m.Theirs)
 	}
 	return j, err
 }
 
-func (j *mirrorJudge) judgeAll(report *Report) error {
-	var results, foreign []Result
-	var reasons []string
+func (j *mirrorJudge) judgeAll(checked kernelSet) error {
+	j.foreign = map[*corpus.Kernel]string{}
 	for _, k := range j.set.Kernels {
 		findings, reason, err := j.judge(k)
 		if err != nil {
 			return err
 		}
-		r := Result{Object: j.File, Program: j.String(), Kernel: k, Findings: findings, Verdict: worstOf(findings)}
-		if reason == "" {
-			results = append(results, r)
-		} else {
-			foreign, reasons = append(foreign, r), append(reasons, reason)
+		j.results = append(j.results, Result{Object: j.File, Program: j.String(), Kernel: k, Findings: findings, Verdict: worstOf(findings)})
+		if j.foreign[k] = reason; reason == "" {
+			checked[k] = true
 		}
-	}
-	if len(results) == 0 {
-		report.Results = append(report.Results, foreign...)
-		return nil
-	}
-	report.Results = append(report.Results, results...)
-	for i, r := range foreign {
-		reason := reasons[i] + " in " + j.Ours
-		at := slices.IndexFunc(report.LeftOut, func(l LeftOut) bool { return l.Object == j.File && l.Reason == reason })
-		if at < 0 {
-			at, report.LeftOut = len(report.LeftOut), append(report.LeftOut, LeftOut{Object: j.File, Reason: reason})
-		}
-		report.LeftOut[at].Kernels = append(report.LeftOut[at].Kernels, r.Kernel)
 	}
 	return nil
+}
+
+func (j *mirrorJudge) addTo(report *Report, due kernelSet) {
+	var leftOut []LeftOut
+	for _, r := range j.results {
+		if j.foreign[r.Kernel] == "" || due[r.Kernel] {
+			report.Results = append(report.Results, r)
+			continue
+		}
+		reason := j.foreign[r.Kernel] + " in " + j.Ours
+		at := slices.IndexFunc(leftOut, func(l LeftOut) bool { return l.Reason == reason })
+		if at < 0 {
+			at, leftOut = len(leftOut), append(leftOut, LeftOut{Object: j.File, Reason: reason})
+		}
+		leftOut[at].Kernels = append(leftOut[at].Kernels, r.Kernel)
+	}
+	report.LeftOut = append(report.LeftOut, leftOut...)
 }
 
 // judge also says why the kernel is to be left out, if it is.

@@ -2,9 +2,11 @@ package check
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // Policy says which findings count against a run. The zero policy counts them
@@ -12,9 +14,9 @@ import (
 type Policy struct {
 	// FailOn is the mildest verdict that fails the run. OK stands for Unknown.
 	FailOn   Verdict
-	Ignores  []Ignore
-	Groups   []Group
-	Baseline *Baseline
+	Ignores  []settings.Ignore
+	Groups   []settings.Group
+	Baseline *baseline
 	// Dir is where the relative paths of Ignores and Groups start.
 	Dir string
 	// Now is the moment against which ignores expire.
@@ -30,11 +32,11 @@ type Excuse uint8
 // The excuses.
 const (
 	NoExcuse Excuse = iota
-	// Ignored findings match an [Ignore]. They are no part of any verdict.
+	// Ignored findings match an ignore. They are no part of any verdict.
 	Ignored
-	// Replaced findings are in a program for which another of its [Group] stands in.
+	// Replaced findings are in a program for which another of its group stands in.
 	Replaced
-	// Known findings are in the [Baseline].
+	// Known findings are in the baseline.
 	Known
 	// Optional findings are in a program that does not load with its object.
 	// They count as [Warn] at most.
@@ -123,6 +125,18 @@ type Outcome struct {
 	FailOn  Verdict
 	// Notes tell of ignores, groups and baseline entries that are stale.
 	Notes []string
+
+	// LeftOut and Remarks are the LeftOut and Notes of a [Report].
+	LeftOut []LeftOut
+	Remarks []Note
+	// Layouts are those of the mirrors that differ from a kernel's struct.
+	Layouts []*Layout
+	// HasObjects says that eBPF objects were checked.
+	HasObjects bool
+	// Inputs are the paths and selectors that the run was read from.
+	Inputs []string
+
+	set *corpus.Set
 }
 
 // Passed reports whether nothing counts as FailOn or worse.
@@ -132,12 +146,14 @@ func (o *Outcome) Passed() bool { return o.Verdict < o.FailOn }
 // first, then groups, then the baseline. It does not change the results.
 func (p *Policy) Judge(kernels []*corpus.Kernel, results []Result) *Outcome {
 	o := &Outcome{Kernels: kernels, Rulings: rulingsOf(results), FailOn: cmp.Or(p.FailOn, Unknown)}
-	paths := newPathMatcher(p.Dir)
-	for i := range p.Ignores {
-		o.note(p.applyIgnore(&p.Ignores[i], o.Rulings, paths))
+	if len(p.Ignores)+len(p.Groups) > 0 {
+		index := newSubjectIndex(p.Dir, o.Rulings)
+		for i := range p.Ignores {
+			o.note(p.applyIgnore(&p.Ignores[i], index))
+		}
+		o.settle()
+		p.applyGroups(o, index)
 	}
-	o.settle()
-	p.applyGroups(o, paths)
 	if p.Baseline != nil {
 		o.note(p.Baseline.apply(o))
 	}
@@ -183,3 +199,6 @@ func (o *Outcome) note(text string) {
 type subject struct{ object, program string }
 
 func (r *Ruling) subject() subject { return subject{r.Object, r.Program} }
+
+// isProgram tells a program from a requirement, which has no object, and from a mirror, whose text has a colon.
+func (s subject) isProgram() bool { return s.object != "" && !strings.Contains(s.program, ":") }

@@ -2,18 +2,16 @@ package check
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 const (
@@ -21,13 +19,16 @@ const (
 	maxBaselineSize = 256 << 20
 )
 
-// Baseline is the findings of an earlier run, which a [Policy] then takes as known.
+// ErrNoBaseline means that the file of a job's baseline does not exist.
+var ErrNoBaseline = errors.New("no such baseline")
+
+// baseline is the findings of an earlier run, which a [Policy] then takes as known.
 //
 // A finding is known by its object, program, rule and symbol, so that neither a
 // moved line nor a reworded message makes it new. It is new if its verdict is
 // worse, if it occurs more often in its program, or if it is on a kernel where
 // it was not. A kernel that the baseline never saw is held to its neighbours.
-type Baseline struct {
+type baseline struct {
 	dir  string // where the paths of objects start
 	file baselineFile
 }
@@ -63,60 +64,19 @@ type baselineEntry struct {
 	Kernels []string `json:"kernels"`
 }
 
-// NewBaseline records the findings of a run that neither an ignore nor a group
-// excuses, for a file that is to be written to path.
-func NewBaseline(o *Outcome, path string) *Baseline {
-	b := &Baseline{dir: filepath.Dir(path)}
-	b.file = baselineFile{Version: baselineVersion, Kernels: []baselineKernel{}, Findings: []baselineEntry{}}
-	for _, k := range o.Kernels {
-		version := fmt.Sprintf("%d.%d.%d", k.Version.Major, k.Version.Minor, k.Version.Patch)
-		b.file.Kernels = append(b.file.Kernels, baselineKernel{k.ID, version, k.Arch, k.Flavour})
-	}
-	type occurrence struct {
-		findingKey
-		verdict Verdict
-		source  string
-		nth     int
-	}
-	at, keys := map[occurrence]int{}, b.keyer()
-	for i := range o.Rulings {
-		r, seen := &o.Rulings[i], map[occurrence]bool{}
-		for _, f := range r.Findings {
-			if f.Excuse == Ignored || f.Excuse == Replaced {
-				continue
-			}
-			this := occurrence{keys(r, f.Finding), f.Verdict, sourceKey(f.Source), 0}
-			for seen[this] {
-				this.nth++
-			}
-			seen[this] = true
-			if _, ok := at[this]; !ok {
-				at[this] = len(b.file.Findings)
-				b.file.Findings = append(b.file.Findings, baselineEntry{this.findingKey, this.verdict, this.source, nil})
-			}
-			entry := &b.file.Findings[at[this]]
-			entry.Kernels = append(entry.Kernels, r.Kernel.ID)
-		}
-	}
-	slices.SortStableFunc(b.file.Findings, func(x, y baselineEntry) int {
-		return cmp.Or(cmp.Compare(x.Object, y.Object), cmp.Compare(x.Program, y.Program),
-			cmp.Compare(x.Rule, y.Rule), cmp.Compare(x.Symbol, y.Symbol), cmp.Compare(x.Source, y.Source))
-	})
-	return b
-}
-
-// keyer returns a function that gives a finding's key, which does not depend on the working directory.
-func (b *Baseline) keyer() func(*Ruling, Finding) findingKey {
-	subjects := map[subject]subject{}
+// keyer returns a function that gives a finding's key. Its object is the real
+// path, so that it depends neither on the working directory nor on links.
+func keyer() func(*Ruling, Finding) findingKey {
+	subjects, places := map[subject]subject{}, map[string]string{"": ""}
 	return func(r *Ruling, f Finding) findingKey {
 		s, ok := subjects[r.subject()]
 		if !ok {
-			s = r.subject()
-			if s.object != "" {
-				s.object = relativePath(b.dir, s.object)
-				if m, err := ParseMirror(s.program); err == nil {
-					s.program = m.Ours + "=" + m.Theirs
-				}
+			if _, ok := places[r.Object]; !ok {
+				places[r.Object] = realObject(r.Object)
+			}
+			s = subject{places[r.Object], r.Program}
+			if m, err := ParseMirror(s.program); err == nil && s.object != "" {
+				s.program = m.Ours + "=" + m.Theirs
 			}
 			subjects[r.subject()] = s
 		}
@@ -124,30 +84,45 @@ func (b *Baseline) keyer() func(*Ruling, Finding) findingKey {
 	}
 }
 
+func realObject(object string) string {
+	file, member := splitObject(object)
+	return safefile.Resolve(file) + member
+}
+
+// keys gives each entry the key that [keyer] would give its finding.
+func (b *baseline) keys() []findingKey {
+	keys, places := make([]findingKey, len(b.file.Findings)), map[string]string{"": ""}
+	for i, e := range b.file.Findings {
+		if _, ok := places[e.Object]; !ok {
+			// ".." leads from where the baseline really is, or else from where it seems to be.
+			path := filepath.Join(safefile.Resolve(b.dir), e.Object)
+			if file, _ := splitObject(path); filepath.IsAbs(e.Object) {
+				path = e.Object
+			} else if !exists(file) {
+				path, _ = filepath.Abs(filepath.Join(b.dir, e.Object))
+			}
+			places[e.Object] = validText(realObject(path))
+		}
+		keys[i] = e.findingKey
+		keys[i].Object = places[e.Object]
+	}
+	return keys
+}
+
 // validText is text as it comes back from JSON.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func sourceKey(source string) string { return validText(strings.Join(strings.Fields(source), " ")) }
 
-// Len is the number of findings in the baseline.
-func (b *Baseline) Len() int { return len(b.file.Findings) }
-
-// Write writes the baseline as JSON.
-func (b *Baseline) Write(w io.Writer) error {
-	e := json.NewEncoder(w)
-	e.SetEscapeHTML(false)
-	e.SetIndent("", "  ")
-	return e.Encode(b.file)
-}
-
-// ReadBaseline reads a file that [Baseline.Write] wrote.
-func ReadBaseline(path string) (*Baseline, error) {
+func readBaseline(path string) (*baseline, error) {
 	f, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", path, ErrNoBaseline)
+	} else if err != nil {
 		return nil, fmt.Errorf("read the baseline: %w", err)
 	}
 	defer f.Close()
-	b := &Baseline{dir: filepath.Dir(path)}
+	b := &baseline{dir: filepath.Dir(path)}
 	if err := b.file.read(f); err != nil {
 		return nil, fmt.Errorf("baseline %s: %w", path, err)
 	}
@@ -155,13 +130,14 @@ func ReadBaseline(path string) (*Baseline, error) {
 }
 
 func (f *baselineFile) read(r io.Reader) error {
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(r, maxBaselineSize+1), unicode.BOMOverride(transform.Nop)))
+	data, err := io.ReadAll(io.LimitReader(r, maxBaselineSize+1))
 	if err != nil {
 		return err
 	}
 	if len(data) > maxBaselineSize {
 		return fmt.Errorf("larger than the limit of %d MiB", maxBaselineSize>>20)
 	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // people mend a merge in their editors
 	err = json.Unmarshal(data, f)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)

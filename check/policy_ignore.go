@@ -1,51 +1,40 @@
 package check
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"path"
-	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
-// Ignore sets aside the findings that match all of its fields. An empty field
-// matches anything, and the texts may be globs.
-type Ignore struct {
-	Rule    string
-	Symbol  string
-	Program string
-	// Object is a file name or, if it has a slash, the path of a file or a directory.
-	Object string
-	// Kernels says which kernels the ignore is for.
-	Kernels func(*corpus.Kernel) bool
-
-	Reason string
-	// Expires is the last day on which the ignore holds, in UTC, or zero.
-	Expires time.Time
-	// Place says where the ignore was written, such as "depcheck.yaml:12".
-	Place string
-}
-
 // applyIgnore marks the findings that an ignore matches. It returns a note if the ignore is stale.
-func (p *Policy) applyIgnore(ig *Ignore, rulings []Ruling, paths *pathMatcher) string {
-	if !ig.Expires.IsZero() && !p.Now.Before(ig.Expires.AddDate(0, 0, 1)) {
+func (p *Policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
+	if ig.Expires != nil && !p.Now.Before(ig.Expires.AddDate(0, 0, 1)) {
 		return fmt.Sprintf("%s: this ignore expired on %s and no longer applies: %s",
 			ig.Place, ig.Expires.Format(time.DateOnly), ig.Reason)
 	}
 	used := false
+	object, matchProgram, matchKernel := x.objectPattern(ig.Object), programMatcher(ig.Program), kernelMatcher(ig.Kernels)
 	matches := func(f Finding) bool { return matchName(ig.Rule, string(f.Rule)) && matchName(ig.Symbol, f.Symbol) }
-	for i := range rulings {
-		r := &rulings[i]
-		if len(r.Findings) == 0 || !matchName(ig.Program, r.Program) || !paths.match(ig.Object, r.Object) ||
-			ig.Kernels != nil && !ig.Kernels(r.Kernel) {
+	for _, s := range fewest(x.byProgram.narrow(ig.Program), x.objects(object), x.bySymbol.narrow(ig.Symbol), x.byRule.narrow(ig.Rule)) {
+		if !matchProgram(s.program) || !object.match(s) {
 			continue
 		}
-		for _, f := range r.Findings { // it is in use even if an earlier ignore matched too
-			used = used || matches(f.Finding)
+		for _, r := range s.rulings {
+			if len(r.Findings) == 0 || !matchKernel(r.Kernel) {
+				continue
+			}
+			for _, f := range r.Findings { // it is in use even if an earlier ignore matched too
+				used = used || matches(f.Finding)
+			}
+			r.excuse(Ignored, ig.Reason, matches)
 		}
-		r.excuse(Ignored, ig.Reason, matches)
 	}
 	if used || p.Partial {
 		return ""
@@ -53,66 +42,60 @@ func (p *Policy) applyIgnore(ig *Ignore, rulings []Ruling, paths *pathMatcher) s
 	return fmt.Sprintf("%s: this ignore is unused, as no finding matches it: %s", ig.Place, ig.Reason)
 }
 
-// matchName matches a name against a glob, to which a slash is nothing special.
-// The empty glob matches anything, and any glob matches its own text.
-func matchName(pattern, name string) bool {
-	if pattern == "" || pattern == name {
-		return true
-	}
-	ok, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-	return ok
-}
-
-// pathMatcher matches the paths of objects, as given, against patterns that start from dir.
-type pathMatcher struct {
-	dir     string
-	answers map[[2]string]bool
-}
-
-func newPathMatcher(dir string) *pathMatcher {
-	return &pathMatcher{dir: dir, answers: map[[2]string]bool{}}
-}
-
-func (m *pathMatcher) match(pattern, object string) bool {
-	if pattern == "" || object == "" {
-		return pattern == ""
-	}
-	key := [2]string{pattern, object}
-	answer, ok := m.answers[key]
-	if !ok {
-		answer = m.matchPath(filepath.ToSlash(pattern), object)
-		if i := strings.LastIndexByte(object, '#'); i > 0 && !answer { // one of several in a file
-			answer = m.matchPath(filepath.ToSlash(pattern), object[:i])
-		}
-		m.answers[key] = answer
-	}
-	return answer
-}
-
-func (m *pathMatcher) matchPath(pattern, object string) bool {
-	if !strings.Contains(pattern, "/") {
-		return matchName(pattern, filepath.Base(object))
-	}
-	if filepath.IsAbs(pattern) {
-		pattern = relativePath(m.dir, pattern)
-	}
-	pattern = path.Clean(pattern)
-	for name := relativePath(m.dir, object); ; name = path.Dir(name) {
-		if ok, _ := path.Match(pattern, name); ok || pattern == name {
-			return true
-		}
-		if name == path.Dir(name) || path.Base(name) == ".." {
-			return false
+func kernelMatcher(texts []string) func(*corpus.Kernel) bool {
+	var selectors []*corpus.Selector
+	for _, text := range texts {
+		if s, err := corpus.ParseSelector(text); err == nil { // the settings have refused any other
+			selectors = append(selectors, s)
 		}
 	}
+	return func(k *corpus.Kernel) bool {
+		return len(texts) == 0 || slices.ContainsFunc(selectors, func(s *corpus.Selector) bool { return s.Match(k) })
+	}
 }
 
-// relativePath spells name as seen from dir, with slashes. Both start from the working directory.
-func relativePath(dir, name string) string {
-	absDir, dirErr := filepath.Abs(dir)
-	absName, nameErr := filepath.Abs(name)
-	if rel, err := filepath.Rel(absDir, absName); dirErr == nil && nameErr == nil && err == nil {
-		name = rel
+// checkRule refuses a glob that matches no rule.
+func checkRule(pattern string) error {
+	var ids []string
+	for _, r := range Rules() {
+		if matchName(pattern, string(r.ID)) {
+			return nil
+		}
+		ids = append(ids, string(r.ID))
 	}
-	return filepath.ToSlash(name)
+	return fmt.Errorf("no rule %q%s", pattern, cmp.Or(offer(pattern, ids), "; use one of "+strings.Join(ids, ", ")))
+}
+
+// checkIgnoredKernels refuses the dead terms that would widen an ignore: a "!=",
+// and a word such as "amd46", which would not narrow "5.10,amd46". Any other
+// only leaves the ignore unused. A term may name a kernel that this run leaves out.
+func checkIgnoredKernels(ctx context.Context, s *settings.Settings, selected []*corpus.Kernel, opts corpus.Options) error {
+	every := sync.OnceValue(func() []*corpus.Kernel {
+		kernels := slices.Clone(selected)
+		for _, specs := range [][]string{nil, s.Kernels} {
+			if set, err := corpus.Open(ctx, specs, opts); err == nil { // what is not at hand cannot vouch for a term
+				kernels = append(kernels, set.Kernels...)
+				set.Close()
+			}
+		}
+		return kernels
+	})
+	seen := map[string]bool{"": true}
+	for _, ig := range s.Ignores {
+		for term := range strings.SplitSeq(strings.Join(ig.Kernels, ","), ",") {
+			term = strings.TrimSpace(term)
+			if seen[term] || !strings.Contains(term, "!=") && (strings.ContainsAny(term, "<=>") || strings.ContainsAny(term[:1], "0123456789")) {
+				continue
+			}
+			seen[term] = true
+			selector, err := corpus.ParseSelector(term)
+			if err == nil && selector.Validate(selected) != nil {
+				err = selector.Validate(every())
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", ig.Place, err)
+			}
+		}
+	}
+	return nil
 }

@@ -11,13 +11,14 @@ import (
 )
 
 // apply marks the findings that the baseline knows. It returns a note if some of its findings are gone.
-func (b *Baseline) apply(o *Outcome) string {
-	index := b.index()
+func (b *baseline) apply(o *Outcome) string {
+	entryKeys := b.keys()
+	index := b.index(entryKeys)
 	references := map[*corpus.Kernel][]string{}
 	for _, k := range o.Kernels {
 		references[k] = b.file.references(k)
 	}
-	keys, used := b.keyer(), map[*baselineEntry]bool{}
+	keys, used := keyer(), map[*baselineEntry]bool{}
 	checked := map[subject]map[string]bool{} // by the baseline's names: on which of its kernels
 	for i := range o.Rulings {
 		r := &o.Rulings[i]
@@ -40,14 +41,14 @@ func (b *Baseline) apply(o *Outcome) string {
 		}
 		checked[s][r.Kernel.ID] = true
 	}
-	return b.goneNote(used, checked)
+	return b.goneNote(entryKeys, used, checked)
 }
 
-func (b *Baseline) goneNote(used map[*baselineEntry]bool, checked map[subject]map[string]bool) string {
+func (b *baseline) goneNote(keys []findingKey, used map[*baselineEntry]bool, checked map[subject]map[string]bool) string {
 	gone := 0
 	for i := range b.file.Findings {
 		e := &b.file.Findings[i]
-		on := checked[subject{e.Object, e.Program}]
+		on := checked[subject{keys[i].Object, e.Program}]
 		if !used[e] && slices.ContainsFunc(e.Kernels, func(id string) bool { return on[id] }) {
 			gone++
 		}
@@ -55,7 +56,7 @@ func (b *Baseline) goneNote(used map[*baselineEntry]bool, checked map[subject]ma
 	if gone == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the baseline has findings that are gone (%d of %d): write it again, or they could come back unnoticed", gone, b.Len())
+	return fmt.Sprintf("the baseline has findings that are gone (%d of %d): write it again, or they could come back unnoticed", gone, len(keys))
 }
 
 type placedKey struct {
@@ -63,12 +64,12 @@ type placedKey struct {
 	kernel string
 }
 
-func (b *Baseline) index() map[placedKey][]*baselineEntry {
+func (b *baseline) index(keys []findingKey) map[placedKey][]*baselineEntry {
 	index := map[placedKey][]*baselineEntry{}
 	for i := range b.file.Findings {
 		e := &b.file.Findings[i]
 		for _, id := range e.Kernels {
-			key := placedKey{e.findingKey, id}
+			key := placedKey{keys[i], id}
 			index[key] = append(index[key], e)
 		}
 	}
@@ -114,18 +115,19 @@ func pair(findings []*Judged, entries []*baselineEntry) map[*Judged]*baselineEnt
 }
 
 // references names the baseline's kernels that k is held to: itself, else the
-// nearest older and the nearest newer among those most like it. Those of k's
-// own series count before any other.
+// nearest older and the nearest newer among those most like it. What another
+// architecture or a special flavour has says nothing of k.
 func (f *baselineFile) references(k *corpus.Kernel) []string {
-	if slices.ContainsFunc(f.Kernels, func(b baselineKernel) bool { return b.ID == k.ID }) {
+	if slices.ContainsFunc(f.Kernels, func(b baselineKernel) bool { return b.ID == k.ID && b.Arch == k.Arch }) {
 		return []string{k.ID}
 	}
 	if k.Version == (corpus.Version{}) {
 		return nil
 	}
-	peers := f.Kernels
+	peers := slices.DeleteFunc(slices.Clone(f.Kernels), func(b baselineKernel) bool {
+		return b.Arch != k.Arch || b.Flavour != k.Flavour && b.Flavour != "generic"
+	})
 	for _, alike := range []func(baselineKernel) bool{
-		func(b baselineKernel) bool { return b.Arch == k.Arch },
 		func(b baselineKernel) bool { v, _ := b.version(); return v.Series() == k.Version.Series() },
 		func(b baselineKernel) bool { return b.Flavour == k.Flavour },
 	} {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // policyRun reads lines of "OBJECT PROGRAM KERNEL [VERDICT:RULE:SYMBOL[:SOURCE]]...".
@@ -70,22 +71,23 @@ func TestIgnores(t *testing.T) {
 		top/bin/tool#b q 6.1 fail:field-missing:s.x`
 	day := time.Date(2030, 6, 30, 0, 0, 0, 0, time.UTC)
 	for _, c := range []struct {
-		ignore     Ignore
+		ignore     settings.Ignore
 		want, note string
 	}{
-		{Ignore{Rule: "field-*"}, "ok misread ok", ""},
-		{Ignore{Symbol: "s.*", Program: "p"}, "ok ok fail", ""},
-		{Ignore{Object: "a.o"}, "ok ok fail", ""},
-		{Ignore{Object: "./build/"}, "ok ok fail", ""},
-		{Ignore{Object: "bin/tool"}, "fail misread ok", ""},
-		{Ignore{Object: "tool#b"}, "fail misread ok", ""},
-		{Ignore{Kernels: func(k *corpus.Kernel) bool { return k.ID == "6.1" }}, "fail misread ok", ""},
-		{Ignore{Object: "top/build/a.o"}, "fail misread fail", "unused"},
-		{Ignore{Rule: "read-size", Program: "q"}, "fail misread fail", "unused"},
-		{Ignore{Program: "q", Expires: day}, "fail misread ok", ""},
-		{Ignore{Program: "q", Expires: day.AddDate(0, 0, -1)}, "fail misread fail", "expired on 2030-06-29"},
+		{settings.Ignore{Rule: "field-*"}, "ok misread ok", ""},
+		{settings.Ignore{Symbol: "s.*", Program: "p"}, "ok ok fail", ""},
+		{settings.Ignore{Object: "a.o"}, "ok ok fail", ""},
+		{settings.Ignore{Object: "./build/"}, "ok ok fail", ""},
+		{settings.Ignore{Object: "bin/tool"}, "fail misread ok", ""},
+		{settings.Ignore{Object: "tool#b"}, "fail misread ok", ""},
+		{settings.Ignore{Kernels: []string{"6.1"}}, "fail misread ok", ""},
+		{settings.Ignore{Object: "top/build/a.o"}, "fail misread fail", "unused"},
+		{settings.Ignore{Rule: "read-size", Program: "q"}, "fail misread fail", "unused"},
+		{settings.Ignore{Program: "q", Expires: &day}, "fail misread ok", ""},
+		{settings.Ignore{Program: "q", Expires: new(day.AddDate(0, 0, -1))}, "fail misread fail", "expired on 2030-06-29"},
+		{settings.Ignore{Program: "q", Expires: &time.Time{}}, "fail misread fail", "expired on 0001-01-01"},
 	} {
-		p := Policy{Ignores: []Ignore{c.ignore}, Dir: "top", Now: day.Add(23 * time.Hour)}
+		p := Policy{Ignores: []settings.Ignore{c.ignore}, Dir: "top", Now: day.Add(23 * time.Hour)}
 		o := p.Judge(policyRun(t, run))
 		if notes := strings.Join(o.Notes, ""); counted(o) != c.want || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
 			t.Errorf("%+v: got %s, %q; want %s, %q", c.ignore, counted(o), notes, c.want, c.note)
@@ -94,10 +96,10 @@ func TestIgnores(t *testing.T) {
 }
 
 func TestGroups(t *testing.T) {
-	either := Group{Any: [][]string{{"new_*"}, {"old"}}}
+	either := settings.Group{Any: [][]string{{"new_*"}, {"old"}}}
 	for _, c := range []struct {
 		name, run, want string
-		groups          []Group
+		groups          []settings.Group
 	}{
 		{"each kernel has one", "a new_in 5.4 fail:r:s\na old 5.4\na new_in 6.1\na old 6.1 fail:r:s", "ok ok", nil},
 		{"both fail", "a new_in 5.4 fail:r:s\na old 5.4 fail:r:s", "fail fail", nil},
@@ -106,14 +108,16 @@ func TestGroups(t *testing.T) {
 		{"a misread that loads", "a new_in 5.4 misread:r:s warn:r:t\na old 5.4", "misread ok", nil},
 		{"a misread that cannot load", "a new_in 5.4 misread:r:s\na new_out 5.4 fail:r:s\na old 5.4", "ok ok", nil},
 		{"the other was not checked", "a new_in 5.4 fail:r:s\na old 6.1", "fail", nil},
-		{"a member is misspelt", "a new_in 5.4 fail:r:s\na old 5.4", "fail", []Group{{Any: [][]string{{"new_in"}, {"old", "odl"}}}}},
-		{"needed elsewhere", "a new_in 5.4 fail:r:s\na old 5.4\na x 5.4 fail:r:s", "fail fail", []Group{either, {Any: [][]string{{"new_in"}, {"x"}}}}},
-		{"in both alternatives", "a x 5.4 warn:r:s\na y 5.4 fail:r:s\na z 5.4", "warn ok", []Group{{Any: [][]string{{"x", "y"}, {"x", "z"}}}}},
-		{"whole objects", "core.o p 5.4 fail:r:s\nlegacy.o p 5.4", "ok", []Group{{Any: [][]string{{"core.o"}, {"legacy.o"}}}}},
-		{"another object", "a new_in 5.4 fail:r:s\nb old 5.4", "fail", []Group{{Object: "a", Any: either.Any}}},
+		{"a member is misspelt", "a new_in 5.4 fail:r:s\na old 5.4", "fail", []settings.Group{{Any: [][]string{{"new_in"}, {"old", "odl"}}}}},
+		{"needed elsewhere", "a new_in 5.4 fail:r:s\na old 5.4\na x 5.4 fail:r:s", "fail fail", []settings.Group{either, {Any: [][]string{{"new_in"}, {"x"}}}}},
+		{"in both alternatives", "a x 5.4 warn:r:s\na y 5.4 fail:r:s\na z 5.4", "warn ok", []settings.Group{{Any: [][]string{{"x", "y"}, {"x", "z"}}}}},
+		{"whole objects", "core.o p 5.4 fail:r:s\nlegacy.o p 5.4", "ok", []settings.Group{{Any: [][]string{{"core.o"}, {"legacy.o"}}}}},
+		{"another object, unasked", "a new_in 5.4 fail:r:s\nb old 5.4", "fail", nil},
+		{"each object for itself", "a new_in 5.4 fail:r:s\na old 5.4\nb new_in 5.4\nb old 5.4 fail:r:s", "ok ok", nil},
+		{"another object", "a new_in 5.4 fail:r:s\nb old 5.4", "fail", []settings.Group{{Object: "a", Any: either.Any}}},
 	} {
 		if c.groups == nil {
-			c.groups = []Group{either}
+			c.groups = []settings.Group{either}
 		}
 		if got := counted((&Policy{Groups: c.groups}).Judge(policyRun(t, c.run))); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
@@ -128,14 +132,14 @@ func TestBaseline(t *testing.T) {
 		a.o p 6.12 misread:r:s:x=a
 		a.o p 6.12-arm64`
 	path := filepath.Join(t.TempDir(), "baseline.json")
-	var text strings.Builder
-	if err := NewBaseline((&Policy{}).Judge(policyRun(t, before)), path).Write(&text); err != nil {
+	if _, err := writeBaseline(t.Context(), path, (&Policy{}).Judge(policyRun(t, before)), true); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(path, []byte("\uFEFF"+strings.ReplaceAll(text.String(), "\n", "\r\n")), 0o600); err != nil {
+	text, _ := os.ReadFile(path)
+	if err := os.WriteFile(path, []byte("\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	baseline, err := ReadBaseline(path)
+	baseline, err := readBaseline(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -157,7 +161,7 @@ func TestBaseline(t *testing.T) {
 		{"a kernel between", "a.o p 5.15 fail:r:old misread:r:s misread:r:s", "ok ok misread", false},
 		{"a new build of a known series", "a.o p 6.1-x86_64 fail:r:old", "fail", false},
 		{"its own architecture decides", "a.o p 7.3-arm64 misread:r:s", "misread", false},
-		{"a new architecture", "a.o p 6.12-s390x fail:r:old", "fail", false},
+		{"a new architecture", "a.o p 6.12-s390x misread:r:s", "misread", false},
 		{"no version", "a.o p custom misread:r:s", "misread", false},
 	} {
 		o := (&Policy{Baseline: baseline}).Judge(policyRun(t, c.run))

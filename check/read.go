@@ -1,7 +1,6 @@
 package check
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,11 +8,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // ErrNoObjects means that a file or directory holds no eBPF object.
@@ -48,103 +48,115 @@ func (o *Object) String() string {
 	return o.Path + "#" + o.Name
 }
 
-// ReadObjects reads an eBPF object, the objects that an executable embeds, or
-// all of these below a directory, in the order of their paths. If there is
-// none the error wraps [ErrNoObjects]. A damaged object is always an error.
+// ReadObjects reads an eBPF object, the objects that an executable, a library
+// or an archive holds, or all of these below a directory, in the order of their
+// paths. Any of these may be compressed. If there is none the error wraps
+// [ErrNoObjects]. A damaged object is always an error.
 func ReadObjects(path string) ([]*Object, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	if info.IsDir() {
-		return readDirectory(path)
+	if !info.IsDir() {
+		return readFile(path)
 	}
-	return readFile(path)
+	w := directoryWalk{top: safefile.Resolve(path), seen: map[string]bool{}}
+	if err := w.enter(path, w.top); err != nil {
+		return nil, err
+	}
+	if len(w.objects) == 0 {
+		return nil, fmt.Errorf("%s: %w in this directory: compile the programs first", path, ErrNoObjects)
+	}
+	return w.objects, nil
 }
 
-func readDirectory(dir string) ([]*Object, error) {
-	var objects []*Object
-	seen := map[string]bool{} // tools often have several names, as links
-	// The separator makes the walk enter a link to a directory.
-	err := filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+type directoryWalk struct {
+	top     string
+	seen    map[string]bool // by real path: tools often have several names, and links may lead in circles
+	objects []*Object
+}
+
+func (w *directoryWalk) enter(dir, resolvedDir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path, resolved := filepath.Join(dir, entry.Name()), filepath.Join(resolvedDir, entry.Name())
+		info, err := os.Stat(path)
+		if entry.Type()&fs.ModeSymlink != 0 {
+			if errors.Is(err, fs.ErrNotExist) && !namedAsObject(path) && filepath.Ext(path) != ".o" && filepath.Ext(path) != ".a" {
+				continue
+			}
+			if resolved = safefile.Resolve(path); err == nil && (safefile.Within(w.top, resolved) || safefile.Within(resolved, w.top)) {
+				continue // it is met under its own name, or only leads back up
+			}
+		}
+		switch {
+		case err != nil:
+			return fmt.Errorf("%w; build it, or remove the link", err)
+		case w.seen[resolved] || entry.Name() == ".git":
+		case info.IsDir():
+			w.seen[resolved] = true
+			err = w.enter(path, resolved)
+		case info.Mode().IsRegular():
+			w.seen[resolved] = true
+			var found []*Object
+			if found, err = readFile(path); errors.Is(err, ErrNoObjects) && !namedAsObject(path) {
+				err = nil
+			}
+			w.objects = append(w.objects, found...)
+		}
 		if err != nil {
 			return err
 		}
-		if entry.IsDir() && entry.Name() == ".git" {
-			return filepath.SkipDir
-		}
-		resolved, ok := regularFile(path)
-		if !ok || seen[resolved] || entry.Type()&fs.ModeSymlink != 0 && isBelow(dir, resolved) {
-			return nil
-		}
-		seen[resolved] = true
-		found, err := readFile(path)
-		if errors.Is(err, ErrNoObjects) && !namedAsObject(path) {
-			return nil
-		}
-		objects = append(objects, found...)
-		return err
-	})
-	if err != nil {
-		return nil, err
 	}
-	if len(objects) == 0 {
-		return nil, fmt.Errorf("%s: %w in this directory: compile the programs first", dir, ErrNoObjects)
-	}
-	return objects, nil
+	return nil
 }
 
-// regularFile gives the absolute path, free of links, of a regular file.
-func regularFile(path string) (string, bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
-	return resolve(path), true
-}
-
-func resolve(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	return path
-}
-
-func isBelow(dir, resolved string) bool {
-	relative, err := filepath.Rel(resolve(dir), resolved)
-	return err == nil && filepath.IsLocal(relative)
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // namedAsObject reports whether a file must be an object, going by the
 // conventions of libbpf and bpf2go. Passing over a broken one would be a false pass.
-func namedAsObject(path string) bool {
-	path = strings.ToLower(path)
-	return strings.HasSuffix(path, ".bpf.o") || strings.HasSuffix(path, "_bpfel.o") || strings.HasSuffix(path, "_bpfeb.o")
-}
+func namedAsObject(path string) bool { return objectName.MatchString(path) }
+
+var objectName = regexp.MustCompile(`(?i)(\.bpf|_bpfe[lb])\.o(\.(gz|xz|zst|bz2|lz4|lzma|br))?$`)
 
 func readFile(path string) ([]*Object, error) {
-	images, err := objectImages(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	objects := make([]*Object, len(images))
-	for i, image := range images {
-		if objects[i], err = newObject(path, image); err != nil {
-			return nil, err
-		}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-	if len(objects) > 1 {
-		nameEmbedded(objects)
+	if info.Mode().IsRegular() {
+		return ReadObjectsAt(path, file, info.Size())
 	}
-	return objects, nil
+	u := unpacker{path: path} // a pipe
+	return u.finish(u.stream(file, "", 0))
+}
+
+// ReadObjectsAt is [ReadObjects] for the content of a file, such as the bytes
+// that bpf2go embeds. Results call it by name.
+func ReadObjectsAt(name string, content io.ReaderAt, size int64) ([]*Object, error) {
+	u := unpacker{path: name}
+	head := make([]byte, bpfobj.HeaderSize)
+	if n, _ := content.ReadAt(head, 0); isSearchable(head[:n]) && !bpfobj.IsObject(head[:n]) { // a fault shows again below
+		return u.finish(u.search(content, size, ""))
+	}
+	return u.finish(u.stream(io.NewSectionReader(content, 0, size), "", 0))
 }
 
 func newObject(path string, image []byte) (*Object, error) {
 	file, err := bpfobj.Read(image)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; build it again", path, err)
+		return nil, fmt.Errorf("%w; build it again", err)
 	}
 	o := &Object{Path: path, Arch: file.Arch, file: file}
 	for _, f := range file.Funcs {
@@ -155,62 +167,14 @@ func newObject(path string, image []byte) (*Object, error) {
 	return o, nil
 }
 
-// maxExecutableSize is the most that is searched for embedded objects.
-const maxExecutableSize = 4 << 30
-
-// objectImages returns the bytes of the file if it is an object, else of the objects in it.
-func objectImages(path string) ([][]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+// sourceName names an embedded object after its source file, or else its first program.
+func (o *Object) sourceName() string {
+	i := slices.IndexFunc(o.file.Funcs, func(f *bpfobj.Func) bool { return f.Program })
+	if i < 0 {
+		return "object"
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
+	if source := o.file.LineAt(o.file.Funcs[i].Start).File; strings.HasSuffix(source, ".c") {
+		return strings.TrimSuffix(path.Base(source), ".c")
 	}
-	header, err := io.ReadAll(io.LimitReader(file, bpfobj.HeaderSize))
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case bpfobj.IsObject(header):
-		image := bytes.NewBuffer(header)
-		image.Grow(int(min(info.Size(), bpfobj.MaxSize)) + bytes.MinRead)
-		_, err := image.ReadFrom(io.LimitReader(file, bpfobj.MaxSize))
-		return [][]byte{image.Bytes()}, err
-	case !bpfobj.IsELF(header):
-		return nil, fmt.Errorf("%s: %w: it is not an ELF file; give the output of clang -target bpf, or an executable that embeds it",
-			path, ErrNoObjects)
-	case info.Size() > maxExecutableSize:
-		return nil, fmt.Errorf("%s: larger than the limit of %d GiB; give the .o files themselves", path, maxExecutableSize>>30)
-	}
-	images, err := bpfobj.Embedded(file, info.Size())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(images) == 0 {
-		return nil, fmt.Errorf("%s: %w: it is an ELF file, but not for eBPF, and embeds none uncompressed; give the .o files themselves",
-			path, ErrNoObjects)
-	}
-	return images, nil
-}
-
-// nameEmbedded names each object after its source file, or else its first program.
-func nameEmbedded(objects []*Object) {
-	taken := map[string]bool{}
-	for _, o := range objects {
-		name := "object"
-		if i := slices.IndexFunc(o.file.Funcs, func(f *bpfobj.Func) bool { return f.Program }); i >= 0 {
-			name = o.file.Funcs[i].Name
-			if source := o.file.LineAt(o.file.Funcs[i].Start).File; strings.HasSuffix(source, ".c") {
-				name = strings.TrimSuffix(path.Base(source), ".c")
-			}
-		}
-		o.Name = name
-		for n := 2; taken[o.Name]; n++ {
-			o.Name = name + "-" + strconv.Itoa(n)
-		}
-		taken[o.Name] = true
-	}
+	return o.file.Funcs[i].Name
 }

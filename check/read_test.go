@@ -70,27 +70,12 @@ func TestReadObjectsRefusesWhatItCannotCheck(t *testing.T) {
 		"none/readme": nil, "pointer/good.o": rdma, "pointer/large.bpf.o": []byte("version 1\noid sha256:0\n"),
 	})
 	for name, want := range map[string]string{
-		"text": "not an ELF file", "host": "not for eBPF", "short.o": "cut short", "cut": "cut short",
+		"text": "not an ELF file", "host": "not built for eBPF", "short.o": "cut short", "cut": "cut short",
 		"none": "no eBPF object in this directory", "pointer": "large.bpf.o", "missing": "missing",
 	} {
 		path := filepath.Join(dir, name)
 		if _, err := ReadObjects(path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
-		}
-	}
-}
-
-func TestParseSection(t *testing.T) {
-	for name, want := range map[string][2]string{
-		"kprobe/vfs_read": {"kprobe", "vfs_read"}, "?fentry.s/f": {"fentry", "f"}, "tp/a/b": {"tp", "a/b"},
-		"tp_btf/a": {"tp_btf", "a"}, "kprobe.multi/a*": {"kprobe.multi", "a*"}, "raw_tp.w/a": {"raw_tp.w", "a"},
-		"uprobe.s//bin/sh:f": {"uprobe", "/bin/sh:f"}, "xdp.frags/cpumap": {"xdp/cpumap", "cpumap"}, "xdp_drop": {"xdp", ""},
-		"tcx/ingress": {"tcx", "ingress"}, "tc/ingress": {"tc", "ingress"}, "lsm_cgroup/a": {"lsm_cgroup", "a"},
-		"cgroup/sock_release": {"cgroup/sock_release", "sock_release"}, "cgroup/connect6": {"cgroup/connect", "connect6"},
-		"tcp_events": {"", ""}, "from-netdev": {"", ""},
-	} {
-		if s := parseSection(name); [2]string{s.name, s.target} != want {
-			t.Errorf("%s: got %q and %q, want %q", name, s.name, s.target, want)
 		}
 	}
 }

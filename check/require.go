@@ -146,6 +146,8 @@ func (r *Requirement) validate() error {
 		return errors.New("a config option has only a value")
 	case r.query.Path == "" && (r.offset != nil || r.arg != nil):
 		return errors.New("only a field has an offset and only a parameter a position: write SYMBOL.NAME")
+	case r.query.Path == "" && r.size != nil && r.query.Kinds&^corpus.KindsOf(corpus.Func, corpus.Kfunc, corpus.LSM, corpus.Syscall) == 0:
+		return errors.New("a function has no size; require its prototype, or the size of a parameter")
 	case r.arg != nil && *r.arg == 0:
 		return errors.New("arguments count from 1")
 	case r.value == nil || r.isConfig():

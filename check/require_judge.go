@@ -2,11 +2,16 @@ package check
 
 import (
 	"cmp"
+	"context"
+	_ "embed" // for the unset options
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
 const (
@@ -40,97 +45,140 @@ const (
 	nextAdapt       = "adapt the code that relies on it, then the requirement"
 )
 
-// Requirements judges each requirement on each kernel of the set. A named set
+// The limits of one run. A verdict takes about a kilobyte until it is reported.
+const (
+	maxRequirements = 250_000
+	maxVerdicts     = 1_000_000
+)
+
+// checkRequirements judges each requirement on each kernel of the set. A named set
 // or a glob requires all that it stands for. A name of several kinds, such as a
 // struct and a function, is satisfied by any of them.
-func Requirements(requirements []Requirement, set *corpus.Set, sets corpus.NamedSets) (*Report, error) {
-	report := &Report{}
+func checkRequirements(ctx context.Context, requirements []Requirement, set *corpus.Set, sets corpus.NamedSets) ([]Result, error) {
+	tooMany := fmt.Errorf("the requirements, times %d kernels, are more than the limit of %d verdicts; split them over several runs", len(set.Kernels), maxVerdicts)
+	verdicts, resolver := len(requirements)*len(set.Kernels), set.Resolver(sets)
+	if verdicts > maxVerdicts {
+		return nil, tooMany
+	}
+	results := make([]Result, 0, verdicts)
 	for _, r := range requirements {
-		j := requirementJudge{Requirement: r, set: set, sets: sets.WithBuiltin(), expanded: map[string]bool{}}
-		if err := j.expand(r.symbol, r.query); err != nil {
-			return nil, fmt.Errorf("requirement %q: %w", r.text, err)
+		j := requirementJudge{Requirement: r, set: set, resolver: resolver}
+		err := j.expand(ctx)
+		if verdicts += (len(j.needs) - 1) * len(set.Kernels); verdicts > maxVerdicts {
+			return nil, tooMany
 		}
+		first := len(results)
 		for _, k := range set.Kernels {
-			findings, err := j.judge(k)
-			if err != nil {
-				return nil, err
+			if err == nil {
+				var findings []Finding
+				findings, err = j.judge(k)
+				results = append(results, Result{Program: r.text, Kernel: k, Verdict: worstOf(findings), Findings: findings})
 			}
-			report.Results = append(report.Results, Result{Program: r.text, Kernel: k, Verdict: worstOf(findings), Findings: findings})
+		}
+		if err == nil {
+			err = j.checkTypeNames(results[first:])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%srequirement %q: %w", r.place(), r.text, err)
 		}
 	}
-	return report, nil
+	return results, nil
+}
+
+func (r *Requirement) place() string {
+	if r.File == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d: ", r.File, r.Line)
+}
+
+// checkTypeNames refuses a type that fits on no kernel because no kernel knows a name in it.
+func (j *requirementJudge) checkTypeNames(results []Result) error {
+	mismatch := func(f Finding) bool { return f.Rule == ruleRequireType }
+	if j.typ == nil || slices.ContainsFunc(results, func(r Result) bool { return r.Verdict <= Warn }) ||
+		!slices.ContainsFunc(results, func(r Result) bool { return slices.ContainsFunc(r.Findings, mismatch) }) {
+		return nil
+	}
+	for _, t := range ctype.Names(j.typ) {
+		known, err := j.set.AnyKernelHas(corpus.Symbol{Kind: symbolKinds[t.Kind], Name: t.Name})
+		if err != nil {
+			return err
+		}
+		if !known {
+			near := slices.Concat(spell.Nearest(t.Name, ctype.FixedNames), j.resolver.Suggest(t.Kind.String()+":"+t.Name))
+			return fmt.Errorf("no kernel at hand has the type %s%s", t, offer(t.Name, near))
+		}
+	}
+	return nil
+}
+
+var symbolKinds = map[btfscan.Kind]corpus.Kind{
+	btfscan.Struct: corpus.Struct, btfscan.Union: corpus.Union, btfscan.Enum: corpus.Enum, btfscan.Typedef: corpus.Typedef,
 }
 
 type requirementJudge struct {
 	Requirement
 	set      *corpus.Set
-	sets     corpus.NamedSets
-	expanded map[string]bool // named sets
+	resolver *corpus.Resolver
 	needs    []need
 }
 
 // need is one name that must be there, as any one of its symbols.
 type need struct {
 	name, path string
-	symbols    []corpus.Symbol
+	// category is that of a tracepoint, if it was given.
+	category string
+	symbols  []corpus.Symbol
 	// hint is set if no kernel is known to have the name.
 	hint string
 }
 
 func (n need) String() string { return strings.TrimSuffix(n.name+"."+n.path, ".") }
 
-// expand opens named sets itself, since a member that no kernel has must not drop out.
-func (j *requirementJudge) expand(text string, q corpus.Query) error {
-	members, isSet := j.sets[strings.TrimSpace(text)]
-	if !isSet {
-		return j.addNeeds(text, q)
+func (j *requirementJudge) expand(ctx context.Context) error {
+	text := j.symbol
+	if j.isConfig() {
+		text = corpus.Symbol{Kind: corpus.Config, Name: j.query.Name}.String()
 	}
-	if j.expanded[text] {
-		return nil
-	}
-	j.expanded[text] = true
-	for _, member := range members {
-		q, err := corpus.ParseQuery(member)
-		if err == nil {
-			err = j.expand(member, q)
-		}
-		if err != nil {
-			return fmt.Errorf("set %s: %w", text, err)
+	asked, err := j.resolver.Resolve(ctx, text)
+	for _, a := range asked {
+		if a.Members == nil {
+			j.addNeeds(a)
 		}
 	}
-	if len(j.needs) == 0 {
-		return fmt.Errorf("set %s names no symbol", text)
-	}
-	return nil
+	return err
 }
 
-func (j *requirementJudge) addNeeds(text string, q corpus.Query) error {
-	if q.Kinds == corpus.KindsOf(corpus.Config) {
-		text = corpus.Symbol{Kind: corpus.Config, Name: q.Name}.String()
+func (j *requirementJudge) addNeeds(a corpus.Asked) {
+	q, _ := corpus.ParseQuery(a.Text) // it has been resolved
+	n := need{name: q.Name, path: q.Path}
+	if q.Kinds == corpus.KindsOf(corpus.Tracepoint) {
+		name := strings.TrimLeft(strings.TrimSpace(a.Text)[len("tracepoint"):], ": \t")
+		n.category = strings.TrimSpace(name[:max(strings.LastIndexAny(name, ":/"), 0)])
 	}
-	targets, _, err := j.set.Expand([]string{text}, nil)
-	for i, t := range targets {
-		if i == 0 || t.Name != targets[i-1].Name {
-			j.needs = append(j.needs, need{name: t.Name, path: t.Path})
+	if a.Unmatched {
+		n.hint = spellingHint(j.resolver, a.Text)
+	}
+	for i, t := range a.Targets {
+		if n.name = t.Name; i == 0 || t.Name != a.Targets[i-1].Name {
+			j.needs = append(j.needs, n)
 		}
 		last := &j.needs[len(j.needs)-1]
 		last.symbols = append(last.symbols, t.Symbol)
 	}
-	if len(targets) > 0 || err != nil {
-		return err
+	if len(a.Targets) > 0 {
+		return
 	}
-	n := need{name: q.Name, path: q.Path, hint: spellingHint(j.set, text, j.sets)}
 	for _, kind := range []corpus.Kind{corpus.Struct, corpus.Func} {
 		if q.Kinds.Has(kind) && !q.IsGlob() && (kind == corpus.Struct || q.Path == "") {
 			n.symbols = append(n.symbols, corpus.Symbol{Kind: kind, Name: q.Name})
 		}
 	}
 	j.needs = append(j.needs, n)
-	return nil
 }
 
-func spellingHint(set *corpus.Set, text string, sets corpus.NamedSets) string {
-	if near := set.Suggest(text, sets); len(near) > 0 {
+func spellingHint(resolver *corpus.Resolver, text string) string {
+	if near := resolver.Suggest(text); len(near) > 0 {
 		return "did you mean " + near[0] + "?"
 	}
 	return "check the spelling: no kernel at hand has it"
@@ -168,7 +216,7 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 			}
 			continue
 		}
-		findings, err := j.judgePresent(k, corpus.Target{Symbol: sym, Path: n.path}, a)
+		findings, err := j.judgePresent(k, corpus.Target{Symbol: sym, Path: n.path}, n.category, a)
 		if err != nil {
 			return nil, err
 		}
@@ -183,20 +231,35 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 	case missing.Status == corpus.Unknown:
 		return []Finding{{Rule: ruleRequireUnknown, Verdict: Unknown, Subject: subject, Message: uncertainty(n.name, missing), Next: cmp.Or(n.hint, nextWholeKernel)}}, nil
 	case subject.Kind == corpus.Config && j.value != nil && strings.EqualFold(*j.value, "n"):
-		return nil, nil
+		return j.judgeUnset(subject, n.hint)
 	}
 	next := cmp.Or(n.hint, nextDoWithout)
 	return []Finding{{Rule: ruleRequireMissing, Verdict: Fail, Subject: subject, Message: absence(n.name, missing), Next: next}}, nil
 }
 
-func (j *requirementJudge) judgePresent(k *corpus.Kernel, t corpus.Target, a corpus.Answer) ([]Finding, error) {
+// unsetOptions lists the options that the configs of the built-in kernels all leave unset.
+//
+//go:embed unset_options.txt
+var unsetOptions string
+
+// judgeUnset passes an option that is not set only if some config names it. A misspelt one is not set either.
+func (j *requirementJudge) judgeUnset(option corpus.Symbol, hint string) ([]Finding, error) {
+	known, err := j.set.AnyKernelHas(option)
+	if err != nil || known || strings.Contains(unsetOptions, "\n"+strings.TrimPrefix(option.Name, "CONFIG_")+"\n") {
+		return nil, err
+	}
+	message := "no config at hand names " + option.Name + ", so an option that is not set cannot be told from one that does not exist"
+	return []Finding{{Rule: ruleRequireUnknown, Verdict: Unknown, Subject: option, Message: message, Next: hint}}, nil
+}
+
+func (j *requirementJudge) judgePresent(k *corpus.Kernel, t corpus.Target, category string, a corpus.Answer) ([]Finding, error) {
 	defs := a.Definitions
 	if len(defs) == 0 { // a function that has only a symbol
 		defs = a.Symbols[:1]
 	}
 	each := make([][]Finding, len(defs))
 	for i, d := range defs {
-		p := probe{Requirement: &j.Requirement, kernel: k, target: t}
+		p := probe{Requirement: &j.Requirement, kernel: k, target: t, category: category}
 		if p.examine(d); p.err != nil {
 			return nil, p.err
 		}

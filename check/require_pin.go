@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +14,9 @@ import (
 // Pin returns requirements that a kernel meets only while it has a target as k
 // has it: the size of a struct and the type and offset of each field, the
 // values of an enum, the prototype of a function. It returns none if k lacks
-// the target. Of several definitions it takes the first.
-func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target) ([]Requirement, error) {
+// the target. Of several definitions it takes the first. With typesOnly, the
+// requirements say nothing of where a field lies or how large a struct is.
+func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target, typesOnly bool) ([]Requirement, error) {
 	a, err := set.Answer(k, target.Symbol)
 	if err != nil || a.Status != corpus.Present {
 		return nil, err
@@ -29,12 +31,17 @@ func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target) ([]Requirement
 	}
 	requirements := make([]Requirement, len(texts))
 	for i, text := range texts {
+		if typesOnly {
+			text = placeClause.ReplaceAllString(text, "")
+		}
 		if requirements[i], err = ParseRequirement(text); err != nil {
 			return nil, err
 		}
 	}
 	return requirements, nil
 }
+
+var placeClause = regexp.MustCompile(` (size|offset|bit_offset)=\d+`)
 
 func (p *probe) pin(name string, d *corpus.Definition) []string {
 	switch {

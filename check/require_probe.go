@@ -9,7 +9,9 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -18,6 +20,7 @@ type probe struct {
 	*Requirement
 	kernel   *corpus.Kernel
 	target   corpus.Target
+	category string // of a tracepoint, if one is required
 	findings []Finding
 	err      error
 }
@@ -70,13 +73,25 @@ func (p *probe) examine(d *corpus.Definition) {
 		p.examineConfig(d.Text)
 		return
 	}
-	if p.target.Path == "" && p.typ == nil && p.size == nil && p.value == nil {
+	if p.examineCategory(d); p.target.Path == "" && p.typ == nil && p.size == nil && p.value == nil {
 		return
 	}
 	if found, ok := p.descend(d); ok {
 		p.examineType(found)
 		p.examinePlace(found)
 		p.examineValue(found)
+	}
+}
+
+func (p *probe) examineCategory(d *corpus.Definition) {
+	switch {
+	case p.category == "" || glob.Pattern(p.category).Match(d.Text):
+	case d.Text != "":
+		p.add(ruleRequireMissing, Fail, "correct the category, or leave it out", "the tracepoint is %s/%s, not %s/%[2]s", d.Text, p.target.Name, p.category)
+	case d.Flags&corpus.NoEvent != 0:
+		p.add(ruleRequireMissing, Fail, "leave the category out", "%s is a bare tracepoint, which has no category", p.target.Name)
+	default:
+		p.add(ruleRequireUnknown, Unknown, "leave the category out, or "+nextWholeKernel, "the kernel has %s, but does not say in which category", p.target.Name)
 	}
 }
 
@@ -136,8 +151,7 @@ func (p *probe) step(from part, name string) (part, bool) {
 		base = 0
 	}
 	if t.Opaque {
-		kind := map[btfscan.Kind]corpus.Kind{btfscan.Struct: corpus.Struct, btfscan.Union: corpus.Union, btfscan.Enum: corpus.Enum}[t.Kind]
-		whole := p.lookup(kind, t.Name)
+		whole := p.lookup(symbolKinds[t.Kind], t.Name)
 		if whole == nil {
 			p.add(ruleRequireUnknown, Unknown, nextWholeKernel, "%s leads to %s, whose members the kernel does not give", from.name, t)
 			return from, false
@@ -210,7 +224,9 @@ func (p *probe) examineType(found part) {
 			return
 		}
 	}
-	if p.size != nil && *p.size != found.Width() {
+	if p.size != nil && got.Underlying().Kind == btfscan.Func {
+		p.add(ruleRequireType, Fail, "require its prototype instead", "%s is a function, so it has no size", found.name)
+	} else if p.size != nil && *p.size != found.Width() {
 		p.add(ruleRequireSize, Misread, nextAdapt, "%s takes %s, not %s", found.name, spellWidth(found.Width()), spellWidth(*p.size))
 	}
 }
@@ -257,7 +273,7 @@ func (p *probe) examineValue(found part) {
 	agree := func(bits int) bool {
 		return want.BitLen() <= width && (gap.Sign() == 0 || int(gap.TrailingZeroBits()) >= bits)
 	}
-	cut := p.kernel.Version.Major < 6 && (p.kernel.Origin == corpus.OwnBTF || p.kernel.Origin == corpus.ExternalBTF)
+	cut := facts.CutsEnumerators(p.kernel)
 	switch {
 	case agree(width):
 	case agree(32) && cut:

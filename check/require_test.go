@@ -40,7 +40,7 @@ func rulings(results []Result) string {
 // The layouts are as bpftool prints them for 5.10 and 6.1.
 func TestRequirements(t *testing.T) {
 	set := openReleases(t, "5.10.0-32-amd64", "6.1.0-50-amd64")
-	sets := corpus.NamedSets{"mine": {"rdma_counter", "struct:no_such_struct", "mine"}}
+	sets := corpus.NamedSets{"mine": {"rdma_counter", "struct:no_such_struct"}}
 	for text, want := range map[string]string{
 		"rdma_counter":                             "ok, ok",
 		"rdma_counter.port=u32":                    "misread type, ok",
@@ -77,10 +77,10 @@ func TestRequirements(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if report, err := Requirements([]Requirement{r}, set, sets); err != nil {
+		if results, err := checkRequirements(t.Context(), []Requirement{r}, set, sets); err != nil {
 			t.Errorf("%s: %v", text, err)
-		} else if got := rulings(report.Results); got != want {
-			t.Errorf("%s: got %s, want %s: %+v", text, got, want, report.Results[0].Findings)
+		} else if got := rulings(results); got != want {
+			t.Errorf("%s: got %s, want %s: %+v", text, got, want, results[0].Findings)
 		}
 	}
 }
@@ -120,17 +120,17 @@ func TestPinsHold(t *testing.T) {
 	}
 	var pins []Requirement
 	for _, target := range targets {
-		some, err := Pin(set, set.Kernels[0], target)
+		some, err := Pin(set, set.Kernels[0], target, false)
 		if err != nil {
 			t.Fatal(err)
 		}
 		pins = append(pins, some...)
 	}
-	report, err := Requirements(pins, set, nil)
+	results, err := checkRequirements(t.Context(), pins, set, nil)
 	if err != nil || len(pins) < 5000 {
 		t.Fatalf("%d pins, %v", len(pins), err)
 	}
-	for _, r := range report.Results {
+	for _, r := range results {
 		if r.Verdict > Warn {
 			t.Errorf("%s: %s", r.Program, r.Findings[0].Message)
 		}
@@ -165,7 +165,7 @@ func main() { println(&counters, &short) }
 		t.Fatalf("%v: %s", err, output)
 	}
 	agent := filepath.Join(dir, "agent")
-	report, layouts, err := Mirrors(t.Context(), []Mirror{
+	report, layouts, err := checkMirrors(t.Context(), []Mirror{
 		{File: agent, Ours: "Counters", Theirs: "ib_pma_portcounters_ext"},
 		{File: agent, Ours: "main.Short", Theirs: "struct ib_pma_portcounters_ext"},
 	}, openReleases(t, "6.12.107+deb13-amd64", "6.12.107+deb13-s390x"))

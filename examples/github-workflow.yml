@@ -3,6 +3,7 @@ name: depcheck
 on: [push, pull_request]
 
 permissions:
+  actions: read # for the upload to code scanning, in a private repository
   contents: read
   security-events: write
 

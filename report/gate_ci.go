@@ -88,33 +88,25 @@ func (g *Gate) junitSuite(o *gateObject) junitSuite {
 }
 
 // writeGitHub writes the workflow commands that GitHub Actions turns into
-// annotations. Errors come first, and the last line is the summary.
+// annotations. It shows ten of each level, so the gravest come first. The last line is the summary.
 func (g *Gate) writeGitHub(w io.Writer) error {
 	data := strings.NewReplacer("%", "%25", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
-	var failing, others strings.Builder
-	for _, o := range g.objects {
-		for _, f := range o.Findings {
-			if setAside(f.Judged) {
-				continue
-			}
-			properties := "title=" + property.Replace(termtext.Safe(joinSet(" ", "depcheck", string(f.Rule), f.Symbol)))
-			if file := g.location(o, f.Finding); file != "" {
-				if f.Line > 0 {
-					properties = "line=" + strconv.Itoa(f.Line) + "," + properties
-				}
-				properties = "file=" + property.Replace(termtext.Safe(file)) + "," + properties
-			}
-			out, level := &others, "warning"
-			if g.blocks(f.Judged) {
-				out, level = &failing, "error"
-			}
-			fmt.Fprintf(out, "::%s %s::%s\n", level, properties, data.Replace(g.annotation(o, f)))
+	var b strings.Builder
+	for _, f := range g.gravestFirst() {
+		level, place := "warning", "file="+property.Replace(termtext.Safe(g.location(f.object, f.Finding)))
+		if g.blocks(f.Judged) {
+			level = "error"
 		}
+		if f.Line > 0 {
+			place += ",line=" + strconv.Itoa(f.Line)
+		}
+		title := property.Replace(termtext.Safe(joinSet(" ", "depcheck", string(f.Rule), f.Symbol)))
+		fmt.Fprintf(&b, "::%s %s,title=%s::%s\n", level, place, title, data.Replace(g.annotation(f.object, f.gateFinding)))
 	}
 	for _, note := range slices.Concat(g.Remarks, g.Notes) {
-		fmt.Fprintf(&others, "::notice title=depcheck::%s\n", data.Replace(termtext.Safe(note)))
+		fmt.Fprintf(&b, "::notice title=depcheck::%s\n", data.Replace(termtext.Safe(note)))
 	}
-	_, err := fmt.Fprintf(w, "%s%s%s\n", &failing, &others, g.Summary())
+	_, err := fmt.Fprintf(w, "%s%s\n", &b, g.Summary())
 	return err
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/url"
 	"path/filepath"
@@ -13,6 +14,9 @@ import (
 )
 
 const sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+// GitHub's code scanning keeps 5,000 results of a run, and refuses a file of over 25,000 or 10 MB.
+const maxSARIFResults = 5000
 
 type sarifLog struct {
 	Schema  string     `json:"$schema"`
@@ -37,6 +41,8 @@ type sarifDriver struct {
 type sarifRule struct {
 	ID          check.RuleID `json:"id"`
 	Description sarifText    `json:"shortDescription"`
+	Full        sarifText    `json:"fullDescription"`
+	Help        sarifText    `json:"help"`
 }
 
 type sarifText struct {
@@ -74,8 +80,8 @@ type sarifLocation struct {
 		} `json:"artifactLocation"`
 		Region struct {
 			StartLine int `json:"startLine"`
-		} `json:"region,omitzero"`
-	} `json:"physicalLocation,omitzero"`
+		} `json:"region"`
+	} `json:"physicalLocation"`
 	Logical []sarifName `json:"logicalLocations"`
 }
 
@@ -91,16 +97,16 @@ func sarifMessage(text string) sarifText {
 func (g *Gate) writeSARIF(w io.Writer) error {
 	run := sarifRun{Invocations: []sarifInvocation{{Successful: true}}, Results: []sarifResult{}}
 	driver := sarifDriver{Name: "depcheck", Version: g.Version, Rules: []sarifRule{}}
-	for _, o := range g.objects {
-		for _, f := range o.Findings {
-			if !setAside(f.Judged) {
-				result := g.sarifResult(o, f)
-				result.RuleIndex = driver.ruleIndex(f.Rule, g.Rules)
-				run.Results = append(run.Results, result)
-			}
-		}
+	findings, notes := g.gravestFirst(), slices.Concat(g.Remarks, g.Notes)
+	if len(findings) > maxSARIFResults {
+		notes = append(notes, fmt.Sprintf("only the gravest %d of %d findings are listed; JSON has all", maxSARIFResults, len(findings)))
 	}
-	for _, note := range slices.Concat(g.Remarks, g.Notes) {
+	for _, f := range findings[:min(len(findings), maxSARIFResults)] {
+		result := g.sarifResult(f.object, f.gateFinding)
+		result.RuleIndex = driver.ruleIndex(f.Rule, g.Rules)
+		run.Results = append(run.Results, result)
+	}
+	for _, note := range notes {
 		list := &run.Invocations[0].Notifications
 		*list = append(*list, sarifNotification{"note", sarifMessage(termtext.Safe(note))})
 	}
@@ -116,11 +122,13 @@ func (d *sarifDriver) ruleIndex(id check.RuleID, rules []check.Rule) int {
 	if i := slices.IndexFunc(d.Rules, func(r sarifRule) bool { return r.ID == id }); i >= 0 {
 		return i
 	}
-	purpose := string(id)
+	rule := check.Rule{Purpose: string(id), Worst: check.Fail}
 	if i := slices.IndexFunc(rules, func(r check.Rule) bool { return r.ID == id }); i >= 0 {
-		purpose = rules[i].Purpose
+		rule = rules[i]
 	}
-	d.Rules = append(d.Rules, sarifRule{id, sarifMessage(purpose)})
+	full := fmt.Sprintf("This rule finds that %s. Its worst verdict is %s.", rule.Purpose, rule.Worst)
+	help := full + " The result names the kernels, and says what to do. To accept it, list it in depcheck.yaml under ignore, with a reason."
+	d.Rules = append(d.Rules, sarifRule{id, sarifMessage(rule.Purpose), sarifMessage(full), sarifMessage(help)})
 	return len(d.Rules) - 1
 }
 
@@ -130,10 +138,8 @@ func (g *Gate) sarifResult(o *gateObject, f gateFinding) sarifResult {
 		r.Level = "error"
 	}
 	var at sarifLocation
-	if file := g.location(o, f.Finding); file != "" {
-		at.Physical.Artifact.URI, at.Physical.Region.StartLine = fileURI(file), max(f.Line, 0)
-	}
-	for _, program := range f.Programs {
+	at.Physical.Artifact.URI, at.Physical.Region.StartLine = fileURI(g.location(o, f.Finding)), max(f.Line, 1)
+	for _, program := range f.Programs[:min(len(f.Programs), maxPrograms)] {
 		at.Logical = append(at.Logical, sarifName{program})
 	}
 	r.Locations = []sarifLocation{at}

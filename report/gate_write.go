@@ -169,6 +169,28 @@ func excuseText(f check.Judged) string {
 	}
 }
 
+// objectFinding is a finding with the object that has it.
+type objectFinding struct {
+	object *gateObject
+	gateFinding
+}
+
+// gravestFirst lists the findings that count, for a CI service that shows only the first few.
+func (g *Gate) gravestFirst() []objectFinding {
+	var all []objectFinding
+	for _, o := range g.objects {
+		for _, f := range o.Findings {
+			if !setAside(f.Judged) {
+				all = append(all, objectFinding{o, f})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b objectFinding) int {
+		return cmp.Or(cmp.Compare(b.Counts(), a.Counts()), cmp.Compare(b.Verdict, a.Verdict))
+	})
+	return all
+}
+
 // annotation is a finding in full, for a CI service. Each of its lines is safe.
 func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 	in := someOf(f.Programs, maxPrograms)
@@ -188,12 +210,12 @@ func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 	return strings.Join(lines, "\n")
 }
 
-// location is the file to annotate: the source, else the object. It may be empty.
+// location is the file to annotate: the source, else the object, else the settings.
 func (g *Gate) location(o *gateObject, f check.Finding) string {
 	if g.Locate != nil {
 		return g.Locate(o.Path, f.File)
 	}
-	return cmp.Or(f.File, o.Path)
+	return cmp.Or(f.File, o.Path, "depcheck.yaml")
 }
 
 func kernelIDs(kernels []*corpus.Kernel) []string {

@@ -1,18 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
-	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/check"
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/report"
@@ -102,85 +98,35 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 	if err != nil {
 		return err
 	}
-	ownKernels := len(a.kernels) > 0
-	s, err := a.loadSettings(f.settings)
+	job, err := f.job(files)
 	if err != nil {
 		return err
 	}
-	job, err := newCheckJob(f, files, s)
-	if err != nil {
+	job.Kernels, job.Corpus = a.kernels, a.corpusOptions()
+	if job.Settings, err = a.settingsPath(f.settings); err != nil {
 		return err
 	}
-	policy, err := f.policy(s)
-	if err != nil {
+	outcome, err := check.Run(ctx, job)
+	switch {
+	case errors.Is(err, check.ErrNoWork):
+		return fmt.Errorf("%w: name an eBPF object, --require or --mirror, or list some in %s", err, cmp.Or(job.Settings, settings.Name))
+	case errors.Is(err, check.ErrNoBaseline):
+		return fmt.Errorf("%w; make it with --write-baseline", err)
+	case err != nil:
 		return err
 	}
-	policy.Partial = job.partial || ownKernels && len(s.Kernels) > 0
-	set, err := corpus.Open(ctx, a.kernels, a.corpusOptions())
-	if err != nil {
-		return err
+	defer outcome.Close()
+	if f.writeBaseline != "" {
+		a.notef("wrote the baseline to %s", f.writeBaseline)
 	}
-	defer set.Close()
-	found, layouts, err := job.run(ctx, set, a.sets)
-	if err != nil {
-		return err
-	}
-	outcome, err := a.judge(policy, set.Kernels, found.Results, f.writeBaseline)
-	if err != nil {
-		return err
-	}
-	gate := report.NewGate(outcome, layouts)
-	gate.Rules, gate.Version, gate.ShowExcused, gate.Locate = check.Rules(), buildVersion(), f.showExcused, newLocator().locate
-	if gate.Remark(found); len(job.objects) > 0 {
+	a.inputs = append(a.inputs, outcome.Inputs...)
+	gate := report.NewGate(outcome, outcome.Layouts)
+	gate.Rules, gate.Version, gate.ShowExcused, gate.Locate = check.Rules(), buildVersion(), f.showExcused, newLocator(job.Settings).locate
+	if gate.Remark(&check.Report{LeftOut: outcome.LeftOut, Notes: outcome.Remarks}); outcome.HasObjects {
 		gate.Limits = verifierLimits
 	}
 	if err := a.writeGate(gate, outputs); err != nil || outcome.Passed() {
 		return err
 	}
 	return errFound
-}
-
-func (f *checkFlags) policy(s *settings.Settings) (p *check.Policy, err error) {
-	p = &check.Policy{FailOn: s.FailOn, Ignores: s.Ignores, Groups: s.Groups, Dir: s.Dir(), Now: time.Now()}
-	if f.failOn != "" {
-		if p.FailOn, err = settings.ParseFailOn(f.failOn); err != nil {
-			return nil, fmt.Errorf("--fail-on: %w", err)
-		}
-	}
-	if path := cmp.Or(f.baseline, s.Baseline); path != "" && path != "none" && f.writeBaseline == "" {
-		if p.Baseline, err = check.ReadBaseline(path); err != nil {
-			return nil, fmt.Errorf("%w; make it with --write-baseline %s", err, path)
-		}
-	}
-	return p, nil
-}
-
-// judge applies the policy, after recording the findings as its baseline if a path is given.
-func (a *app) judge(p *check.Policy, kernels []*corpus.Kernel, results []check.Result, baselinePath string) (*check.Outcome, error) {
-	if baselinePath != "" {
-		if holdsOtherData(baselinePath) {
-			return nil, fmt.Errorf("--write-baseline: %s exists and is no baseline; name another file, or remove it", baselinePath)
-		}
-		p.Baseline = check.NewBaseline(p.Judge(kernels, results), baselinePath)
-		if err := a.write(baselinePath, p.Baseline.Write); err != nil {
-			return nil, err
-		}
-		a.notef("wrote %s to %s", termtext.Count(p.Baseline.Len(), "finding"), baselinePath)
-	}
-	return p.Judge(kernels, results), nil
-}
-
-// holdsOtherData keeps "--write-baseline prog.bpf.o" from replacing the object.
-// A baseline that a merge has damaged may still be written again.
-func holdsOtherData(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return false
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return false // writing will report it
-	}
-	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, 4096))
-	return !bytes.Contains(start, []byte(`"baseline"`))
 }

@@ -2,15 +2,15 @@ package main
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/report"
 )
 
@@ -34,14 +34,20 @@ func formatList() string { return strings.Join(formatNames(), ", ") }
 // says. If each has its own file, text goes there, so that the reason for a
 // failure is never only in a file that nobody opens.
 func parseOutputs(formats []string, fallback, baseline string) ([]gateOutput, error) {
-	fallback = filepath.Clean(cmp.Or(fallback, "-"))
+	place := func(path string) string {
+		if path == "-" {
+			return path
+		}
+		return safefile.Resolve(path)
+	}
+	fallback = cmp.Or(fallback, "-")
 	var outputs []gateOutput
 	taken := map[string]string{}
 	if baseline != "" {
-		taken[filepath.Clean(baseline)] = "the baseline"
+		taken[place(baseline)] = "the baseline"
 	}
-	for i := 0; i < len(formats) || taken[fallback] == ""; i++ {
-		text := string(report.Text)
+	for i := 0; i < len(formats) || taken[place(fallback)] == "" || taken[place(fallback)] == "the baseline"; i++ {
+		text := cmp.Or(formatOfName(fallback), string(report.Text))
 		if i < len(formats) {
 			text = formats[i]
 		}
@@ -50,14 +56,15 @@ func parseOutputs(formats []string, fallback, baseline string) ([]gateOutput, er
 		if err != nil || hasPath && path == "" {
 			return nil, cmp.Or(err, fmt.Errorf("--format %s: a file must follow \"=\"", text))
 		}
-		path = filepath.Clean(cmp.Or(path, fallback))
+		path = cmp.Or(path, fallback)
+		first := taken[place(path)]
 		// Annotations are lines of a job's log, and sit well beside text.
-		beside := path == "-" && (format == report.GitHub && taken[path] == "text" || format == report.Text && taken[path] == "github")
-		if taken[path] != "" && !beside {
+		beside := path == "-" && (format == report.GitHub && first == "text" || format == report.Text && first == "github")
+		if first != "" && !beside {
 			where := map[bool]string{true: "standard output", false: path}[path == "-"]
-			return nil, fmt.Errorf("%s and %s would both go to %s; give one a file, as in --format %[2]s=FILE", taken[path], format, where)
+			return nil, fmt.Errorf("%s and %s would both go to %s; give one a file, as in --format %[2]s=FILE", first, format, where)
 		}
-		outputs, taken[path] = append(outputs, gateOutput{format, path}), taken[path]+string(format)
+		outputs, taken[place(path)] = append(outputs, gateOutput{format, path}), first+string(format)
 	}
 	return outputs, nil
 }
@@ -68,48 +75,22 @@ func (a *app) writeGate(gate *report.Gate, outputs []gateOutput) error {
 	for _, o := range outputs {
 		opts := report.Options{Format: o.format}
 		opts.Width, opts.Color = a.screen(o.path)
-		render := func(w io.Writer) error { return gate.Write(w, opts) }
-		if o == (gateOutput{report.Text, "-"}) && slices.Contains(outputs, gateOutput{report.GitHub, "-"}) {
-			render = withoutWorkflowCommands(render)
-		}
-		errs = append(errs, a.write(o.path, render))
+		errs = append(errs, a.write(o.path, func(w io.Writer) error { return gate.Write(w, opts) }))
 	}
 	return errors.Join(errs...)
 }
 
-// withoutWorkflowCommands keeps GitHub Actions from obeying a name in the text
-// that reads like one of its commands. The text cannot hold its own hash.
-func withoutWorkflowCommands(render func(io.Writer) error) func(io.Writer) error {
-	return func(w io.Writer) error {
-		var b strings.Builder
-		if err := render(&b); err != nil {
-			return err
-		}
-		text := b.String()
-		if strings.Contains(text, "::") || strings.Contains(text, "##[") {
-			text = fmt.Sprintf("::stop-commands::%x\n%s::%[1]x::\n", sha256.Sum256([]byte(text)), text)
-		}
-		_, err := io.WriteString(w, text)
-		return err
-	}
-}
-
 // locator spells source files from the top of the checkout, as CI services want them.
 type locator struct {
-	root  string
-	found map[[2]string]string
+	root string
+	// settings stands for a requirement of the command line, since code scanning refuses a result without a file.
+	settings string
+	found    map[[2]string]string
 }
 
-func newLocator() *locator {
-	start, _ := os.Getwd()
-	l := &locator{root: start, found: map[[2]string]string{}}
-	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			l.root = dir
-			break
-		}
-	}
-	return l
+func newLocator(settingsPath string) *locator {
+	root := cmp.Or(settings.CheckoutTop("."), safefile.Resolve("."))
+	return &locator{root, cmp.Or(settingsPath, settings.Name), map[[2]string]string{}}
 }
 
 func (l *locator) locate(object, file string) string {
@@ -125,12 +106,12 @@ func (l *locator) locate(object, file string) string {
 // directory, from the object's and from the top of the checkout.
 func (l *locator) search(object, file string) string {
 	if file == "" {
-		file = object
+		file = cmp.Or(object, l.settings)
 		if i := strings.LastIndexByte(object, '#'); i > 0 && !exists(object) {
 			file = object[:i]
 		}
 	}
-	if path, ok := l.inside(file); ok || file == "" {
+	if path, ok := l.inside(file); ok {
 		return path
 	}
 	if filepath.IsAbs(file) && exists(file) {
@@ -151,7 +132,6 @@ func (l *locator) inside(path string) (string, bool) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return "", false
 	}
-	absolute, _ := filepath.Abs(path)
-	rel, err := filepath.Rel(l.root, absolute)
+	rel, err := filepath.Rel(l.root, filepath.Join(safefile.Resolve(filepath.Dir(path)), filepath.Base(path)))
 	return rel, err == nil && filepath.IsLocal(rel)
 }

@@ -26,7 +26,7 @@ func TestOpenSMMirrors(t *testing.T) {
 	t.Setenv(settingsVariable, "none")
 	t.Setenv("CPPFLAGS", "-I"+include)
 	const samples = ":ib_port_samples_control_t=ib_pma_portsamplescontrol"
-	with, without := testenv.BTF("6.12.107+deb13-amd64"), testenv.BTF("6.18.15+deb13-amd64")
+	with, without := testenv.BTF("6.12.107+deb13-amd64"), "6.18.15+deb13-amd64"
 	for _, c := range []struct {
 		args   []string
 		status int

@@ -12,8 +12,9 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/spf13/cobra"
 
+	"github.com/google/shlex"
+
 	"github.com/depcheck/depcheck/internal/dev/testenv"
-	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // documents returns the README and the docs by path, from the top of the repository.
@@ -38,7 +39,7 @@ func documents(t *testing.T) map[string]string {
 func exampleArgs(t *testing.T, line string) []string {
 	t.Helper()
 	line = regexp.MustCompile(` +(#|\||>) .*`).ReplaceAllString(line, "")
-	args, err := settings.SplitWords(line)
+	args, err := shlex.Split(line)
 	if err != nil {
 		t.Fatal(err)
 	}

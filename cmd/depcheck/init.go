@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,39 +19,45 @@ import (
 
 func init() { commands = append(commands, (*app).initCommand) }
 
+type initFlags struct {
+	objects          []string
+	force, typesOnly bool
+}
+
 func (a *app) initCommand() *cobra.Command {
-	var objects []string
-	var force bool
+	var f initFlags
 	cmd := &cobra.Command{
 		Use:   "init [SYMBOL...]",
 		Short: "Write depcheck.yaml, with today's layouts of some symbols as requirements",
 		Long: `init writes depcheck.yaml in the working directory. It lists the kernels of -k,
 and the eBPF objects below that directory that are named *.bpf.o or *_bpfel.o.
-Each SYMBOL is pinned as one kernel has it, so that check fails on a kernel that
-has it otherwise.`,
+Each SYMBOL is pinned as the newest kernel of the first -k has it, so that check
+fails on any of the kernels that has it otherwise.`,
 		Example: `  depcheck init -k '>=5.10'
   depcheck init rdma_counter ib_pma -k 6.12
+  depcheck init rdma_counter.port -k '>=5.10' --types-only
   depcheck init func:vfs_unlink -k running -o -   # to paste into a file that you have`,
 		ValidArgsFunction: a.completeSymbols,
 		RunE: func(cmd *cobra.Command, symbols []string) error {
-			return a.runInit(cmd.Context(), symbols, objects, force)
+			return a.runInit(cmd.Context(), symbols, f)
 		},
 	}
 	a.addKernelFlags(cmd)
 	a.addOutputFlag(cmd)
-	cmd.Flags().StringArrayVar(&objects, "object", nil, "list this `PATH` under objects, and search for none; repeatable")
-	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
+	cmd.Flags().StringArrayVar(&f.objects, "object", nil, "list this `PATH` under objects, and search for none; repeatable")
+	cmd.Flags().BoolVar(&f.force, "force", false, "replace the file if it exists")
+	cmd.Flags().BoolVar(&f.typesOnly, "types-only", false, "pin types and values, but not where a field lies or how large a struct is")
 	return cmd
 }
 
-func (a *app) runInit(ctx context.Context, symbols, objects []string, force bool) (err error) {
+func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err error) {
 	path := a.output
 	if path == "" {
 		if path = settings.Name; exists("depcheck.yml") {
 			path = "depcheck.yml"
 		}
 	}
-	if path != "-" && exists(path) && !force {
+	if path != "-" && exists(path) && !f.force {
 		return fmt.Errorf("%s exists; replace it with --force, or print a new one with -o -", path)
 	}
 	if len(symbols) > 0 && path == "-" { // what is pasted into a file may use that file's kernels and sets
@@ -59,11 +65,11 @@ func (a *app) runInit(ctx context.Context, symbols, objects []string, force bool
 			return err
 		}
 	}
-	draft := settings.Draft{Kernels: slices.Clone(a.kernels), Corpus: a.corpus, Objects: objects}
-	if err := a.draftKernels(ctx, &draft, symbols); err != nil {
+	draft := settings.Draft{Kernels: slices.Clone(a.kernels), Corpus: a.corpus, Objects: f.objects}
+	if err := a.draftKernels(ctx, &draft, symbols, f.typesOnly); err != nil {
 		return err
 	}
-	if len(objects) == 0 {
+	if len(f.objects) == 0 {
 		draft.Objects = objectPatterns(".")
 	}
 	rebaseDraft(&draft, filepath.Dir(path))
@@ -80,7 +86,7 @@ func (a *app) runInit(ctx context.Context, symbols, objects []string, force bool
 }
 
 // draftKernels makes sure that the kernels exist, and pins the symbols on one: that of the first -k.
-func (a *app) draftKernels(ctx context.Context, draft *settings.Draft, symbols []string) error {
+func (a *app) draftKernels(ctx context.Context, draft *settings.Draft, symbols []string, typesOnly bool) error {
 	if len(a.kernels) > 1 || len(a.kernels) > 0 && len(symbols) == 0 {
 		set, err := corpus.Open(ctx, a.kernels, a.corpusOptions())
 		if err != nil {
@@ -91,10 +97,7 @@ func (a *app) draftKernels(ctx context.Context, draft *settings.Draft, symbols [
 	if len(symbols) == 0 {
 		return nil
 	}
-	if len(a.kernels) == 0 {
-		draft.Kernels = []string{"*"}
-	}
-	spec := draft.Kernels[0]
+	spec := append(slices.Clip(a.kernels), "*")[0]
 	set, choices, err := corpus.OpenEach(ctx, []string{spec}, nil, a.corpusOptions())
 	if err != nil {
 		return err
@@ -104,45 +107,29 @@ func (a *app) draftKernels(ctx context.Context, draft *settings.Draft, symbols [
 	if draft.PinnedOn = k.ID; choices[0].Matched > 1 || len(a.kernels) > 1 {
 		a.notef("pinned on %s", k.ID)
 	}
-	if choices[0].Matched > 1 && !corpus.IsPath(spec) {
-		draft.Kernels[0] = k.ID // the others that match need not have these layouts
+	q, err := a.resolve(ctx, set, symbols)
+	if err = cmp.Or(err, q.unmatched); err != nil {
+		return fmt.Errorf("cannot pin on %s: %w", k.ID, err)
 	}
-	for _, symbol := range symbols {
-		if err := a.pin(draft, set, k, symbol); err != nil {
-			return err
+	seen := map[string]bool{}
+	for _, asked := range q.asked {
+		pinned := asked.Members != nil
+		for _, t := range asked.Targets {
+			requirements, err := check.Pin(set, k, t, typesOnly)
+			if err != nil {
+				return err
+			}
+			for _, r := range requirements {
+				if pinned = true; !seen[r.String()] {
+					draft.Require, seen[r.String()] = append(draft.Require, r.String()), true
+				}
+			}
+		}
+		if !pinned {
+			return fmt.Errorf("cannot pin %s: it is not known on %s; see which kernels have it with 'depcheck show', and name one first", asked.Text, k.ID)
 		}
 	}
 	return nil
-}
-
-func (a *app) pin(draft *settings.Draft, set *corpus.Set, k *corpus.Kernel, symbol string) error {
-	targets, _, err := set.Expand([]string{symbol}, a.sets)
-	if err != nil {
-		return err
-	}
-	seen, found := map[string]bool{}, false
-	for _, text := range draft.Require {
-		seen[text] = true
-	}
-	for _, t := range targets {
-		requirements, err := check.Pin(set, k, t)
-		if err != nil {
-			return err
-		}
-		for _, r := range requirements {
-			if found = true; !seen[r.String()] {
-				draft.Require, seen[r.String()] = append(draft.Require, r.String()), true
-			}
-		}
-	}
-	if found {
-		return nil
-	}
-	message := fmt.Sprintf("cannot pin %s: it is not known on %s", symbol, k.ID)
-	if near := set.Suggest(symbol, a.sets); len(targets) == 0 && len(near) > 0 {
-		return errors.New(message + "; did you mean " + near[0] + "?")
-	}
-	return errors.New(message + "; see which kernels have it with 'depcheck show'")
 }
 
 // maxSearchDepth is how many levels of directories init searches for objects.
@@ -180,8 +167,9 @@ func rebaseDraft(draft *settings.Draft, dir string) {
 		rebase(&draft.Objects[i])
 	}
 	for i, spec := range draft.Kernels {
-		if corpus.IsPath(spec) {
-			rebase(&draft.Kernels[i])
+		if name, path := corpus.SplitName(spec); corpus.IsPath(spec) {
+			rebase(&path)
+			draft.Kernels[i] = strings.TrimPrefix(name+"=", "=") + path
 		}
 	}
 }

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // colorMode is the value of --color.
@@ -72,8 +76,14 @@ func (a *app) screen(path string) (width int, color bool) {
 	return min(max(width, 80), 120), color
 }
 
+// formatOfName is the format that the name of a file stands for, or "".
+func formatOfName(path string) string {
+	formats := map[string]string{".html": "html", ".htm": "html", ".json": "json", ".md": "markdown", ".sarif": "sarif", ".xml": "junit"}
+	return formats[strings.ToLower(filepath.Ext(path))]
+}
+
 // write sends what render writes to path, where "" and "-" are standard
-// output. A file is not touched unless render succeeds.
+// output. A file is not touched unless all of it can be written.
 func (a *app) write(path string, render func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		w := bufio.NewWriterSize(a.stdout, 64<<10)
@@ -82,12 +92,35 @@ func (a *app) write(path string, render func(io.Writer) error) error {
 		}
 		return w.Flush()
 	}
-	var whole bytes.Buffer
-	if err := render(&whole); err != nil {
+	if err := a.refuseInput(path); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, whole.Bytes(), 0o666); err != nil {
-		return fmt.Errorf("write the result: %w", err)
+	return safefile.Write(a.interrupted, path, render)
+}
+
+// refuseInput keeps a result from replacing a file that was read, or that no result could be.
+func (a *app) refuseInput(path string) error {
+	target, err := os.Stat(path)
+	if err != nil || !target.Mode().IsRegular() {
+		return nil //nolint:nilerr // writing will report it
+	}
+	for _, input := range slices.Concat(a.inputs, a.kernels, []string{a.corpus}) {
+		_, input = corpus.SplitName(input)
+		info, err := os.Stat(input)
+		if err == nil && (os.SameFile(info, target) || info.IsDir() && safefile.Within(input, path) && !mayBeResult(path)) {
+			return fmt.Errorf("%s is an input, and the result would replace it; name another file", path)
+		}
+	}
+	if f, err := os.Open(path); err == nil {
+		defer f.Close()
+		if start, _ := io.ReadAll(io.LimitReader(f, 4096)); bytes.IndexByte(start, 0) >= 0 {
+			return fmt.Errorf("%s is no text file, and the result would replace it; name another file, or remove it", path)
+		}
 	}
 	return nil
+}
+
+// mayBeResult tells an earlier result from the other files of a directory that is searched.
+func mayBeResult(path string) bool {
+	return formatOfName(path) != "" || slices.Contains([]string{".txt", ".out", ".log", ".diff", ".yaml", ".yml"}, filepath.Ext(path))
 }

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"unicode"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // version is set by the linker in a release.
@@ -39,13 +43,17 @@ type app struct {
 	// output is -o, and color is --color.
 	output string
 	color  colorMode
+	// inputs are files and directories that a result must not replace, besides the kernels.
+	inputs []string
+	// interrupted ends when a signal comes.
+	interrupted context.Context
 }
 
 // commands make the subcommands; each command's file appends its own.
 var commands []func(*app) *cobra.Command
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr}
+	a := &app{stdout: stdout, stderr: stderr, interrupted: ctx}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -74,14 +82,15 @@ between versions, architectures and flavours, and tells whether an eBPF program
 or a kernel-facing tool will load, attach and read the right bytes on each.
 
 Exit status: 0 answered or passed; 1 the gate found something, nothing matched,
-or diff --exit-code saw a change; 2 bad usage or input.`,
+or diff --exit-code saw a change or could not tell; 2 bad usage or input.`,
 		Example: `  depcheck show rdma_counter               # its history in the built-in kernels
   depcheck show task_struct.pid -k running
   depcheck diff 6.1 6.12 'struct:tcp_*'
   depcheck check prog.bpf.o -k '>=5.10'`,
-		Version:       buildVersion(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Version:           buildVersion(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: a.reviewFlags,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
@@ -91,6 +100,24 @@ or diff --exit-code saw a change; 2 bad usage or input.`,
 		root.AddCommand(command(a))
 	}
 	return root
+}
+
+// reviewFlags refuses an empty value, as an unset variable of a CI job gives
+// it, which would count as no flag at all. It also notes the inputs.
+func (a *app) reviewFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		values := []string{f.Value.String()}
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if f.Name == "source" {
+			a.inputs = append(a.inputs, values...)
+		}
+		if blank := func(v string) bool { return strings.TrimSpace(v) == "" }; f.Name != "cflags" && (len(values) == 0 || slices.ContainsFunc(values, blank)) {
+			err = fmt.Errorf("--%s has an empty value; give it one, or leave the flag out", f.Name)
+		}
+	})
+	return err
 }
 
 func buildVersion() string {
@@ -121,7 +148,7 @@ func printLine(w io.Writer, format string, args ...any) {
 			line.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		}
 	}
-	fmt.Fprintln(w, line.String())
+	fmt.Fprintln(termtext.Inert(w), line.String())
 }
 
 // warn reports a fault that the command can work around.

@@ -2,37 +2,66 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 
+	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // settingsVariable names the settings file, or is "none" for no file.
 const settingsVariable = "DEPCHECK_SETTINGS"
 
+// settingsPath returns the settings file to use, or "". It says which, if it had to search.
+func (a *app) settingsPath(flag string) (path string, err error) {
+	switch path = cmp.Or(flag, os.Getenv(settingsVariable)); path {
+	case "none":
+		return "", nil
+	case "":
+		if path, err = settings.Find(); path != "" {
+			a.notef("depcheck: using the settings in %s", path)
+		}
+	}
+	return path, err
+}
+
 // applySettings fills in from depcheck.yaml what the flags left open.
 func (a *app) applySettings() error {
-	_, err := a.loadSettings("")
+	_, err := a.loadSettings()
 	return err
 }
 
-// loadSettings is applySettings for the file at path, if that is not empty.
-// Where there is no file, the settings that it returns are empty.
-func (a *app) loadSettings(path string) (s *settings.Settings, err error) {
-	if path = cmp.Or(path, os.Getenv(settingsVariable)); path == "" {
-		if path, err = settings.Find(); err != nil {
-			return nil, err
-		}
+func (a *app) loadSettings() (*settings.Settings, error) {
+	path, err := a.settingsPath("")
+	if err != nil {
+		return nil, err
 	}
-	if path == "" || path == "none" {
-		return &settings.Settings{}, nil
-	}
-	if s, err = settings.Load(path); err != nil {
+	s, err := settings.Load(path)
+	if err != nil {
 		return nil, err
 	}
 	if len(a.kernels) == 0 {
 		a.kernels = s.Kernels
 	}
-	a.corpus, a.sets = cmp.Or(a.corpus, s.Corpus), s.Sets
+	a.corpus, a.sets, a.inputs = cmp.Or(a.corpus, s.Corpus), s.Sets, append(a.inputs, path, s.Baseline)
 	return s, nil
+}
+
+// writableCorpus is the corpus file to change. A settings file may choose it
+// only within its project, or it could have any of the user's files written.
+func (a *app) writableCorpus() (string, error) {
+	named := a.corpus != ""
+	s, err := a.loadSettings()
+	if err != nil || named {
+		return a.corpus, err
+	}
+	own, err := corpus.DefaultFile()
+	switch {
+	case a.corpus == "":
+		return own, err
+	case s.InProject(a.corpus), err == nil && safefile.Resolve(own) == safefile.Resolve(a.corpus):
+		return a.corpus, nil
+	}
+	return "", fmt.Errorf("%s names the corpus %s, which is outside its project; to change that file, name it with --corpus", s.Path, a.corpus)
 }

@@ -3,16 +3,13 @@ package settings
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/support/spell"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
 )
 
@@ -30,7 +27,7 @@ func Parse(path string, data []byte) (*Settings, error) {
 		return nil, err
 	}
 	for i := range d.Mirrors {
-		d.Mirrors[i].Compiler = slices.Concat(d.cflags, d.Mirrors[i].Compiler)
+		d.Mirrors[i].Flags = slices.Concat(d.cflags, d.Mirrors[i].Flags)
 	}
 	return d.Settings, nil
 }
@@ -39,7 +36,7 @@ func (d *decoder) top(nodes *yamlfile.Decoder) yamlfile.Keys {
 	d.Decoder = nodes
 	return yamlfile.Keys{
 		"kernels":  d.Each(d.kernel),
-		"corpus":   func(n *yaml.Node) { d.Corpus = d.resolve(d.Text(n, "corpus")) },
+		"corpus":   func(n *yaml.Node) { d.Corpus = d.Resolve(d.Text(n, "corpus")) },
 		"sets":     d.sets,
 		"objects":  d.Each(func(n *yaml.Node) { d.Objects = append(d.Objects, Located{d.Text(n, "an object"), n.Line}) }),
 		"arch":     d.arch,
@@ -48,8 +45,8 @@ func (d *decoder) top(nodes *yamlfile.Decoder) yamlfile.Keys {
 		"require":  d.Each(d.requirement),
 		"mirrors":  d.Each(d.mirror),
 		"cflags":   func(n *yaml.Node) { d.cflags = d.flags(n) },
-		"fail-on":  d.failOn,
-		"baseline": func(n *yaml.Node) { d.Baseline = d.resolve(d.Text(n, "baseline")) },
+		"fail-on":  func(n *yaml.Node) { d.FailOn = Located{d.Text(n, "fail-on"), n.Line} },
+		"baseline": func(n *yaml.Node) { d.Baseline = d.Resolve(d.Text(n, "baseline")) },
 		"groups":   d.Each(d.group),
 		"ignore":   d.Each(d.ignore),
 	}
@@ -57,7 +54,9 @@ func (d *decoder) top(nodes *yamlfile.Decoder) yamlfile.Keys {
 
 func (d *decoder) kernel(n *yaml.Node) {
 	if entry := d.Text(n, "an entry of kernels"); entry != "" {
-		d.Kernels = append(d.Kernels, d.kernelSpecs(entry)...)
+		specs, err := d.kernelSpecs(entry)
+		d.Check(n, err)
+		d.Kernels = append(d.Kernels, specs...)
 	}
 }
 
@@ -78,7 +77,7 @@ func (d *decoder) sets(n *yaml.Node) {
 
 func (d *decoder) arch(n *yaml.Node) {
 	var err error
-	d.Options.Arch, err = ParseArch(d.Text(n, "arch"))
+	d.Arch, err = ParseArch(d.Text(n, "arch"))
 	d.Check(n, err)
 }
 
@@ -90,38 +89,23 @@ func ParseArch(text string) (string, error) {
 	return "", fmt.Errorf("no architecture %q; use one such as x86_64, arm64, ppc64le, riscv64 or s390x", text)
 }
 
-func (d *decoder) failOn(n *yaml.Node) {
-	var err error
-	d.FailOn, err = ParseFailOn(d.Text(n, "fail-on"))
-	d.Check(n, err)
-}
-
-// ParseFailOn reads the mildest verdict that is to fail a run.
-func ParseFailOn(text string) (check.Verdict, error) {
-	var v check.Verdict
-	if err := v.UnmarshalText([]byte(text)); err != nil || v == check.OK {
-		return v, fmt.Errorf("cannot fail on %q; use warn, unknown, misread or fail", text)
-	}
-	return v, nil
-}
-
 func (d *decoder) attach(n *yaml.Node) {
-	d.Options.Attach = map[string][]string{}
+	d.Attach = map[string][]string{}
 	d.Entries(n, "attach", func(program string, key, value *yaml.Node) {
 		if yamlfile.IsNull(value) {
 			d.Failf(key, "attach gives %s no target; write [] if it is loaded but never attached", program)
 		}
-		d.Options.Attach[program] = append([]string{}, d.Texts(value, "attach")...)
+		d.Attach[program] = append([]string{}, d.Texts(value, "attach")...)
 	})
 }
 
 func (d *decoder) rodata(n *yaml.Node) {
-	d.Options.Set = map[string]string{}
+	d.Rodata = map[string]string{}
 	d.Entries(n, "rodata", func(name string, _, value *yaml.Node) {
 		if value.Kind == yaml.ScalarNode && !yamlfile.IsNull(value) && d.Enter(value) != nil {
-			d.Options.Set[name] = value.Value // Text may be empty, or end in a space
+			d.Rodata[name] = value.Value // Text may be empty, or end in a space
 		} else {
-			d.Options.Set[name] = d.Text(value, name)
+			d.Rodata[name] = d.Text(value, name)
 		}
 	})
 }
@@ -133,10 +117,7 @@ func (d *decoder) requirement(n *yaml.Node) {
 	} else {
 		text = d.Text(n, "a requirement")
 	}
-	r, err := check.ParseRequirement(text)
-	d.Check(n, err)
-	r.File, r.Line = d.Path, n.Line
-	d.Requirements = append(d.Requirements, r)
+	d.Requirements = append(d.Requirements, Located{text, n.Line})
 }
 
 // spellRequirement turns the keys of a requirement into its text.
@@ -159,64 +140,25 @@ func (d *decoder) spellRequirement(n *yaml.Node) string {
 }
 
 func (d *decoder) mirror(n *yaml.Node) {
-	var m check.Mirror
-	var text string
+	m := Mirror{Located: Located{Line: n.Line}}
 	if yamlfile.IsMapping(n) {
+		var file, ours, theirs string
 		d.Fields(n, "a mirror", yamlfile.Keys{
-			"file": d.Into(&m.File, "file"), "ours": d.Into(&m.Ours, "ours"), "theirs": d.Into(&m.Theirs, "theirs"),
-			"cflags": func(n *yaml.Node) { m.Compiler = d.flags(n) },
+			"file": d.Into(&file, "file"), "ours": d.Into(&ours, "ours"), "theirs": d.Into(&theirs, "theirs"),
+			"cflags": func(n *yaml.Node) { m.Flags = d.flags(n) },
 		})
-		if m.Theirs = cmp.Or(m.Theirs, m.Ours); m.File == "" || m.Ours == "" {
+		if file == "" || ours == "" {
 			d.Failf(n, "a mirror takes file and ours, and theirs unless the kernel's struct has the same name")
 		}
-		text = m.String()
+		m.Text = file + ":" + ours + "=" + cmp.Or(theirs, ours)
 	} else {
-		text = d.Text(n, "a mirror")
+		m.Text = d.Text(n, "a mirror")
 	}
-	parsed, err := check.ParseMirror(text)
-	d.Check(n, err)
-	parsed.File, parsed.Compiler, parsed.Dir = d.resolve(parsed.File), m.Compiler, d.Dir()
-	d.Mirrors = append(d.Mirrors, parsed)
-}
-
-func (d *decoder) flags(n *yaml.Node) []string {
-	var flags []string
-	for _, item := range d.Items(n) {
-		words, err := SplitWords(d.Text(item, "an entry of cflags"))
-		d.Check(item, err)
-		flags = append(flags, words...)
-	}
-	return flags
-}
-
-// SplitWords splits a command line at the spaces outside quotes. It expands nothing.
-func SplitWords(line string) ([]string, error) {
-	var words []string
-	var word strings.Builder
-	var quote rune
-	open := false
-	for _, r := range line + " " {
-		switch {
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote == 0 && (r == '"' || r == '\''):
-			quote, open = r, true
-		case quote != 0 || !strings.ContainsRune(" \t\r\n", r):
-			word.WriteRune(r)
-			open = true
-		case open:
-			words, open = append(words, word.String()), false
-			word.Reset()
-		}
-	}
-	if quote != 0 {
-		return nil, fmt.Errorf("a quote is not closed in %s", line)
-	}
-	return words, nil
+	d.Mirrors = append(d.Mirrors, m)
 }
 
 func (d *decoder) group(n *yaml.Node) {
-	g := check.Group{Place: d.Place(n)}
+	g := Group{Place: d.Place(n)}
 	d.Fields(n, "a group", yamlfile.Keys{
 		"name": d.Into(&g.Name, "name"), "object": d.Into(&g.Object, "object"),
 		"any": d.Each(func(n *yaml.Node) {
@@ -234,9 +176,9 @@ func (d *decoder) group(n *yaml.Node) {
 }
 
 func (d *decoder) ignore(n *yaml.Node) {
-	ig := check.Ignore{Place: d.Place(n)}
+	ig := Ignore{Place: d.Place(n)}
 	d.Fields(n, "an ignore", yamlfile.Keys{
-		"rule":    func(n *yaml.Node) { ig.Rule = d.rule(n) },
+		"rule":    func(n *yaml.Node) { ig.Rule = yamlfile.SpellKey(d.Text(n, "rule")) },
 		"symbol":  d.Into(&ig.Symbol, "symbol"),
 		"program": d.Into(&ig.Program, "program"),
 		"object":  d.Into(&ig.Object, "object"),
@@ -254,43 +196,24 @@ func (d *decoder) ignore(n *yaml.Node) {
 	d.Ignores = append(d.Ignores, ig)
 }
 
-func (d *decoder) rule(n *yaml.Node) string {
-	pattern := yamlfile.SpellKey(d.Text(n, "rule"))
-	var ids []string
-	for _, r := range check.Rules() {
-		if ok, _ := path.Match(pattern, string(r.ID)); ok {
-			return pattern
-		}
-		ids = append(ids, string(r.ID))
-	}
-	if near := spell.Nearest(pattern, ids); len(near) > 0 {
-		d.Failf(n, "no rule %q; did you mean %s?", pattern, near[0])
-	}
-	d.Failf(n, "no rule %q; 'depcheck check --list-rules' lists them", pattern)
-	return ""
-}
-
-func (d *decoder) selectors(n *yaml.Node) func(*corpus.Kernel) bool {
-	var selectors []*corpus.Selector
-	for _, item := range d.Items(n) {
-		s, err := corpus.ParseSelector(d.Text(item, "an entry of kernels"))
-		d.Check(item, err)
-		selectors = append(selectors, s)
+func (d *decoder) selectors(n *yaml.Node) []string {
+	selectors := d.Texts(n, "kernels")
+	for _, text := range selectors {
+		_, err := corpus.ParseSelector(text)
+		d.Check(n, err)
 	}
 	if len(selectors) == 0 {
 		d.Failf(n, "kernels lacks its value")
 	}
-	return func(k *corpus.Kernel) bool {
-		return slices.ContainsFunc(selectors, func(s *corpus.Selector) bool { return s.Match(k) })
-	}
+	return selectors
 }
 
 // date takes only the year first, since 01/02/2030 may be either of two days.
-func (d *decoder) date(n *yaml.Node) time.Time {
+func (d *decoder) date(n *yaml.Node) *time.Time {
 	text := d.Text(n, "expires")
 	day, err := time.Parse("2006-1-2", strings.NewReplacer("/", "-", ".", "-").Replace(text))
 	if err != nil {
 		d.Failf(n, "expires takes a day as YEAR-MONTH-DAY, such as 2030-06-30, not %q", text)
 	}
-	return day
+	return &day
 }

@@ -2,15 +2,14 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
-	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
 )
 
@@ -22,7 +21,8 @@ const (
 )
 
 // Settings is what a file says. Its paths start from the working directory,
-// though in the file they start from the file's own.
+// though in the file they start from the file's own. What only the gate
+// understands is kept as text, with its line.
 type Settings struct {
 	// Path is the file, or "" if there is none.
 	Path string
@@ -33,15 +33,16 @@ type Settings struct {
 
 	// Objects may be globs; see [Settings.ObjectPaths].
 	Objects      []Located
-	Options      check.Options
-	Requirements []check.Requirement
-	// Mirrors have only the file's flags in their Compiler.
-	Mirrors []check.Mirror
+	Arch         string
+	Rodata       map[string]string
+	Attach       map[string][]string
+	Requirements []Located
+	Mirrors      []Mirror
 
-	FailOn   check.Verdict
+	FailOn   Located
 	Baseline string
-	Ignores  []check.Ignore
-	Groups   []check.Group
+	Ignores  []Ignore
+	Groups   []Group
 }
 
 // Located is a text as the file has it, with its line.
@@ -50,38 +51,59 @@ type Located struct {
 	Line int
 }
 
+// Mirror is the text of a mirror, and the flags that the file gives for compiling it.
+type Mirror struct {
+	Located
+	Flags []string
+}
+
+// Ignore sets aside the findings that match all of its fields. An empty field
+// matches anything, and the texts may be globs.
+type Ignore struct {
+	Rule    string
+	Symbol  string
+	Program string
+	// Object is a file name or, if it has a slash, the path of a file or a directory.
+	Object string
+	// Kernels are selectors, of which any one must match.
+	Kernels []string
+
+	Reason string
+	// Expires, if set, is the last day on which the ignore holds, in UTC.
+	Expires *time.Time
+	// Place says where the ignore was written, such as "depcheck.yaml:12".
+	Place string
+}
+
+// Group lists alternatives of which any one is enough, such as an fentry
+// program and the kprobe that a loader falls back on.
+type Group struct {
+	Name string
+	// Object limits the group to the programs of some objects, as in [Ignore].
+	Object string
+	// Any holds the alternatives, each a list of members that are needed
+	// together. A member is a glob of programs, requirements or objects.
+	Any [][]string
+	// Place says where the group was written.
+	Place string
+}
+
 // Dir is the directory of the file.
 func (s *Settings) Dir() string { return filepath.Dir(s.Path) }
 
-// Find returns the nearest settings file in the working directory or above it, or "".
-func Find() (string, error) {
-	start, err := os.Getwd()
+// At puts the file and a line before an error, if there is one.
+func (s *Settings) At(line int, err error) error {
 	if err == nil {
-		start, err = filepath.EvalSymlinks(start) // ".." leads to the real parent
+		return nil
 	}
-	if err != nil {
-		return "", fmt.Errorf("look for %s: %w", Name, err)
-	}
-	for dir, up := start, "."; ; dir, up = filepath.Dir(dir), filepath.Join(up, "..") {
-		var found []string
-		for _, name := range []string{Name, "depcheck.yml"} {
-			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-				found = append(found, filepath.Join(up, name))
-			}
-		}
-		switch {
-		case len(found) > 1:
-			return "", fmt.Errorf("both %s and %s exist: keep one", found[0], found[1])
-		case len(found) == 1:
-			return found[0], nil
-		case dir == filepath.Dir(dir):
-			return "", nil
-		}
-	}
+	return fmt.Errorf("%s:%d: %w", s.Path, line, err)
 }
 
-// Load reads a settings file. Its error names the file and the line.
+// Load reads a settings file. Its error names the file and the line. With no path, the settings are empty.
 func Load(path string) (*Settings, error) {
+	if path == "" {
+		return &Settings{}, nil
+	}
 	data, err := yamlfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the settings: %w", err)
@@ -89,44 +111,40 @@ func Load(path string) (*Settings, error) {
 	return Parse(path, data)
 }
 
-// resolve turns a path of the file into one from the working directory.
-func (s *Settings) resolve(path string) string {
+// Resolve turns a path of the file into one from the working directory.
+func (s *Settings) Resolve(path string) string { return filepath.Join(s.split(path)) }
+
+// split says where a path of the file starts, and what follows.
+func (s *Settings) split(path string) (dir, rest string) {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
+			return home, rest
 		}
 	}
-	if filepath.IsAbs(path) {
-		return path
+	if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
+		return volume + string(filepath.Separator), path[len(volume):]
 	}
-	return filepath.Join(s.Dir(), path)
+	return s.Dir(), path
 }
 
 // glob resolves a path, and expands it unless a file has that very name.
-func (s *Settings) glob(pattern string) []string {
-	path := s.resolve(pattern)
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return []string{path}
+func (s *Settings) glob(pattern string) ([]string, error) {
+	if _, err := os.Lstat(s.Resolve(pattern)); err == nil {
+		return []string{s.Resolve(pattern)}, nil
 	}
-	if !filepath.IsLocal(pattern) || strings.HasPrefix(pattern, "~/") {
-		matches, _ := filepath.Glob(path) // a malformed pattern matches nothing
-		return matches
-	}
-	// The name of the file's directory is no pattern.
-	matches, _ := fs.Glob(os.DirFS(s.Dir()), filepath.ToSlash(filepath.Clean(pattern)))
-	for i := range matches {
-		matches[i] = filepath.Join(s.Dir(), matches[i])
-	}
-	return matches
+	return glob.Files(s.split(pattern))
 }
 
 // ObjectPaths expands Objects. An entry that names no file is an error.
 func (s *Settings) ObjectPaths() ([]string, error) {
 	var paths []string
 	for _, o := range s.Objects {
-		matches := s.glob(o.Text)
-		if len(matches) == 0 {
-			return nil, fmt.Errorf("%s:%d: objects: no file matches %s; build the programs first", s.Path, o.Line, o.Text)
+		matches, err := s.glob(o.Text)
+		if err == nil && len(matches) == 0 {
+			err = fmt.Errorf("no file matches %s; build the programs first", o.Text)
+		}
+		if err != nil {
+			return nil, s.At(o.Line, fmt.Errorf("objects: %w", err))
 		}
 		paths = append(paths, matches...)
 	}
@@ -134,18 +152,21 @@ func (s *Settings) ObjectPaths() ([]string, error) {
 }
 
 // kernelSpecs turns an entry of kernels: into what -k would take.
-func (s *Settings) kernelSpecs(entry string) []string {
-	_, missing := os.Lstat(s.resolve(entry))
+func (s *Settings) kernelSpecs(entry string) ([]string, error) {
+	if name, path := corpus.SplitName(entry); name != "" {
+		return []string{name + "=" + s.Resolve(path)}, nil
+	}
+	_, missing := os.Lstat(s.Resolve(entry))
 	_, here := os.Lstat(entry)
-	spelt := strings.ContainsAny(entry, "/"+string(filepath.Separator)) || here != nil && corpus.IsPath(entry)
+	spelt := strings.ContainsAny(entry, "/"+string(filepath.Separator)) || strings.HasPrefix(entry, "**") || here != nil && corpus.IsPath(entry)
 	if entry == corpus.Running || missing != nil && !spelt {
-		return []string{entry}
+		return []string{entry}, nil
 	}
-	if matches := s.glob(entry); len(matches) > 0 {
-		return matches
+	if matches, err := s.glob(entry); err != nil || len(matches) > 0 {
+		return matches, err
 	}
-	if path := s.resolve(entry); corpus.IsPath(path) {
-		return []string{path}
+	if path := s.Resolve(entry); corpus.IsPath(path) {
+		return []string{path}, nil
 	}
-	return []string{"." + string(filepath.Separator) + s.resolve(entry)} // so that it is reported as a missing file
+	return []string{"." + string(filepath.Separator) + s.Resolve(entry)}, nil // so that it is reported as a missing file
 }

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 )
 
@@ -46,29 +45,30 @@ func wantVersion1(t *testing.T, s *Settings) {
 	top := func(path string) string { return filepath.Join("..", "top", path) }
 	ig := s.Ignores[0]
 	ig.Kernels, ig.Place = nil, ""
+	var required []string
+	for _, r := range s.Requirements {
+		required = append(required, r.Text)
+	}
 	for _, pair := range [][2]any{
 		{s.Kernels, []string{"5.10", ">=6.1,arch=x86_64", "running", top("kernels/old.btf")}},
 		{[]string{s.Corpus, s.Baseline}, []string{top("kernels/fleet.corpus"), top("depcheck-baseline.json")}},
 		{s.Sets, corpus.NamedSets{"counters": {"struct:rdma_counter", "ib_pma_*"}}},
 		{s.Objects, []Located{{"build/*.bpf.o", 12}}},
-		{s.Options, check.Options{
-			Arch: "x86_64", Set: map[string]string{"verbose": "true", "mask": "0x10", "name": ""},
-			Attach: map[string][]string{"trace_entry": {"vfs_read", "vfs_write"}, "trace_switch": {"sched/sched_switch"}},
-		}},
-		{fmt.Sprintf("%q", s.Requirements), `["counters" "rdma_counter.port=u32 offset=144" "iphdr.ihl=u8 bit_offset=0 bit_size=4" ` +
+		{s.Arch, "x86_64"},
+		{s.Rodata, map[string]string{"verbose": "true", "mask": "0x10", "name": ""}},
+		{s.Attach, map[string][]string{"trace_entry": {"vfs_read", "vfs_write"}, "trace_switch": {"sched/sched_switch"}}},
+		{fmt.Sprintf("%q", required), `["counters" "rdma_counter.port=u32 offset=144" "iphdr.ihl=u8 bit_offset=0 bit_size=4" ` +
 			`"rdma_counter.id offset=80 size=4" "func:vfs_unlink.dentry arg=3" "config:LSM value=\"yama,bpf\""]`},
 		{s.Requirements[1].Line, 23},
-		{fmt.Sprint(s.Mirrors), "[include/wire.h:counters_t=ib_pma_portcounters build/agent:main.Counter=rdma_counter]"},
-		{s.Mirrors[0].File, top("include/wire.h")},
-		{s.Mirrors[1].Compiler, []string{"-Iinclude", "-DNAME=two words", "-m64"}},
-		{s.FailOn, check.Misread},
-		{s.Groups, []check.Group{{Name: "open", Object: "opensnoop.bpf.o", Any: [][]string{{"fentry_open", "fexit_open"}, {"kprobe_*"}}, Place: s.Path + ":38"}}},
-		{ig, check.Ignore{
+		{s.Mirrors[0].Text + " " + s.Mirrors[1].Text, "include/wire.h:counters_t=ib_pma_portcounters build/agent:main.Counter=rdma_counter"},
+		{s.Mirrors[1].Flags, []string{"-Iinclude", "-DNAME=two words", "-m64"}},
+		{strings.ToLower(s.FailOn.Text), "misread"},
+		{s.Groups, []Group{{Name: "open", Object: "opensnoop.bpf.o", Any: [][]string{{"fentry_open", "fexit_open"}, {"kprobe_*"}}, Place: s.Path + ":38"}}},
+		{ig, Ignore{
 			Rule: "target-in-module", Symbol: "nfs_*", Program: "trace_nfs_read", Object: "build/nfs.bpf.o",
-			Reason: "our hosts always load nfs", Expires: time.Date(2030, 6, 30, 0, 0, 0, 0, time.UTC),
+			Reason: "our hosts always load nfs", Expires: new(time.Date(2030, 6, 30, 0, 0, 0, 0, time.UTC)),
 		}},
-		{s.Ignores[0].Kernels(&corpus.Kernel{Version: corpus.Version{Major: 5, Minor: 10}}), true},
-		{s.Ignores[0].Kernels(&corpus.Kernel{Version: corpus.Version{Major: 6, Minor: 1}}), false},
+		{len(s.Ignores[0].Kernels) > 0, true},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
 			t.Errorf("got %v, want %v", pair[0], pair[1])
@@ -84,7 +84,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"future: 1\nversion: 2":                           ":2: the file's format is version 2",
 		"version: 6.12":                                   ":1: version is that of the file's format",
 		"kernels: 6.1\nKernels: 6.12":                     ":2: kernels is already set on line 1",
-		"kernels:\n  - >=5.10":                            ":2: not valid YAML",
+		"kernels:\n  - >=5.10":                            ": not valid yaml: line 2",
 		"kernels:\n  - !=5.10":                            ":2: quote a value that starts with !",
 		"kernels:\n  -\n":                                 ":2: an entry of kernels lacks its value",
 		"kernels:\n  - arch: arm64":                       ":2: an entry of kernels takes a single value",
@@ -92,11 +92,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"- a.bpf.o":                                       `:1: the file takes lines of the form "key: value"`,
 		"arch:\u00a0arm\nobjects: a.o":                    "no-break space on line 1",
 		"arch: vax":                                       `:1: no architecture "vax"`,
-		"require:\n- a\n- b.c=u32 ofset=1":                ":3: requirement \"b.c=u32 ofset=1\": no clause ofset=",
-		"mirrors: [wire.h]":                               `:1: mirror "wire.h": write FILE:OURS=THEIRS`,
 		"sets:\n  none: []":                               ":2: set none names no symbol",
-		"cflags: -D'A":                                    ":1: a quote is not closed",
-		"ignore:\n- {rule: feild-missing, reason: x}":     `:2: no rule "feild-missing"; did you mean field-missing?`,
+		"cflags: -D'A":                                    ":1: cflags: a quote is not closed",
 		"ignore:\n- {rule: helper, expires: 01/02/2030}":  ":2: expires takes a day as YEAR-MONTH-DAY",
 		"ignore:\n- {rule: '', reason: x}":                ":2: rule lacks its value",
 		"ignore:\n- {rule: helper, kernels: , reason: x}": ":2: kernels lacks its value",
@@ -162,4 +159,18 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%q does not name the file", err)
 		}
 	})
+}
+
+func TestRefusedFlag(t *testing.T) {
+	for line, want := range map[string]string{
+		"-Iinc -I inc -DA=1 -U B -include x.h -std=gnu11 -m32 -march=armv8-a+crc -O2 -Wall -fpack-struct=4 -x c --target=bpf": "",
+		"-Ia -wrapper ./w.sh": "-wrapper", "-MD -MF ../x": "-MD", "-fplugin=./p.so": "-fplugin=./p.so", "-B.": "-B.", "@flags": "@flags",
+		"-I@flags": "-I@flags", "-D @flags": "-D", "-Wp,-MD,x": "-Wp,-MD,x", "-Wa,-o,x": "-Wa,-o,x", "-specs=s": "-specs=s", "-o x": "-o",
+		"-Xclang -load": "-Xclang", "-mllvm x": "-mllvm", "--sysroot=.": "--sysroot=.", "-fdump-tree-all": "-fdump-tree-all", "x.c": "x.c",
+		"-I": "-I", "-include-pch x": "-include-pch", "--target=../x": "--target=../x", "-x assembler": "-x",
+	} {
+		if got, refused := RefusedFlag(strings.Fields(line)); got != want || refused != (want != "") {
+			t.Errorf("%s: refused %q, want %q", line, got, want)
+		}
+	}
 }

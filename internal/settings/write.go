@@ -52,7 +52,7 @@ func (d Draft) Write(w io.Writer) error {
 	writeList(&b, "eBPF objects, executables that embed them, or directories of either.", "objects", d.Objects, "build/*.bpf.o")
 	about := "Symbols that must exist, and what they must be like."
 	if d.PinnedOn != "" {
-		about = fmt.Sprintf("Layouts as kernel %+q has them. Add kernels above to be told when one differs.", d.PinnedOn)
+		about = fmt.Sprintf("As kernel %+q has them. The check fails on any kernel above that differs.", d.PinnedOn)
 	}
 	writeList(&b, about, "require", d.Require, "task_struct.pid=pid_t")
 	_, err := io.WriteString(w, b.String()+examples)

@@ -54,13 +54,48 @@ func fixedNamed(name string) (fixed, bool) {
 	return f, true
 }
 
+// FixedNames are the commonest names that [Scope.Satisfies] knows without a kernel.
+var FixedNames = strings.Fields("u8 u16 u32 u64 s8 s16 s32 s64 __be16 __be32 __be64 __le16 __le32 __le64 uint8_t uint16_t uint32_t uint64_t")
+
+// Names lists the parts of t, which came from [Parse], whose names only a kernel can explain.
+func Names(t *btfscan.Type) []*btfscan.Type {
+	if _, fixed := fixedNamed(t.Name); t.Kind == btfscan.Typedef && !fixed || t.Kind.Tagged() && t.Name != "" {
+		return []*btfscan.Type{t}
+	}
+	var names []*btfscan.Type
+	if t.Elem != nil {
+		names = Names(t.Elem)
+	}
+	for _, m := range t.Members {
+		names = append(names, Names(m.Type)...)
+	}
+	return names
+}
+
+// StoredOrder returns the byte order of a scalar that the compiler swaps, as
+// under scalar_storage_order. For any other it is Undeclared.
+func StoredOrder(t *btfscan.Type) Order {
+	for _, order := range []Order{Big, Little} {
+		if t = t.Underlying(); t.Size > 1 && strings.HasPrefix(t.Name, order.String()+" ") {
+			return order
+		}
+	}
+	return Undeclared
+}
+
 func isAlias(t *btfscan.Type) bool { return t.Kind == btfscan.Typedef || t.Kind.Qualifier() }
 
 // OrderOf returns the byte order that t declares. A single byte has none.
 func OrderOf(t *btfscan.Type) Order {
+	if order := StoredOrder(t); order != Undeclared {
+		return order
+	}
 	for ; isAlias(t) && t.Size > 1; t = t.Elem {
 		if f, _ := fixedNamed(t.Name); f.order != Undeclared {
 			return f.order
+		}
+		if t.Name == "__sum16" || t.Name == "__wsum" { // checksums lie as on the wire
+			return Big
 		}
 	}
 	return Undeclared

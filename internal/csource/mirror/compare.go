@@ -18,9 +18,10 @@ const (
 	Reserved      // one side reserves what the other uses
 	Opaque        // one side has plain storage for what the other spells out
 	Omitted       // the kernel has a member in a hole of ours
-	Extends       // ours goes on after the kernel's
+	Tail          // ours has more room at the end, or fills the kernel's flexible array
 	Offset
-	Hole // ours has a member in a hole of the kernel's
+	Extends // ours has a member past the kernel's last
+	Hole    // ours has a member in a hole of the kernel's
 	Width
 	Sign
 	ByteOrder
@@ -59,6 +60,7 @@ func Compare(ourType, theirType *btfscan.Type) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
+	theirs.openEnded = endsFlexible(theirType)
 	c := comparer{ours: ours, theirs: theirs, pairs: pairAll(ours, theirs), unread: map[*leaf]Kind{}}
 	for i := range c.pairs {
 		c.noteMove(i)
@@ -142,7 +144,7 @@ func (c *comparer) followers(i int, last *leaf, shift btfscan.Bits) string {
 func (c *comparer) noteKind(i int) {
 	p := c.pairs[i]
 	l, k := p.ours, p.against
-	if p.kind == Same || !p.kind.Misreads() && c.continues(i) {
+	if p.kind == Same || (!p.kind.Misreads() || p.kind == Extends) && c.continues(i) {
 		return
 	}
 	ours := declare(l) + " at " + place(l.start)
@@ -151,7 +153,7 @@ func (c *comparer) noteKind(i int) {
 		c.add(p.kind, l, k, "%s lies over the kernel's %s: one side reserves what the other uses", ours, declare(k))
 	case Opaque:
 		c.add(p.kind, l, k, "%s and the kernel's %s divide the same bytes differently, so their meaning is not compared", ours, declare(k))
-	case Extends:
+	case Extends, Tail:
 		c.add(p.kind, l, k, "%s goes on after the kernel's last member, which ends at %s", ours, place(c.theirs.end))
 	case Hole:
 		c.add(p.kind, l, k, "%s reads padding: the kernel has no member there", ours)
@@ -160,7 +162,11 @@ func (c *comparer) noteKind(i int) {
 	case Sign:
 		c.add(p.kind, l, k, "%s is %s, but the kernel's %s is %s", ours, signedness(l), declare(k), signedness(k))
 	case ByteOrder:
-		c.add(p.kind, l, k, "%s is %s, but the kernel's %s is %s", ours, ctype.OrderOf(l.elem), declare(k), ctype.OrderOf(k.elem))
+		theirs := ctype.OrderOf(k.elem).String()
+		if ctype.OrderOf(k.elem) == ctype.Undeclared {
+			theirs = "in the machine's order"
+		}
+		c.add(p.kind, l, k, "%s is %s, but the kernel's %s is %s", ours, ctype.OrderOf(l.elem), declare(k), theirs)
 	default:
 		c.add(p.kind, l, k, "only one of %s and the kernel's %s is floating-point", ours, declare(k))
 	}
@@ -169,7 +175,7 @@ func (c *comparer) noteKind(i int) {
 // continues reports whether pairs[i] only carries on the difference of the pair before.
 func (c *comparer) continues(i int) bool {
 	p := c.pairs[i]
-	return i > 0 && c.pairs[i-1].kind == p.kind && (p.kind == Extends || c.pairs[i-1].against == p.against)
+	return i > 0 && c.pairs[i-1].kind == p.kind && (p.pastEnd() || c.pairs[i-1].against == p.against)
 }
 
 func (c *comparer) noteOmitted() {
@@ -193,9 +199,9 @@ func (c *comparer) noteOmitted() {
 func (c *comparer) noteSize() {
 	sizes := fmt.Sprintf("ours takes %s and the kernel's %d", amount(c.ours.size), c.theirs.size.Bytes())
 	if c.ours.size >= c.theirs.size {
-		if c.ours.size > c.theirs.size && !slices.ContainsFunc(c.pairs, func(p pairing) bool { return p.kind == Extends }) {
-			c.tail = Extends
-			c.add(Extends, nil, nil, "%s: ours has more padding or reserved space at the end", sizes)
+		if c.ours.size > c.theirs.size && !slices.ContainsFunc(c.pairs, pairing.pastEnd) {
+			c.tail = Tail
+			c.add(Tail, nil, nil, "%s: ours has more padding or reserved space at the end", sizes)
 		}
 		return
 	}

@@ -9,9 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // Compiler says how to compile a header.
@@ -21,9 +24,6 @@ type Compiler struct {
 	// Dir is the directory to run it in, or "" for the working directory.
 	Dir string
 }
-
-// maxDiagnostics is how many lines of the compiler's output an error repeats.
-const maxDiagnostics = 12
 
 // compile returns an ELF object whose DWARF has every type of a header, used or not.
 func (c Compiler) compile(ctx context.Context, header string) ([]byte, error) {
@@ -53,17 +53,39 @@ func (c Compiler) compile(ctx context.Context, header string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, program, append(command[1:],
 		"-g", "-fno-eliminate-unused-debug-types", "-w", "-include", header, "-c", unit, "-o", object)...)
 	cmd.Dir, cmd.WaitDelay = c.Dir, time.Second
-	cmd.Env = append(cmd.Environ(), "TMPDIR="+filepath.Dir(unit)) // so that a killed compiler leaves nothing either
+	cmd.Env = append(cmd.Environ(), "LC_ALL=C", "TMPDIR="+filepath.Dir(unit)) // so that a killed compiler leaves nothing either
 	if output, err := cmd.CombinedOutput(); err != nil {
-		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-		return nil, fmt.Errorf("%s could not compile it (%w); give the flags it needs in CFLAGS, --cflags or cflags:\n%s",
-			command[0], err, strings.Join(lines[:min(len(lines), maxDiagnostics)], "\n"))
+		return nil, fmt.Errorf("%s could not compile it (%w); give it the flags that it needs\n%s", command[0], err, c.firstError(string(output)))
 	}
 	data, err := os.ReadFile(object)
 	if err != nil || !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
 		return nil, errors.New(command[0] + " made no ELF object of it; set CC to a compiler for Linux, such as 'clang --target=x86_64-linux-gnu'")
 	}
 	return data, nil
+}
+
+var diagnostic = regexp.MustCompile(`(?mi)^(.*?)((?::\d+)*): (?:fatal )?error: .*`)
+
+// firstError picks a compiler's first error, without the source that it quotes.
+// A header can include any file, and a log must not show what a secret one holds.
+func (c Compiler) firstError(output string) string {
+	m := diagnostic.FindStringSubmatch(output)
+	if m == nil {
+		return ""
+	}
+	file, line := m[1], m[2]
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(c.Dir, file)
+	}
+	if line != "" && !isC(safefile.Resolve(file)) {
+		return m[1] + line + ": error in a file that is not C"
+	}
+	return strings.TrimSpace(m[0])
+}
+
+func isC(path string) bool {
+	ext := strings.ToLower(filepath.Ext(path))
+	return ext == ".h" || ext == ".c"
 }
 
 // divertsOutput knows the flags that would put the types elsewhere than in the

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,7 +43,7 @@ func (f *File) read(ctx context.Context, file *os.File, cc Compiler) (err error)
 	var content io.ReaderAt = file
 	magic := make([]byte, len(elf.ELFMAG))
 	if _, err := file.ReadAt(magic, 0); err != nil || string(magic) != elf.ELFMAG {
-		if ext := strings.ToLower(filepath.Ext(file.Name())); ext != ".h" && ext != ".c" {
+		if !isC(file.Name()) {
 			return errors.New("neither an ELF file nor a C file named *.h or *.c")
 		}
 		object, err := cc.compile(ctx, file.Name())
@@ -131,6 +130,8 @@ func (f *File) Foreign(t, theirs *btfscan.Type, k *corpus.Kernel) string {
 		return fmt.Sprintf("it was built for %d-bit words and has pointers or longs", word.Bits())
 	case bigEndian != k.BigEndian && ours.has(func(l *leaf) bool { return l.bitField }):
 		return "it was built for the other byte order and has bit-fields"
+	case bigEndian != k.BigEndian && ours.has((*leaf).swapped):
+		return "it was built for the other byte order and sets its own"
 	case ours386 != theirs386 && ours.has(func(l *leaf) bool { return l.width >= 64 }) && !sameLayout(t, theirs):
 		return "i386 aligns its 8-byte members unlike other architectures"
 	}

@@ -39,6 +39,9 @@ type leaf struct {
 
 func (l *leaf) isBytes() bool { return l.array && l.width == 8 }
 
+// swapped reports whether the compiler stores the leaf against the machine's byte order.
+func (l *leaf) swapped() bool { return ctype.StoredOrder(l.elem) != ctype.Undeclared }
+
 // splitAt reports whether an offset lies in the middle of one of the leaf's scalars.
 func (l *leaf) splitAt(offset btfscan.Bits) bool {
 	return l.start < offset && offset < l.end && (offset-l.start)%l.width != 0
@@ -54,12 +57,16 @@ type flat struct {
 	end    btfscan.Bits
 	blocks map[span]*leaf   // the structs and unions inside, and arrays of them
 	named  map[string]*leaf // by [nameKey]; nil for a key that several have
-	steps  int
+	// byLastName is like named, by [lastName].
+	byLastName map[string]*leaf
+	// openEnded says that the struct ends in a flexible array.
+	openEnded bool
+	steps     int
 }
 
 // flatten keeps a flexible array, as one element, only if flexible is set.
 func flatten(t *btfscan.Type, flexible bool) (*flat, error) {
-	f := &flat{size: t.Size.Bits(), blocks: map[span]*leaf{}, named: map[string]*leaf{}}
+	f := &flat{size: t.Size.Bits(), blocks: map[span]*leaf{}}
 	f.addMembers(t.Underlying(), leaf{}, flexible)
 	if f.steps > MaxLeaves {
 		return nil, ErrTooLarge
@@ -68,16 +75,32 @@ func flatten(t *btfscan.Type, flexible bool) (*flat, error) {
 	for _, l := range f.leaves {
 		l.hole = l.start - min(l.start, f.end)
 		f.end = max(f.end, l.end)
-		if key := nameKey(l.path); !l.reserved {
-			if _, taken := f.named[key]; taken {
-				l = nil
-			}
-			f.named[key] = l
-		}
 	}
+	f.named, f.byLastName = f.byName(func(l *leaf) string { return nameKey(l.path) }), f.byName(lastName)
 	f.reach = make([]btfscan.Bits, len(f.leaves))
 	f.index(0, len(f.leaves))
 	return f, nil
+}
+
+func (f *flat) byName(key func(*leaf) string) map[string]*leaf {
+	leaves := map[string]*leaf{}
+	for _, l := range f.leaves {
+		if _, taken := leaves[key(l)]; taken && !l.reserved {
+			leaves[key(l)] = nil
+		} else if !l.reserved {
+			leaves[key(l)] = l
+		}
+	}
+	return leaves
+}
+
+// lastName is alike for dest, ports.dest and h_dest: it drops the structs around a member, and a short prefix.
+func lastName(l *leaf) string {
+	name := strings.TrimLeft(l.path[strings.LastIndexByte(l.path, '.')+1:], "_")
+	if prefix, rest, _ := strings.Cut(name, "_"); len(prefix) <= 2 && rest != "" {
+		name = rest
+	}
+	return nameKey(name)
 }
 
 func endsFlexible(t *btfscan.Type) bool {

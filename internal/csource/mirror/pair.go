@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -22,6 +23,8 @@ type pairing struct {
 
 // moved reports whether our leaf would have to be elsewhere to read what it stands for.
 func (p pairing) moved() bool { return p.theirs != nil && p.at != p.ours.start && !p.ours.reserved }
+
+func (p pairing) pastEnd() bool { return p.kind == Extends || p.kind == Tail }
 
 // pairer walks our leaves in order of offset.
 //
@@ -89,14 +92,47 @@ func (w *pairer) pair(l *leaf) pairing {
 	if len(under) == 0 {
 		return pairing{ours: l, kind: Hole}
 	}
-	return pairing{l, under[0], under[0].start, Width, under[0], nil}
+	k := under[0]
+	if w.straddles(l, places[0]) { // it stands for the one that it shares most with
+		shared := func(k *leaf) btfscan.Bits { return min(k.end, places[0]+l.end-l.start) - max(k.start, places[0]) }
+		k = slices.MaxFunc(under, func(a, b *leaf) int { return cmp.Compare(shared(a), shared(b)) })
+	}
+	return pairing{l, k, k.start, Width, k, nil}
 }
 
 func (w *pairer) namesake(l *leaf) *leaf {
-	if key := nameKey(l.path); w.ours.named[key] == l {
+	if key := nameKey(l.path); w.ours.named[key] == l && w.theirs.named[key] != nil {
 		return w.theirs.named[key]
 	}
+	// A member's last name alone may be chance. It counts if the kernel has
+	// another of our names in the member's place, as when two changed places.
+	k := w.theirs.byLastName[lastName(l)]
+	if k == nil || w.ours.byLastName[lastName(l)] != l || l.inUnion || k.start == l.start+w.shift {
+		return nil
+	}
+	for _, other := range slices.Concat(w.theirs.overlapping(l.span), w.theirs.overlapping(span{l.start + w.shift, l.end + w.shift})) {
+		if mine := w.ours.byLastName[lastName(other)]; mine != nil && mine != l && w.theirs.byLastName[lastName(other)] == other {
+			return k
+		}
+	}
 	return nil
+}
+
+// pastEnd is the kind of a leaf that lies beyond the kernel's last member.
+func (w *pairer) pastEnd(l *leaf) Kind {
+	if l.reserved || w.theirs.openEnded {
+		return Tail
+	}
+	return Extends
+}
+
+// straddles reports whether a leaf at an offset takes part of one of the kernel's
+// arrays together with something else, so that it stands for neither.
+func (w *pairer) straddles(l *leaf, at btfscan.Bits) bool {
+	s := span{at, at + l.end - l.start}
+	under := slices.DeleteFunc(w.theirs.overlapping(s), func(k *leaf) bool { return k.reserved || k.inUnion })
+	return !l.reserved && !l.inUnion && len(under) > 1 &&
+		slices.ContainsFunc(under, func(k *leaf) bool { return k.array && (k.start < s.start || k.end > s.end) })
 }
 
 // next is where the kernel has its next scalar.
@@ -121,9 +157,12 @@ func (w *pairer) pairNamed(l, k *leaf) pairing {
 // has scalars of its width all along it, in any arm of a union but that of prefer.
 func (w *pairer) fit(l *leaf, at btfscan.Bits, prefer *leaf) (pairing, bool) {
 	p, end := pairing{ours: l, at: at}, at+l.end-l.start
+	if w.straddles(l, at) {
+		return p, false
+	}
 	for pos := at; pos < end; {
 		if pos >= w.theirs.end && p.theirs != nil { // our array runs on past the kernel's last member
-			p.kind = max(p.kind, Extends)
+			p.kind = max(p.kind, w.pastEnd(l))
 			break
 		}
 		var best *leaf
@@ -158,7 +197,7 @@ func conflict(l, k *leaf) Kind {
 		return Same
 	case (ours.Kind == btfscan.Float) != (theirs.Kind == btfscan.Float):
 		return Float
-	case ourOrder != theirOrder && ourOrder != ctype.Undeclared && theirOrder != ctype.Undeclared:
+	case ourOrder != theirOrder && ourOrder != ctype.Undeclared && (theirOrder != ctype.Undeclared || l.swapped()):
 		return ByteOrder
 	case l.isBytes() && k.isBytes(): // Go has no plain char, and spells a string either way
 		return Same
@@ -189,8 +228,8 @@ func (w *pairer) excuse(l *leaf, at btfscan.Bits) (pairing, bool) {
 		p.kind = Reserved
 	case l.reserved:
 	case at >= w.theirs.end:
-		p.kind = Extends
-	case len(under) == 0:
+		p.kind = w.pastEnd(l)
+	case len(under) == 0, w.straddles(l, at):
 		return p, false
 	case l.inUnion && all(live, func(k *leaf) bool { return w.inPlace[k] }): // one more view of the same bytes
 	case len(live) == 0:

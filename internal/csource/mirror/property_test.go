@@ -70,14 +70,14 @@ func randomStruct(r *rand.Rand, prefix string) *btfscan.Type {
 	return btfscan.New(t)
 }
 
-// The oracle knows nothing of pairing: each of our members that starts among
-// the kernel's must have its like at its offset, and ours must not be the shorter.
+// The oracle knows nothing of pairing: each of our members must
+// have its like at its offset in the kernel's, and ours must not be the shorter.
 func TestNoFalsePass(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 20000 {
 		ours, theirs := randomStruct(r, "a"), randomStruct(r, "b")
 		wrong := ours.Size < theirs.Size || slices.ContainsFunc(ours.Members, func(m btfscan.Member) bool {
-			return m.Offset < theirs.Size.Bits() && !slices.ContainsFunc(theirs.Members, func(k btfscan.Member) bool {
+			return !slices.ContainsFunc(theirs.Members, func(k btfscan.Member) bool {
 				return k.Offset == m.Offset && k.Type.ID() == m.Type.ID()
 			})
 		})

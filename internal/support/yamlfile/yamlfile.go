@@ -9,10 +9,10 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
@@ -22,8 +22,12 @@ import (
 // MaxSize is the most bytes that a file may have.
 const MaxSize = 16 << 20
 
-// maxValues bounds how many values aliases may expand to.
-const maxValues = 1 << 21
+const (
+	// maxEntries bounds the entries of a file, as the parser takes some 400 bytes for each.
+	maxEntries = 1 << 20
+	// maxValues bounds how many values aliases may expand to.
+	maxValues = 1 << 21
+)
 
 // Decoder walks YAML nodes, so that every value keeps its line and its spelling:
 // 5.10 stays "5.10". It keeps the first error and then finds everything empty.
@@ -75,6 +79,13 @@ func document(path string, data []byte) (*yaml.Node, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, MaxSize>>20)
 	}
+	marks := 0
+	for _, mark := range []string{"-", ",", ":", "?", "[", "{"} { // each entry takes one of these
+		marks += bytes.Count(data, []byte(mark))
+	}
+	if marks > maxEntries {
+		return nil, fmt.Errorf("%s: more than the limit of about %d entries; split it", path, maxEntries)
+	}
 	var root *yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
@@ -93,17 +104,13 @@ func document(path string, data []byte) (*yaml.Node, error) {
 }
 
 func syntaxError(path string, data []byte, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if m := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(message); m != nil {
-		path, message = path+":"+m[1], m[2]
-	}
-	if strings.Contains(message, "UTF-") || strings.Contains(message, "control characters") {
-		return fmt.Errorf("%s: %s; save it as UTF-8", path, message)
+	if !utf8.Valid(data) {
+		return fmt.Errorf("%s: %w; save it as UTF-8", path, err)
 	}
 	if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
-		return fmt.Errorf("%s: not valid YAML: %s; mind the no-break space on line %d", path, message, 1+bytes.Count(before, []byte("\n")))
+		return fmt.Errorf("%s: not valid %w; mind the no-break space on line %d", path, err, 1+bytes.Count(before, []byte("\n")))
 	}
-	return fmt.Errorf("%s: not valid YAML: %s; indent with spaces, and quote a value that starts with >, * or !, as in '>=5.10'", path, message)
+	return fmt.Errorf("%s: not valid %w; indent with spaces, and quote a value that starts with >, * or !, as in '>=5.10'", path, err)
 }
 
 // IsNull reports whether a key was given no value.

@@ -1,0 +1,159 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
+)
+
+// work is what one run is to check.
+type work struct {
+	objects      []*Object
+	options      Options
+	requirements []Requirement
+	mirrors      []Mirror
+	// named says that the job chose these, and partial that it set aside what the settings list.
+	named, partial bool
+	notes          []Note
+}
+
+// gather reads what the job names, or else what the settings list.
+func gather(job *Job, s *settings.Settings) (*work, error) {
+	listed := len(s.Objects) + len(s.Requirements) + len(s.Mirrors)
+	objectsNamed := len(job.Files)+len(job.Objects) > 0
+	w := &work{objects: slices.Clone(job.Objects), named: objectsNamed || len(job.Require)+len(job.Mirrors) > 0}
+	if len(s.Requirements)+len(job.Require) > maxRequirements {
+		return nil, fmt.Errorf("%s: more than the limit of %d requirements; split them over several runs", s.Path, maxRequirements)
+	}
+	files, err := job.Files, w.addListed(s)
+	switch {
+	case err != nil:
+	case w.named:
+		if len(w.requirements)+len(w.mirrors) > 0 {
+			w.notes = []Note{{Message: "the requirements and mirrors of " + s.Path + " were not checked, as the command line names what to check"}}
+		}
+		w.requirements, w.mirrors, w.partial = nil, nil, listed > 0 || !objectsNamed
+		err = w.addNamed(job)
+	case listed == 0:
+		err = ErrNoWork
+	default:
+		if files, err = s.ObjectPaths(); err == nil {
+			err = refuseFlags(s)
+		}
+	}
+	for _, file := range files {
+		if err == nil {
+			var objects []*Object
+			objects, err = ReadObjects(file)
+			w.objects = append(w.objects, objects...)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.objects, w.requirements = distinctBy(w.objects, (*Object).String), distinctBy(w.requirements, Requirement.String)
+	w.mirrors = distinctBy(w.mirrors, func(m Mirror) string { return strings.Join(append([]string{m.String()}, m.Compiler...), "\x00") })
+	compiler := job.Compiler
+	if len(compiler) == 0 {
+		compiler = []string{"cc"}
+	}
+	for i := range w.mirrors {
+		w.mirrors[i].Compiler = slices.Concat(compiler, w.mirrors[i].Compiler, job.CFlags)
+	}
+	return w, w.setOptions(job.Options, s)
+}
+
+func (w *work) addListed(s *settings.Settings) error {
+	for _, entry := range s.Requirements {
+		r, err := ParseRequirement(entry.Text)
+		if err != nil {
+			return s.At(entry.Line, err)
+		}
+		r.File, r.Line = s.Path, entry.Line
+		w.requirements = append(w.requirements, r)
+	}
+	for _, entry := range s.Mirrors {
+		m, err := ParseMirror(entry.Text)
+		if err != nil {
+			return s.At(entry.Line, err)
+		}
+		m.File, m.Compiler, m.Dir = s.Resolve(m.File), entry.Flags, s.Dir()
+		w.mirrors = append(w.mirrors, m)
+	}
+	return nil
+}
+
+func refuseFlags(s *settings.Settings) error {
+	for _, m := range s.Mirrors {
+		if flag, refused := settings.RefusedFlag(m.Flags); refused {
+			return s.At(m.Line, fmt.Errorf("cflags: a settings file may not give %q, but only includes, defines, the standard and the machine; "+
+				"give it on the command line or in $CFLAGS", flag))
+		}
+	}
+	return nil
+}
+
+func (w *work) addNamed(job *Job) error {
+	for _, text := range job.Require {
+		r, err := ParseRequirement(text)
+		if err != nil {
+			return err
+		}
+		w.requirements = append(w.requirements, r)
+	}
+	for _, text := range job.Mirrors {
+		m, err := ParseMirror(text)
+		if err != nil {
+			return err
+		}
+		w.mirrors = append(w.mirrors, m)
+	}
+	return nil
+}
+
+// distinctBy keeps the first of the items that have one key.
+func distinctBy[T any](list []T, key func(T) string) []T {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeat := seen[key(item)]
+		seen[key(item)] = true
+		return repeat
+	})
+}
+
+// files lists the files that the objects and mirrors come from.
+func (w *work) files() []string {
+	var files []string
+	for _, o := range w.objects {
+		files = append(files, o.Path)
+	}
+	for _, m := range w.mirrors {
+		files = append(files, m.File)
+	}
+	return files
+}
+
+func (w *work) check(ctx context.Context, set *corpus.Set, sets corpus.NamedSets) (all *Report, layouts []*Layout, err error) {
+	all = &Report{}
+	if len(w.objects) > 0 {
+		if all, err = Objects(ctx, w.objects, set, w.options); err != nil {
+			return nil, nil, err
+		}
+		addUnchecked(all, w.objects, set)
+	}
+	required, err := checkRequirements(ctx, w.requirements, set, sets)
+	if err != nil {
+		return nil, nil, err
+	}
+	mirrored, layouts, err := checkMirrors(ctx, w.mirrors, set)
+	if err != nil {
+		return nil, nil, err
+	}
+	all.Results = slices.Concat(all.Results, required, mirrored.Results)
+	all.LeftOut, all.Notes = append(all.LeftOut, mirrored.LeftOut...), append(all.Notes, w.notes...)
+	return all, layouts, nil
+}

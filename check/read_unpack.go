@@ -1,0 +1,131 @@
+package check
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
+)
+
+const (
+	// maxExecutableSize is the most that is searched for embedded objects, and maxPackedSize the most that is unpacked for that.
+	maxExecutableSize = 4 << 30
+	maxPackedSize     = 512 << 20
+	// maxNesting counts the layers of compression and archives around an object.
+	maxNesting = 8
+)
+
+// unpacker finds the objects in one file, however they are wrapped.
+type unpacker struct {
+	path    string
+	objects []*Object
+	// searched says that the file is an executable or a library.
+	searched bool
+}
+
+// isSearchable knows the files that may hold objects whole: ELF files and ar's libraries.
+func isSearchable(head []byte) bool {
+	return bpfobj.IsELF(head) || bytes.HasPrefix(head, []byte("!<arch>\n")) && pkgfile.Detect(head) == pkgfile.None
+}
+
+// stream reads the file itself, or the archive's member of this name.
+func (u *unpacker) stream(r io.Reader, member string, depth int) error {
+	in := bufio.NewReader(r)
+	head, err := in.Peek(pkgfile.HeadSize)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case depth > maxNesting:
+		return fmt.Errorf("it is packed deeper than the limit of %d layers; unpack it", maxNesting)
+	case bytes.HasPrefix(head, []byte("!<thin>\n")):
+		return errors.New("a thin library only names its objects; give those, and leave it out")
+	case isSearchable(head):
+		data, err := io.ReadAll(io.LimitReader(in, maxPackedSize+1))
+		if err == nil && len(data) > maxPackedSize {
+			err = fmt.Errorf("it unpacks to more than the limit of %d MiB; give the .o files themselves", maxPackedSize>>20)
+		}
+		if err != nil {
+			return err
+		}
+		if bpfobj.IsObject(data) {
+			return u.add(data, member)
+		}
+		return u.search(bytes.NewReader(data), int64(len(data)), member)
+	case compress.Detect(head) != compress.None:
+		plain, err := compress.NewReader(in)
+		if err != nil {
+			return err
+		}
+		defer plain.Close()
+		return u.stream(plain, member, depth+1)
+	case pkgfile.Detect(head) != pkgfile.None:
+		return pkgfile.Walk(in, func(m pkgfile.Member) error {
+			if strings.Contains(m.Path+".", ".ko.") { // thousands of modules would take minutes, and are no programs
+				return nil
+			}
+			if err := u.stream(m, m.Path, depth+1); err != nil {
+				return fmt.Errorf("%s: %w", m.Path, err)
+			}
+			return nil
+		})
+	case member != "" && namedAsObject(member):
+		return errors.New("it is named as an eBPF object, but is none; build it again")
+	}
+	return nil
+}
+
+func (u *unpacker) search(content io.ReaderAt, size int64, member string) error {
+	if size > maxExecutableSize {
+		return fmt.Errorf("larger than the limit of %d GiB; give the .o files themselves", maxExecutableSize>>30)
+	}
+	u.searched = member == ""
+	images, err := bpfobj.Embedded(content, size)
+	for _, image := range images {
+		if err == nil {
+			err = u.add(image, member)
+		}
+		if err == nil && len(images) > 1 {
+			o := u.objects[len(u.objects)-1]
+			o.Name = strings.TrimPrefix(member+":"+o.sourceName(), ":")
+		}
+	}
+	return err
+}
+
+func (u *unpacker) add(image []byte, member string) error {
+	o, err := newObject(u.path, image)
+	if err == nil {
+		o.Name, u.objects = strings.ReplaceAll(member, "#", "_"), append(u.objects, o)
+	}
+	return err
+}
+
+// finish gives the objects distinct names, or says why there is none.
+func (u *unpacker) finish(err error) ([]*Object, error) {
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", u.path, err)
+	case len(u.objects) == 0 && u.searched:
+		return nil, fmt.Errorf("%s: %w: it is not built for eBPF, and embeds none uncompressed; give the .o files themselves", u.path, ErrNoObjects)
+	case len(u.objects) == 0:
+		return nil, fmt.Errorf("%s: %w: it is not an ELF file, and holds none; give the output of clang -target bpf, or an executable that embeds it",
+			u.path, ErrNoObjects)
+	}
+	taken := map[string]bool{}
+	for _, o := range u.objects {
+		name := o.Name
+		for n := 2; taken[o.Name]; n++ {
+			o.Name = cmp.Or(name, "object") + "-" + strconv.Itoa(n)
+		}
+		taken[o.Name] = true
+	}
+	return u.objects, nil
+}

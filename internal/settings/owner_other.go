@@ -1,0 +1,5 @@
+//go:build !unix
+
+package settings
+
+func isStrangers(string) bool { return false }
