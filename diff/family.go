@@ -48,11 +48,14 @@ func (k kindred) join(shapes []Shape, from, to int) {
 // bridge joins the shapes that were never compared, as when a kernel between them
 // lacks the symbol, if they would pair and no kernel has both.
 func (k kindred) bridge(h *History) {
+	reused := slices.ContainsFunc(h.States, func(s State) bool { return len(s.Variants) > 1 })
 	for to := range h.Shapes {
 		for from := to - 1; from >= 0 && k.first(to) == to; from-- {
-			a, b := h.Shapes[from], h.Shapes[to]
-			together := slices.ContainsFunc(h.States, func(s State) bool { return k.has(s, from) && k.has(s, to) })
-			if !together && len(pairNamesakes(h.Target.Kind, []Variant{{Definition: a.Definition}}, []Variant{{Definition: b.Definition}})) == 1 {
+			a, b := []Variant{{Definition: h.Shapes[from].Definition}}, []Variant{{Definition: h.Shapes[to].Definition}}
+			alike := len(pairNamesakes(h.Target.Kind, a, b)) == 1 &&
+				// Where the name is reused, a module in common proves little.
+				(!reused || slices.ContainsFunc(kinships(h.Target.Kind, a, b), func(k kinship) bool { return k.likeness >= related }))
+			if alike && !slices.ContainsFunc(h.States, func(s State) bool { return k.has(s, from) && k.has(s, to) }) {
 				k.join(h.Shapes, from, to)
 			}
 		}

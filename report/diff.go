@@ -166,14 +166,15 @@ func (v *comparisonPage) all() {
 // results gives the changes of each symbol, but those of enumerators in one list.
 func (v *comparisonPage) results(results []*diff.Result) {
 	var enumerators []diff.Summary
-	for _, r := range results {
-		if r.Target.Kind == corpus.Enumerator && v.Usage == nil &&
-			!slices.ContainsFunc(r.Changes, func(c diff.Change) bool { return c.Path == "" }) {
+	results = slices.DeleteFunc(results, func(r *diff.Result) bool {
+		listed := r.Target.Kind == corpus.Enumerator && v.Usage == nil &&
+			!slices.ContainsFunc(r.Changes, func(c diff.Change) bool { return c.Path == "" })
+		if listed {
 			enumerators = append(enumerators, diff.Fold(r.Changes)...)
-		} else {
-			v.result(r)
 		}
-	}
+		return listed
+	})
+	v.inParallel(len(results), func(p *page, i int) { (&comparisonPage{p, v.Comparison}).result(results[i]) })
 	if len(enumerators) > 0 {
 		v.caption("enumerators of unnamed enums")
 		v.block()

@@ -2,11 +2,13 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -36,6 +38,23 @@ func (p *page) line(parts ...string) {
 func (p *page) write(text string) {
 	if p.err == nil {
 		_, p.err = io.WriteString(p.w, text)
+	}
+}
+
+// inParallel has all cores write n parts, each of whole blocks, after a heading. They keep their order.
+func (p *page) inParallel(n int, part func(p *page, i int)) {
+	const batchSize = 64
+	batches := make([]strings.Builder, (n+batchSize-1)/batchSize)
+	_ = parallel.Each(context.Background(), len(batches), func(b int) error { // a builder does not fail
+		own := *p
+		own.w = &batches[b]
+		for i := b * batchSize; i < min((b+1)*batchSize, n); i++ {
+			part(&own, i)
+		}
+		return nil
+	})
+	for i := range batches {
+		p.write(batches[i].String())
 	}
 }
 

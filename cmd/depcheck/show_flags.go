@@ -2,8 +2,7 @@ package main
 
 import (
 	"errors"
-	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ func (a *app) reportOptions(style styleFlags) (opts report.Options, err error) {
 	opts.Format = report.Text
 	if style.format != "" {
 		opts.Format, err = report.ParseFormat(style.format, historyFormats...)
-	} else if named, err := report.ParseFormat(strings.TrimPrefix(filepath.Ext(a.output), "."), historyFormats...); err == nil {
+	} else if named := report.Format(formatOfName(a.output)); slices.Contains(historyFormats, named) {
 		opts.Format = named
 	}
 	return opts, err
