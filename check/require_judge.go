@@ -71,7 +71,9 @@ func checkRequirements(ctx context.Context, requirements []Requirement, set *cor
 		for _, k := range set.Kernels {
 			if err == nil {
 				var findings []Finding
-				findings, err = j.judge(k)
+				if findings, err = j.judge(k); len(results) > first && slices.Equal(findings, results[len(results)-1].Findings) {
+					findings = results[len(results)-1].Findings
+				}
 				results = append(results, Result{Program: r.text, Kernel: k, Verdict: worstOf(findings), Findings: findings})
 			}
 		}

@@ -122,17 +122,20 @@ func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
 }
 
 // groupBy splits a list by key, keeping the order of first appearance.
+// A group whose items stand together is a part of the list, and no copy.
 func groupBy[T any, K comparable](list []T, key func(*T) K) [][]T {
 	var groups [][]T
 	at := map[K]int{}
-	for i := range list {
-		k := key(&list[i])
-		n, ok := at[k]
-		if !ok {
-			n, at[k] = len(groups), len(groups)
-			groups = append(groups, nil)
+	for start, end := 0, 0; start < len(list); start = end {
+		k := key(&list[start])
+		for end = start + 1; end < len(list) && key(&list[end]) == k; {
+			end++
 		}
-		groups[n] = append(groups[n], list[i])
+		if n, ok := at[k]; ok {
+			groups[n] = append(groups[n], list[start:end]...)
+		} else {
+			at[k], groups = len(groups), append(groups, list[start:end:end])
+		}
 	}
 	return groups
 }
