@@ -169,13 +169,13 @@ func (r *reader) reloReader() func(int, []uint32) error {
 }
 
 func (r *reader) relo(id, accessOffset, kind uint32) (*core.Relo, error) {
-	root, err := r.types.spec.TypeByID(btf.TypeID(id))
-	if err != nil {
-		return nil, err
+	root := r.types.table.ByID(id)
+	if root == nil {
+		return nil, errors.New("there is no such type")
 	}
 	access, err := r.types.string(accessOffset)
 	if err != nil {
 		return nil, err
 	}
-	return core.Parse(core.Kind(kind), id, r.types.convert(root), access)
+	return core.Parse(core.Kind(kind), id, root, access)
 }

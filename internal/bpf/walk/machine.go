@@ -174,11 +174,13 @@ func (m *machine) arrive(v *visit, at int, s *state) {
 
 // partner picks the arrival that a state merges with, or -1 to keep it apart.
 func (m *machine) partner(others []*arrival, s *state) int {
-	alike, width := sameAddresses, quickWidth
+	width := quickWidth
 	if m.depth == Thorough {
-		alike, width = sameValues, thoroughWidth
+		width = thoroughWidth
 	}
-	i := slices.IndexFunc(others, func(a *arrival) bool { return alike(&a.state, s) })
+	i := slices.IndexFunc(others, func(a *arrival) bool {
+		return m.depth == Quick && sameAddresses(&a.state, s) || m.depth == Thorough && sameValues(&a.state, s)
+	})
 	if i < 0 && len(others) == width {
 		return width - 1
 	}
