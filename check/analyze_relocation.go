@@ -38,7 +38,7 @@ var relocations = &analyzer{
 			case p.load.patch(site) == core.Unsafe:
 				p.claim(claim{at: site, line: p.object.lineOf(relo, site), Finding: ruleLoadSize.ofRelocation(relo,
 					fmt.Sprintf("%s is %s in the program but %s in the kernel, and libbpf resizes only unsigned integers and pointers",
-						relo, spellField(relo.Local), spellField(result.Field)),
+						relo, spellSized(relo.Local), spellSized(result.Field)),
 					"read it with BPF_CORE_READ_BITFIELD, which follows its size and sign")})
 			}
 		}
@@ -90,6 +90,14 @@ func spellField(f core.Field) string {
 		return fmt.Sprintf("%s (%s)", f.Type, f.Type.Underlying())
 	}
 	return f.Type.String()
+}
+
+// spellSized adds the size, which one name such as long may not give away.
+func spellSized(f core.Field) string {
+	if f.BitSize != 0 {
+		return spellField(f)
+	}
+	return spellField(f) + " of " + spellWidth(f.Width())
 }
 
 // judgePoisoned words a relocation that has no answer.

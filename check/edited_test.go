@@ -60,3 +60,24 @@ func TestBoundWithinASeriesIsNamedInFull(t *testing.T) {
 	set.Kernels[0].Version = corpus.Version{Major: 6, Minor: 1, Patch: 27}
 	wantMessage(t, judgeObjects(t, readFixture(t, "pointers"), set, Options{}), "to_typedef", "before Linux 6.1.28")
 }
+
+func TestKernelWithoutAVersionIsPlacedByItsTypes(t *testing.T) {
+	set := openKernels(t, "6.1")
+	set.Kernels[0].Version = corpus.Version{}
+	report := judgeObjects(t, slices.Concat(readFixture(t, "attach"), readFixture(t, "offers")), set, Options{})
+	// The booted 6.1 refuses the first. It takes the second, but 6.3 does not, and no marker lies between them.
+	expect(t, report,
+		[3]string{"many_arguments", "6.1", "fail target-untraceable do_mmap"},
+		[3]string{"sleeps_in_a_tracepoint", "6.1", "unknown program-type tp_btf.s"})
+}
+
+func TestLoadSizeGivesBothSizes(t *testing.T) {
+	for _, r := range judgeObjects(t, readFixture(t, "core"), openKernels(t, "6.1"), Options{}).Results {
+		for _, f := range r.Findings {
+			if f.Rule == ruleLoadSize.ID && strings.Count(f.Message, " byte") == 2 {
+				return
+			}
+		}
+	}
+	t.Error("no finding of load-size gives two sizes")
+}

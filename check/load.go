@@ -27,7 +27,7 @@ type boundRoot struct {
 }
 
 func newLoad(object *plan, k *facts.Kernel) load {
-	l := load{object: object, kernel: k, roots: make([]boundRoot, len(object.roots)), externs: make([]boundExtern, len(object.Externs))}
+	l := load{object: object, kernel: k, variant: plain, roots: make([]boundRoot, len(object.roots)), externs: make([]boundExtern, len(object.Externs))}
 	for i, r := range object.roots {
 		bound := &l.roots[i]
 		if symbol, ok := symbolOf(r.t); ok && slices.ContainsFunc(r.relos, func(relo *core.Relo) bool { return relo.Kind != core.LocalID }) {
