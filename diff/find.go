@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/glob"
 )
 
 // Pattern is the name of a field, enumerator or parameter, or a glob of such names.
@@ -21,10 +21,10 @@ type Pattern struct {
 // ParsePattern reads "port" or "*_select". A leading "." is dropped.
 func ParsePattern(text string) (Pattern, error) {
 	name := strings.TrimPrefix(strings.TrimSpace(text), ".")
-	if _, err := path.Match(name, ""); err != nil || name == "" || strings.ContainsAny(name, ".: \t") || strings.Contains(name, "->") {
+	if !glob.Pattern(name).Valid() || name == "" || strings.ContainsAny(name, ".: \t") || strings.Contains(name, "->") {
 		return Pattern{}, fmt.Errorf("name %q: write one name or a glob, such as port or '*_select'; for a field of one struct, use show", text)
 	}
-	return Pattern{name, !strings.ContainsAny(name, `*?[\`)}, nil
+	return Pattern{name, glob.Pattern(name).Literal()}, nil
 }
 
 func (p Pattern) String() string { return p.text }
@@ -33,25 +33,10 @@ func (p Pattern) match(name string) bool {
 	if p.literal || name == "" {
 		return name == p.text
 	}
-	// A slash is nothing special in these names, as it is to path.Match.
-	ok, _ := path.Match(strings.ReplaceAll(p.text, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-	return ok
+	return glob.Pattern(p.text).Match(name)
 }
 
-// core is the longest text that every match contains.
-func (p Pattern) core() string {
-	var longest string
-	for rest := p.text; ; {
-		n := strings.IndexAny(rest+"*", `*?[\`)
-		if n > len(longest) {
-			longest = rest[:n]
-		}
-		if n == len(rest) || rest[n] == '[' || rest[n] == '\\' {
-			return longest
-		}
-		rest = rest[n+1:]
-	}
-}
+func (p Pattern) core() string { return glob.Pattern(p.text).Core() }
 
 // Part is what a [Declaration] declares.
 type Part uint8
@@ -108,13 +93,21 @@ func Find(ctx context.Context, set *corpus.Set, name Pattern) ([]Declaration, er
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		all = append(all, found...)
+		if all = append(all, found...); len(all) > maxDeclarations {
+			return nil, fmt.Errorf("%s matches more than the limit of %d declarations; give more of the name", name, maxDeclarations)
+		}
+		if len(f.seen) > maxMentions {
+			clear(f.seen)
+		}
 	}
 	slices.SortStableFunc(all, func(a, b Declaration) int {
 		return cmp.Or(cmp.Compare(a.Symbol.Kind, b.Symbol.Kind), a.Symbol.Compare(b.Symbol), strings.Compare(a.Path, b.Path))
 	})
 	return all, nil
 }
+
+// maxDeclarations is many times what the commonest name has, and takes a few hundred megabytes to report.
+const maxDeclarations = 200_000
 
 // mention is a matching name within one type.
 type mention struct {

@@ -12,7 +12,7 @@ import (
 type Source struct {
 	// Paths name directories, tarballs or single files.
 	Paths []string
-	// Warn, if set, hears of each file that is skipped because it is not text.
+	// Warn, if set, hears of each file that seems to be source, but cannot be read.
 	Warn func(error)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/csource"
 )
 
@@ -15,7 +16,9 @@ import (
 const (
 	asTag    = csource.Tag
 	asGlobal = csource.Unbound | csource.Declared
-	asField  = csource.Accessed | csource.Member | csource.Unbound
+	asField  = csource.Accessed | csource.Member | csource.Unbound | csource.Passed
+	// asTarget is for what a program attaches to, whose name it may have in a string.
+	asTarget = asGlobal | csource.Quoted
 )
 
 // term is a name in the roles that count for it.
@@ -28,6 +31,10 @@ type term struct {
 type Usage struct {
 	// Uses are all of them, by name, path and line.
 	Uses []Use
+	// Read counts the files that were searched, and Other those of no language that is read.
+	Read, Other int
+	// Unreadable counts the files that seem to be source but could not be read. They may use any change.
+	Unreadable int
 
 	terms map[corpus.Target][]term
 	lines map[term][]Use
@@ -56,22 +63,24 @@ func (u *Usage) Of(target corpus.Target) (lists [][]Use) {
 //
 // A change to a field is kept if the source uses the field's name and its
 // struct is in reach. A struct is in reach if the source names it, if a field
-// or function that the source uses leads to it, or if it was asked for. If
-// nothing in reach has a member that the source accesses, every struct's counts.
+// or function that the source uses leads to it, or if it was asked for. Every
+// struct counts for a member whose holder's type the source does not show.
 func (c *Comparison) KeepUsed(ctx context.Context, set *corpus.Set, source Source) (*Usage, error) {
-	vocabulary, err := csource.Source(source).Vocabulary(ctx, csource.Query{Sections: true, Match: func([]byte) bool { return true }})
+	vocabulary, files, err := csource.Source(source).Vocabulary(ctx, csource.Query{Strings: true, Match: func([]byte) bool { return true }})
 	if err != nil {
 		return nil, err
 	}
 	r := reach{kernels: [2]*corpus.Kernel{c.Old, c.New}, words: map[string]csource.Roles{},
 		symbols: map[corpus.Symbol]bool{}, fields: map[string]bool{}, walked: map[btfscan.ID]bool{}}
 	for word, roles := range vocabulary {
-		r.words[withoutFlavour(word)] |= roles
+		for _, name := range meanings(word) {
+			r.words[name] |= roles
+		}
 	}
 	if err := r.explore(ctx, set); err != nil {
 		return nil, err
 	}
-	usage := &Usage{terms: map[corpus.Target][]term{}, lines: map[term][]Use{}}
+	usage := &Usage{Read: files.Read, Other: files.Other, Unreadable: files.Unreadable, terms: map[corpus.Target][]term{}, lines: map[term][]Use{}}
 	for i := range c.Results {
 		result := &c.Results[i]
 		all := len(result.Changes)
@@ -80,18 +89,51 @@ func (c *Comparison) KeepUsed(ctx context.Context, set *corpus.Set, source Sourc
 	}
 	if c.Whole {
 		c.Results = slices.DeleteFunc(c.Results, func(r Result) bool { return len(r.Changes) == 0 })
+		if err := c.keepUsedGaps(ctx, set, &r); err != nil {
+			return nil, err
+		}
 	}
 	return usage, usage.collect(ctx, source.Paths)
 }
 
-// withoutFlavour drops the suffix that libbpf ignores, as in task_struct___old.
-func withoutFlavour(name string) string {
-	for i := len(name) - 5; i >= 0; i-- {
-		if name[i] != '_' && name[i+1:i+4] == "___" && name[i+4] != '_' {
-			return name[:i+1]
-		}
+// keepUsedGaps counts as unknown only the symbols that the source may use.
+func (c *Comparison) keepUsedGaps(ctx context.Context, set *corpus.Set, r *reach) error {
+	if len(c.Unknown) == 0 {
+		return nil
 	}
-	return name
+	symbols, err := corpus.Differing(c.Old, c.New, corpus.UserKinds)
+	if err != nil {
+		return err
+	}
+	anyStruct := false
+	for name := range r.words {
+		anyStruct = anyStruct || !r.fields[name] && r.uses(term{name, csource.Accessed}) && !r.uses(term{name, csource.Member})
+	}
+	symbols = slices.DeleteFunc(symbols, func(s corpus.Symbol) bool {
+		return !r.symbols[s] && !r.uses(termOf(s)) && (!anyStruct || s.Kind != corpus.Struct && s.Kind != corpus.Union)
+	})
+	used := Comparison{Old: c.Old, New: c.New, Whole: true}
+	err = used.run(ctx, set, len(symbols), func(i int) corpus.Target { return corpus.Target{Symbol: symbols[i]} })
+	c.Unknown = used.Unknown
+	return err
+}
+
+// meanings lists the kernel's names that a word may stand for: itself less a
+// flavour, what BCC attaches kprobe__vfs_unlink to, and the openat of __x64_sys_openat.
+func meanings(word string) []string {
+	name := core.Essential(word)
+	names := []string{name}
+	switch kind, target, _ := strings.Cut(word, "__"); kind {
+	case "tracepoint": // its category comes first
+		_, target, _ = strings.Cut(target, "__")
+		fallthrough
+	case "kprobe", "kretprobe", "raw_tracepoint", "kfunc", "kretfunc", "fentry", "fexit", "kmod_ret", "lsm", "syscall":
+		name, names = target, append(names, target)
+	}
+	if arch, call, ok := strings.Cut(name, "sys_"); ok && (arch == "" || strings.HasPrefix(arch, "__")) {
+		names = append(names, strings.TrimPrefix(strings.TrimPrefix(call, "enter_"), "exit_"))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // collect finds the lines of the terms.
@@ -107,12 +149,18 @@ func (u *Usage) collect(ctx context.Context, paths []string) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	found, err := csource.Source{Paths: paths}.Search(ctx, csource.Query{Sections: true, Match: func(word []byte) bool {
-		return wanted[withoutFlavour(string(word))] != nil
+	termsOf := func(word string) (terms []term) {
+		for _, name := range meanings(word) {
+			terms = append(terms, wanted[name]...)
+		}
+		return terms
+	}
+	found, err := csource.Source{Paths: paths}.Search(ctx, csource.Query{Strings: true, Match: func(word []byte) bool {
+		return termsOf(string(word)) != nil
 	}})
 	for _, line := range found {
 		counts := false
-		for _, t := range wanted[withoutFlavour(line.Name)] {
+		for _, t := range termsOf(line.Name) {
 			if t.roles&line.Roles != 0 {
 				u.lines[t], counts = append(u.lines[t], newUse(line)), true
 			}
@@ -138,10 +186,14 @@ type reach struct {
 func (r *reach) uses(t term) bool { return r.words[t.name]&t.roles != 0 }
 
 func termOf(sym corpus.Symbol) term {
-	if sym.Kind == corpus.Struct || sym.Kind == corpus.Union || sym.Kind == corpus.Enum {
+	switch sym.Kind {
+	case corpus.Struct, corpus.Union, corpus.Enum:
 		return term{sym.Name, asTag}
+	case corpus.Typedef, corpus.Enumerator:
+		return term{sym.Name, asGlobal}
+	default:
+		return term{sym.Name, asTarget}
 	}
-	return term{sym.Name, asGlobal}
 }
 
 func (r *reach) add(sym corpus.Symbol) {
@@ -170,9 +222,8 @@ func (r *reach) explore(ctx context.Context, set *corpus.Set) error {
 			}
 		}
 	}
-	// These yield the running task, and are macros or built into the language.
-	for _, word := range []string{"current", "curtask", "bpf_get_current_task", "bpf_get_current_task_btf"} {
-		if r.uses(term{word, csource.Unbound}) {
+	for word, roles := range r.words {
+		if csource.IsRunningTask(word) && roles&asGlobal != 0 {
 			r.add(corpus.Symbol{Kind: corpus.Struct, Name: "task_struct"})
 		}
 	}
@@ -281,7 +332,7 @@ func (r *reach) fieldTerm(name string, inReach bool) term {
 	case inReach:
 		return term{name, asField}
 	case !r.fields[name] && !r.uses(term{name, csource.Member}):
-		return term{name, csource.Accessed} // of no struct that is known, so perhaps of this one
+		return term{name, csource.Accessed | csource.Pasted} // of no struct that is known, so perhaps of this one
 	}
-	return term{}
+	return term{name, csource.Stray}
 }

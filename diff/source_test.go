@@ -43,6 +43,7 @@ func TestKeepUsed(t *testing.T) {
 	all, err := diff.Symbols(t.Context(), set, set.Kernels[0], set.Kernels[1], targets)
 	noError(t, err)
 
+	const unlink = "vfs_unlink.delegated_inode vfs_unlink.dentry vfs_unlink.dir vfs_unlink.mnt_userns"
 	for _, c := range []struct{ why, source, want string }{
 		{"the struct is named", "struct rdma_counter *c; f(c->port);", "rdma_counter.port"},
 		{"so is a flavour of it", "struct rdma_counter___old { u8 port; };", "rdma_counter.port"},
@@ -50,14 +51,26 @@ func TestKeepUsed(t *testing.T) {
 		{"a variable is no field", "struct rdma_counter *c; int port; f(port);", ""},
 		{"a macro's argument may be one", "offsetof(struct rdma_counter, port)", "rdma_counter.port"},
 		{"nothing in reach has the member", "f(c->port);", "rdma_counter.port"},
-		{"the source's own struct has it", "struct mine { int port; }; f(c->port);", ""},
+		{"the source's own struct has it", "struct mine { int port; } *c; f(c->port);", ""},
+		{"but a call may lead anywhere", "struct mine { int port; } *c; c->port = counter_of(x)->port;", "rdma_counter.port"},
+		{"so may an inferred type", "struct mine { int port; }; typeof(x) c; c->port;", "rdma_counter.port"},
+		{"and a macro's parameter", "struct mine { int port; } *c;\n#define PORT(c) c->port", "rdma_counter.port"},
+		{"and libbpf's macro", "struct mine { int port; }; BPF_CORE_READ(counter_of(x), port);", "rdma_counter.port"},
+		{"a cast shows the type", "((struct ifmap *)x)->port; BPF_CORE_READ((struct ifmap *)x, port);", ""},
+		{"a variable does not hide a macro's argument", "long state = read_field(current, state);", "task_struct.state"},
+		{"unless that is printed", `long state; printf("%ld", state, current);`, ""},
+		{"a macro may make any member", "READ(x, port);", "rdma_counter.port"},
+		{"a macro may stand for one", "f(current); long state;\n#define FIELD state", "task_struct.state"},
+		{"a raw string may be a program", `auto p = R"(struct rdma_counter *c; c->port;)";`, "rdma_counter.port"},
 		{"another struct in reach has it", "struct ifmap *m; f(m->port);", ""},
 		{"a used field leads there", "struct event { int backing_dev_info; }; struct gendisk *d; d->queue->backing_dev_info;", "request_queue.backing_dev_info"},
-		{"an unused one does not", "struct event { int backing_dev_info; }; struct gendisk *d; e->backing_dev_info;", ""},
+		{"an unused one does not", "struct event { int backing_dev_info; } *e; struct gendisk *d; e->backing_dev_info;", ""},
 		{"the running task", "struct event { int state; }; curtask->state", "task_struct.state"},
 		{"the new name of a field", "curtask->__state", "task_struct.state"},
-		{"a section names a function", `SEC("kprobe/vfs_unlink")`, "vfs_unlink.delegated_inode vfs_unlink.dentry vfs_unlink.dir vfs_unlink.mnt_userns"},
-		{"other strings do not", `puts("vfs_unlink"); ops->vfs_unlink();`, ""},
+		{"a section names a function", `SEC("kprobe/vfs_unlink")`, unlink},
+		{"so does BCC's prefix", "int kprobe__vfs_unlink(void *ctx);", unlink},
+		{"and an attach call", `attach(prog, false, "vfs_unlink");`, unlink},
+		{"prose and members do not", `puts("no vfs_unlink"); ops->vfs_unlink();`, ""},
 		{"an enumerator", "x[NR_FOLL_PIN_ACQUIRED]", "node_stat_item.NR_FOLL_PIN_ACQUIRED"},
 	} {
 		path := filepath.Join(t.TempDir(), "probe.c")
@@ -70,7 +83,7 @@ func TestKeepUsed(t *testing.T) {
 			for _, change := range r.Changes {
 				kept = append(kept, r.Target.Name+"."+change.Path)
 			}
-			if lines := usage.Of(r.Target); len(lines) != 1 || lines[0][0].Text != c.source {
+			if lines := usage.Of(r.Target); len(lines) != 1 || !strings.HasSuffix(c.source, lines[0][0].Text) {
 				t.Errorf("%s: %s has the lines %v", c.why, r.Target.Name, lines)
 			}
 		}

@@ -28,3 +28,18 @@ func (p *page) uses(usage *diff.Usage, target corpus.Target) {
 		}
 	}
 }
+
+// filesRead says how much of the source was searched. The usage may be nil.
+func filesRead(usage *diff.Usage) string {
+	if usage == nil {
+		return ""
+	}
+	text := "Searched " + termtext.Count(usage.Read, "source file")
+	if usage.Other > 0 {
+		text += "; " + termtext.Count(usage.Other, "file") + " of other kinds not read"
+	}
+	if usage.Unreadable > 0 {
+		text += "; " + termtext.Count(usage.Unreadable, "file") + " could not be read, and may use any change"
+	}
+	return text + "."
+}

@@ -14,10 +14,11 @@ import (
 
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
-// MaxFile is the size of the largest source file. Linux's largest is a tenth of it.
-const MaxFile = 256 << 20
+// MaxFile is the size of the largest source file. Linux's largest is under half of it.
+const MaxFile = 64 << 20
 
 // headSize is how much of a file tells whether it is a script, or text at all.
 const headSize = 128
@@ -34,7 +35,7 @@ const (
 
 func claimOf(name string) claim {
 	switch strings.ToLower(path.Ext(name)) {
-	case ".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx":
+	case ".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tcc":
 		return claimsC
 	case ".bt":
 		return claimsBpftrace
@@ -50,6 +51,7 @@ type file struct {
 	claim claim
 	data  []byte
 	disk  string
+	fault error // why it cannot be read
 }
 
 func isScript(src []byte) bool {
@@ -103,7 +105,7 @@ func list(root string, yield func(file) error) (top string, err error) {
 	if info, err := f.Stat(); err != nil {
 		return "", err
 	} else if info.IsDir() {
-		return "", listTree(root, "", yield)
+		return "", lister{safefile.Resolve(root), map[string]bool{}, yield}.list(root, "")
 	}
 	plain, err := compress.NewReader(f)
 	if err != nil {
@@ -129,18 +131,53 @@ func yieldRead(f file, r io.Reader, size int64, yield func(file) error) error {
 	return yield(f)
 }
 
-// listTree lists dir, whose path within the source is prefix.
-func listTree(dir, prefix string, yield func(file) error) error {
+// lister lists a directory, and what its links lead to outside it.
+type lister struct {
+	root  string
+	seen  map[string]bool
+	yield func(file) error
+}
+
+// list lists dir, whose path within the source is prefix.
+func (t lister) list(dir, prefix string) error {
 	entries, err := os.ReadDir(dir)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		e, name := entries[i], entries[i].Name()
-		if e.IsDir() && name != ".git" {
-			err = listTree(filepath.Join(dir, name), prefix+name+"/", yield)
-		} else if claim := claimOf(name); e.Type().IsRegular() && claim != claimsOther {
-			err = yield(file{path: prefix + name, claim: claim, disk: filepath.Join(dir, name)})
+		name, mode := entries[i].Name(), entries[i].Type()
+		f := file{path: prefix + name, claim: claimOf(name), disk: filepath.Join(dir, name)}
+		if mode&fs.ModeSymlink != 0 {
+			mode, f.fault = t.follow(f)
+		}
+		switch {
+		case name == ".git" || mode == fs.ModeSymlink:
+		case mode.IsDir():
+			err = t.list(f.disk, f.path+"/")
+		case f.claim == claimsOther:
+			err = t.yield(file{})
+		case f.fault != nil:
+			err = t.yield(file{path: f.path, fault: f.fault})
+		case mode.IsRegular():
+			err = t.yield(f)
 		}
 	}
 	return err
+}
+
+// follow returns the type of a link's target, or fs.ModeSymlink if that is listed under another name.
+func (t lister) follow(link file) (fs.FileMode, error) {
+	info, err := os.Stat(link.disk)
+	if err != nil {
+		return 0, errors.New("skipped, as this link leads nowhere")
+	}
+	target := safefile.Resolve(link.disk)
+	inside := safefile.Within(t.root, target) && (info.IsDir() || claimOf(target) >= link.claim)
+	switch {
+	case inside || t.seen[target]:
+		return fs.ModeSymlink, nil
+	case safefile.Within(target, t.root):
+		return 0, errors.New("skipped, as this link leads to a directory above the source")
+	}
+	t.seen[target] = info.IsDir() || link.claim != claimsOther
+	return info.Mode().Type(), nil
 }
 
 func listArchive(r io.Reader, yield func(file) error) (top string, err error) {
@@ -152,8 +189,10 @@ func listArchive(r io.Reader, yield func(file) error) (top string, err error) {
 			top = ""
 		}
 		claim := claimOf(m.Path)
-		if claim == claimsOther || strings.Contains("/"+m.Path, "/.git/") {
+		if strings.Contains("/"+m.Path, "/.git/") {
 			return nil
+		} else if claim == claimsOther {
+			return yield(file{})
 		}
 		return yieldRead(file{path: m.Path, claim: claim}, m, m.Size, yield)
 	})

@@ -8,6 +8,7 @@ type kind byte
 const (
 	other        kind = iota // a literal, or an operator that tells nothing
 	word                     // an identifier or a keyword
+	quoted                   // a word within a string
 	dot                      // .
 	arrow                    // ->
 	update                   // += and its like
@@ -20,8 +21,9 @@ const (
 type token struct {
 	start, end int32
 	// partner is the position of a bracket's other half, or its own if it has none.
-	partner int32
-	kind    kind
+	partner     int32
+	kind        kind
+	inDirective bool
 	// role is set by the parser: Member, Declared, Tag, Accessed or none.
 	role Roles
 }
@@ -38,10 +40,10 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // lexer splits text, whose continued lines are already joined, into tokens.
 type lexer struct {
-	text     []byte
-	found    []token
-	lang     Language
-	sections bool
+	text    []byte
+	found   []token
+	lang    Language
+	strings bool
 
 	lineStart   bool // no token yet on this line
 	inDirective bool
@@ -52,13 +54,15 @@ type lexer struct {
 // lex adds the tokens from an offset on, which is at the start of a line and outside comments.
 func (l *lexer) lex(text []byte, from int) {
 	l.text = text
-	for i := from; i < len(text); {
+	for i := from; i < len(text) && len(l.found) < maxTokens; {
 		switch c := text[i]; {
 		case c == ' ' || c == '\t' || c == '\r' || c == '\f' || c == '\v':
 			i++
 		case c == '\n':
 			l.endLine(i)
 			i++
+		case isDigit(c) && l.inTable():
+			l.found, i = l.found[:len(l.found)-1], l.numberEnd(i)
 		case isDigit(c):
 			i = l.emit(other, i, l.numberEnd(i))
 		case l.lang == Bpftrace && (c == '$' || c == '@'): // the script's own variable
@@ -73,13 +77,19 @@ func (l *lexer) lex(text []byte, from int) {
 }
 
 func (l *lexer) emit(k kind, start, end int) int {
-	l.found = append(l.found, token{start: int32(start), end: int32(end), partner: int32(len(l.found)), kind: k})
+	l.found = append(l.found, token{start: int32(start), end: int32(end), partner: int32(len(l.found)), kind: k, inDirective: l.inDirective})
 	l.lineStart = false
 	return end
 }
 
+// inTable reports whether the last tokens are ", NUMBER,". Further numbers tell nothing, and may be millions.
+func (l *lexer) inTable() bool {
+	n := len(l.found)
+	return n > 2 && l.found[n-1].kind == ',' && l.found[n-3].kind == ',' && isDigit(l.at(int(l.found[n-2].start)))
+}
+
 func (l *lexer) endLine(i int) {
-	if l.message >= 0 {
+	if l.message >= 0 && len(l.found) < maxTokens {
 		l.found, l.message = l.found[:l.message], -1
 	}
 	if l.inDirective {
@@ -216,7 +226,9 @@ func (l *lexer) after(i int, mark []byte) int {
 
 // quoted passes over a string. As in gcc, one that is not closed ends with its line.
 func (l *lexer) quoted(start int) int {
-	if mark := l.rawMark(start); mark != nil {
+	if mark := l.rawMark(start); mark != nil && l.strings { // it may hold a program for BCC
+		return l.emit(';', start, start+len(mark))
+	} else if mark != nil {
 		return l.emit(other, start, l.after(start, mark))
 	}
 	i := start + 1
@@ -225,8 +237,12 @@ func (l *lexer) quoted(start int) int {
 			i++
 		}
 	}
-	if l.sections && string(l.behind(2)) == "SEC" && string(l.behind(1)) == "(" {
-		l.words(start, i)
+	switch {
+	case !l.strings, string(l.behind(1)) == "include":
+	case string(l.behind(2)) == "SEC" && string(l.behind(1)) == "(":
+		l.words(word, start, i)
+	case !bytes.ContainsAny(l.text[start:i], ` \`):
+		l.words(quoted, start, i)
 	}
 	if l.at(i) == '"' {
 		i++
@@ -342,11 +358,11 @@ func (l *lexer) probe(colon int) int {
 }
 
 // words emits the words between two offsets, each after a token that keeps it from being declared.
-func (l *lexer) words(i, end int) {
-	for ; i < end; i++ {
+func (l *lexer) words(k kind, i, end int) {
+	for ; i < end && len(l.found) < maxTokens; i++ {
 		if isWord[l.text[i]] {
 			l.emit(other, i, i)
-			i = l.emit(word, i, l.wordEnd(i))
+			i = l.emit(k, i, l.wordEnd(i))
 		}
 	}
 }

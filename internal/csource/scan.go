@@ -6,6 +6,7 @@ package csource
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -30,7 +31,7 @@ func (a Access) String() string {
 }
 
 // Roles is the set of ways in which a name occurs.
-type Roles uint8
+type Roles uint16
 
 // The roles.
 const (
@@ -47,6 +48,14 @@ const (
 	// Unbound is Plain in a file that does not declare the name, so that it
 	// stands for something from elsewhere.
 	Unbound
+	// Stray goes with Accessed where the source does not show the holder's type, as in f(x)->name.
+	Stray
+	// Passed is Plain where a macro could make a member of it, as in READ(task, name).
+	Passed
+	// Pasted is Passed to what is surely a macro, in a file that does not declare the name.
+	Pasted
+	// Quoted is a word in a string without spaces. Only [Query.Strings] finds it.
+	Quoted
 )
 
 // Use is a line that uses a name. If it does so more than once, Access is the
@@ -81,8 +90,9 @@ type Query struct {
 	Contains string
 	// Whole says that Contains is the only name picked.
 	Whole bool
-	// Sections counts the words in libbpf's SEC("…") strings as identifiers.
-	Sections bool
+	// Strings counts the words of libbpf's SEC("…") as identifiers, reads raw strings
+	// as code, and finds [Quoted] words.
+	Strings bool
 }
 
 // scanner reads one file after another, and keeps its buffers between them.
@@ -92,60 +102,60 @@ type scanner struct {
 	parser
 	joined  []byte
 	splices []splice
-	hits    []int // tokens that Match picked
+	hits    []int32 // tokens that Match picked
 }
 
-// Scan lists the uses in one file, by line and then by position. Their Path is empty.
-func Scan(src []byte, lang Language, q Query) []Use {
-	s := scanner{Query: q}
-	return s.uses(src, lang)
-}
+// Limits on the tokens of one file, and on the lines and names that one search keeps.
+const (
+	maxTokens = 1 << 22
+	maxUses   = 1 << 21
+	maxNames  = 1 << 23
+)
+
+var (
+	errTokens = fmt.Errorf("it has more than the limit of %d tokens for a source file", maxTokens)
+	errUses   = fmt.Errorf("more than the limit of %d lines match; search for less, or in less source", maxUses)
+)
 
 // each visits the picked names of src in order, with where each starts in the joined text.
-func (s *scanner) each(src []byte, lang Language, visit func(name []byte, at int, access Access, roles Roles)) {
+func (s *scanner) each(src []byte, lang Language, visit func(name []byte, at int, access Access, roles Roles)) error {
 	text := s.join(src)
-	s.lexer = lexer{found: s.found[:0], lang: lang, sections: s.Sections, lineStart: true, message: -1}
+	s.lexer = lexer{found: s.found[:0], lang: lang, strings: s.Strings, lineStart: true, message: -1}
 	for start, end := range s.stretches(text) {
 		s.lex(text[:end], start)
 	}
 	tokens := s.found
+	if len(tokens) >= maxTokens {
+		return errTokens
+	}
 	s.hits = s.hits[:0]
 	for i, t := range tokens {
-		if t.kind == word && s.Match(text[t.start:t.end]) {
-			s.hits = append(s.hits, i)
+		if (t.kind == word || t.kind == quoted) && s.Match(text[t.start:t.end]) {
+			s.hits = append(s.hits, int32(i))
 		}
 	}
 	if len(s.hits) == 0 {
-		return
+		return nil
 	}
 	s.parse(text, tokens)
-	declared := map[string]bool{}
+	names := s.bindings()
 	for _, i := range s.hits {
-		if tokens[i].role == Declared {
-			declared[string(s.spelling(i))] = true
-		}
+		t := tokens[i]
+		access := s.access(int(i))
+		visit(text[t.start:t.end], int(t.start), access, s.roles(int(i), access, names))
 	}
-	for _, i := range s.hits {
-		name, access, roles := s.spelling(i), s.access(i), tokens[i].role
-		switch {
-		case access == Read || access == Write:
-			roles = Accessed
-		case roles&Tag != 0:
-		case access == Identifier && declared[string(name)]:
-			roles = Plain
-		case access == Identifier:
-			roles = Plain | Unbound
-		}
-		visit(name, int(tokens[i].start), access, roles)
-	}
+	return nil
 }
 
-func (s *scanner) uses(src []byte, lang Language) []Use {
+func (s *scanner) uses(src []byte, lang Language) ([]Use, error) {
 	src = bytes.TrimPrefix(src, bom)
 	var uses []Use
 	lines := lineCursor{src: src}
 	onLine := map[string]int{} // the current line's names, and their places in uses
-	s.each(src, lang, func(name []byte, at int, access Access, roles Roles) {
+	err := s.each(src, lang, func(name []byte, at int, access Access, roles Roles) {
+		if len(uses) > maxUses {
+			return
+		}
 		if lines.advance(s.unjoin(at)) {
 			if len(onLine) > 8 {
 				onLine = map[string]int{} // clearing takes time in proportion to the largest size
@@ -161,7 +171,7 @@ func (s *scanner) uses(src []byte, lang Language) []Use {
 		onLine[u.Name] = len(uses)
 		uses = append(uses, u)
 	})
-	return uses
+	return uses, err
 }
 
 var bom = []byte("\xef\xbb\xbf")
@@ -191,7 +201,7 @@ func (c *lineCursor) advance(offset int) bool {
 }
 
 // splice records that the joined text lacks, from offset at on, this many bytes in all.
-type splice struct{ at, removed int }
+type splice struct{ at, removed int32 }
 
 // join removes each backslash that ends a line, with the line's end, as the
 // second phase of translation does. Like gcc and clang it allows blanks between the two.
@@ -210,7 +220,10 @@ func (s *scanner) join(src []byte) []byte {
 		if at < len(src) && src[at] == '\n' {
 			s.joined = append(s.joined, src[copied:slash]...)
 			copied = at + 1
-			s.splices = append(s.splices, splice{len(s.joined), copied - len(s.joined)})
+			if n := len(s.splices); n > 0 && int(s.splices[n-1].at) == len(s.joined) {
+				s.splices = s.splices[:n-1]
+			}
+			s.splices = append(s.splices, splice{int32(len(s.joined)), int32(copied - len(s.joined))})
 		}
 	}
 	if copied == 0 {
@@ -222,9 +235,9 @@ func (s *scanner) join(src []byte) []byte {
 
 // unjoin turns an offset in the joined text into one in the file.
 func (s *scanner) unjoin(at int) int {
-	i, _ := slices.BinarySearchFunc(s.splices, at+1, func(s splice, at int) int { return s.at - at })
+	i, _ := slices.BinarySearchFunc(s.splices, at+1, func(s splice, at int) int { return int(s.at) - at })
 	if i == 0 {
 		return at
 	}
-	return at + s.splices[i-1].removed
+	return at + int(s.splices[i-1].removed)
 }

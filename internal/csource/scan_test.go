@@ -2,6 +2,7 @@ package csource
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,20 +79,20 @@ func summary(uses []Use) string {
 
 func TestScan(t *testing.T) {
 	for _, c := range cases {
-		uses := Scan([]byte(c.src), C, named("x"))
+		uses := scan([]byte(c.src), C, named("x"))
 		if got := summary(uses); got != c.want {
 			t.Errorf("%s\ngot  %s\nwant %s", c.src, got, c.want)
 		}
 		crlf := strings.ReplaceAll(c.src, "\n", "\r\n")
-		if got := Scan([]byte(crlf), C, named("x")); !slices.Equal(got, uses) {
+		if got := scan([]byte(crlf), C, named("x")); !slices.Equal(got, uses) {
 			t.Errorf("%s\nwith CRLF: got %v, want %v", c.src, got, uses)
 		}
 	}
 }
 
 func TestNameSplitAcrossLines(t *testing.T) {
-	got := Scan([]byte("\n\tp->po\\\nrt = 1;"), C, named("port"))
-	if want := []Use{{Name: "port", Line: 2, Access: Write, Roles: Accessed, Text: `p->po\`}}; !slices.Equal(got, want) {
+	got := scan([]byte("\n\tp->po\\\nrt = 1;"), C, named("port"))
+	if want := []Use{{Name: "port", Line: 2, Access: Write, Roles: Accessed | Stray, Text: `p->po\`}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -103,25 +104,25 @@ kprobe:x /args.x == 1/ {
 	printf("x %d", ((struct s *)arg0)->x); // x
 }`
 	endsInX := Query{Match: func(name []byte) bool { return bytes.HasSuffix(name, []byte("x")) }}
-	if got, want := summary(Scan([]byte(script), Bpftrace, endsInX)), "3r 4r"; got != want {
+	if got, want := summary(scan([]byte(script), Bpftrace, endsInX)), "3r 4r"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
-func TestSections(t *testing.T) {
+func TestStrings(t *testing.T) {
 	src := []byte("SEC(\"tp/sched/x\")\nputs(\"x\");")
 	q := named("x")
-	if got := Scan(src, C, q); got != nil {
-		t.Errorf("without Sections: %v", got)
+	if got := scan(src, C, q); got != nil {
+		t.Errorf("without Strings: %v", got)
 	}
-	q.Sections = true
-	if got := summary(Scan(src, C, q)); got != "1i" {
-		t.Errorf("with Sections: %s", got)
+	q.Strings = true
+	if got := summary(scan(src, C, q)); got != "1i 2i" {
+		t.Errorf("with Strings: %s", got)
 	}
 }
 
 func TestLongLineIsCut(t *testing.T) {
-	uses := Scan([]byte("x  "+strings.Repeat("é", 1000)), C, named("x"))
+	uses := scan([]byte("x  "+strings.Repeat("é", 1000)), C, named("x"))
 	if want := "x  " + strings.Repeat("é", 118) + "…"; len(uses) != 1 || uses[0].Text != want {
 		t.Errorf("got %v", uses)
 	}
@@ -129,7 +130,7 @@ func TestLongLineIsCut(t *testing.T) {
 
 func TestDeepNestingLosesNoUse(t *testing.T) {
 	src := strings.Repeat("({[", maxNesting) + "p->x" + strings.Repeat("]})", maxNesting) + ";\nint x;"
-	if got := summary(Scan([]byte(src), C, named("x"))); got != "1r 2d" {
+	if got := summary(scan([]byte(src), C, named("x"))); got != "1r 2d" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -146,7 +147,7 @@ func FuzzScan(f *testing.F) {
 		}
 		lines := bytes.Split(src, []byte("\n"))
 		var xs []Use
-		for _, u := range Scan(src, lang, Query{Match: func([]byte) bool { return true }}) {
+		for _, u := range scan(src, lang, Query{Match: func([]byte) bool { return true }}) {
 			if u.Line < 1 || u.Line > len(lines) || bytes.IndexByte(lines[u.Line-1], u.Name[0]) < 0 {
 				t.Fatalf("%q is not on line %d", u.Name, u.Line)
 			}
@@ -156,8 +157,23 @@ func FuzzScan(f *testing.F) {
 		}
 		// Brackets that do not pair may change an access, where the code between is skipped.
 		sameLine := func(a, b Use) bool { return a.Line == b.Line && a.Text == b.Text }
-		if sieved := Scan(src, lang, named("x")); !slices.EqualFunc(sieved, xs, sameLine) {
+		if sieved := scan(src, lang, named("x")); !slices.EqualFunc(sieved, xs, sameLine) {
 			t.Fatalf("with the sieve %v, without %v", sieved, xs)
 		}
 	})
+}
+
+func scan(src []byte, lang Language, q Query) []Use {
+	uses, _ := (&scanner{Query: q}).uses(src, lang) // none of these comes near a limit
+	return uses
+}
+
+func TestTokensAreLimitedButTablesAreNot(t *testing.T) {
+	s := scanner{Query: named("x")}
+	if _, err := s.uses(bytes.Repeat([]byte("x;"), maxTokens), C); !errors.Is(err, errTokens) {
+		t.Errorf("got %v", err)
+	}
+	if uses, err := s.uses([]byte("char x[] = {"+strings.Repeat("0,", maxTokens)+"};\nx"), C); err != nil || summary(uses) != "1d 2i" {
+		t.Errorf("got %v, %v", uses, err)
+	}
 }

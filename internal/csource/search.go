@@ -5,22 +5,32 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 // Source is where to look: directories, archives and single files.
 //
 // In a directory or an archive, files are chosen by their extension or by a
-// "#!" line that names bpftrace. Symbolic links there are not followed.
+// "#!" line that names bpftrace. A link is followed if it leads out of the directory.
 type Source struct {
 	Paths []string
-	// Warn, if set, hears of each file that is skipped because it is not text.
+	// Warn, if set, hears of each file that seems to be source, but cannot be read.
 	Warn func(error)
+}
+
+// Files counts the files of a source.
+type Files struct {
+	Read int
+	// Unreadable seem to be source, but are not text or lead nowhere. Other are of no language that is read.
+	Unreadable, Other int
 }
 
 // Search lists the uses of the names that q picks, by name, path and line.
@@ -32,14 +42,18 @@ func (s Source) Search(ctx context.Context, q Query) ([]Use, error) {
 	for _, root := range s.Paths {
 		var mu sync.Mutex
 		var uses []Use
-		top, err := s.walk(ctx, root, q, func(sc *scanner, path string, src []byte, lang Language) {
-			found := sc.uses(src, lang)
+		top, err := s.walk(ctx, root, q, new(Files), func(sc *scanner, path string, src []byte, lang Language) error {
+			found, err := sc.uses(src, lang)
 			for i := range found {
 				found[i].Path = path
 			}
 			mu.Lock()
 			defer mu.Unlock()
+			if len(all)+len(uses)+len(found) > maxUses {
+				return errUses
+			}
 			uses = append(uses, found...)
+			return err
 		})
 		if err != nil {
 			return nil, err
@@ -68,13 +82,14 @@ func (s Source) relocate(uses []Use, root, top string) []Use {
 }
 
 // Vocabulary gives every name that q picks the roles that it has anywhere in the source.
-func (s Source) Vocabulary(ctx context.Context, q Query) (map[string]Roles, error) {
+func (s Source) Vocabulary(ctx context.Context, q Query) (map[string]Roles, Files, error) {
 	var mu sync.Mutex
+	var files Files
 	all := map[string]Roles{}
 	for _, root := range s.Paths {
-		_, err := s.walk(ctx, root, q, func(sc *scanner, _ string, src []byte, lang Language) {
+		_, err := s.walk(ctx, root, q, &files, func(sc *scanner, _ string, src []byte, lang Language) error {
 			own := map[string]Roles{}
-			sc.each(bytes.TrimPrefix(src, bom), lang, func(name []byte, _ int, _ Access, roles Roles) {
+			err := sc.each(bytes.TrimPrefix(src, bom), lang, func(name []byte, _ int, _ Access, roles Roles) {
 				if had := own[string(name)]; had|roles != had {
 					own[string(name)] = had | roles
 				}
@@ -84,24 +99,29 @@ func (s Source) Vocabulary(ctx context.Context, q Query) (map[string]Roles, erro
 			for name, roles := range own {
 				all[name] |= roles
 			}
+			if len(all) > maxNames {
+				return fmt.Errorf("the source has more than the limit of %d different names", maxNames)
+			}
+			return err
 		})
 		if err != nil {
-			return nil, err
+			return nil, files, err
 		}
 	}
-	return all, nil
+	return all, files, nil
 }
 
 // visitor takes one file. It runs on several goroutines, each with a scanner of its own.
-type visitor func(sc *scanner, path string, src []byte, lang Language)
+type visitor func(sc *scanner, path string, src []byte, lang Language) error
 
 var errNoSource = errors.New("holds no C, C++ or bpftrace source; name a source tree, a tarball of one, or a file")
 
 // walk visits the source files of root. It returns the directory, with its
 // slash, that all of an archive's files are in, or "".
-func (s Source) walk(ctx context.Context, root string, q Query, visit visitor) (top string, err error) {
+func (s Source) walk(ctx context.Context, root string, q Query, count *Files, visit visitor) (top string, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	files := make(chan file, 16)
+	waiting := semaphore.NewWeighted(MaxFile) // bytes that an archive has given and no scanner has yet taken
 	var tally tally
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() error {
@@ -112,9 +132,12 @@ func (s Source) walk(ctx context.Context, root string, q Query, visit visitor) (
 				if err != nil {
 					return err
 				}
-				if lang, ok := f.language(src); ok && tally.admit(f.path, src) {
-					visit(sc, f.path, src, lang)
+				if lang, ok := tally.admit(f, src); ok {
+					if err := visit(sc, f.path, src, lang); err != nil {
+						return &fs.PathError{Path: joinSlash(root, f.path), Err: err}
+					}
 				}
+				waiting.Release(int64(len(f.data)))
 			}
 			return nil
 		})
@@ -122,47 +145,56 @@ func (s Source) walk(ctx context.Context, root string, q Query, visit visitor) (
 	group.Go(func() (err error) {
 		defer close(files)
 		top, err = list(root, func(f file) error {
-			select {
-			case files <- f:
-			case <-ctx.Done():
+			if waiting.Acquire(ctx, int64(len(f.data))) == nil {
+				select {
+				case files <- f:
+				case <-ctx.Done():
+				}
 			}
 			return ctx.Err()
 		})
 		return err
 	})
-	if err = group.Wait(); err == nil && tally.scanned == 0 {
+	if err = group.Wait(); err == nil && tally.read == 0 {
 		err = errNoSource
 	}
 	if err != nil {
 		return "", sourceError(root, err)
 	}
-	slices.Sort(tally.binary)
-	for _, path := range tally.binary {
+	slices.SortFunc(tally.unreadable, func(a, b file) int { return strings.Compare(a.path, b.path) })
+	for _, f := range tally.unreadable {
 		if s.Warn != nil {
-			s.Warn(sourceError(joinSlash(root, path), errNotText))
+			s.Warn(sourceError(joinSlash(root, f.path), f.fault))
 		}
 	}
+	*count = Files{count.Read + tally.read, count.Unreadable + len(tally.unreadable), count.Other + tally.other}
 	return top, nil
 }
 
 var errNotText = errors.New("skipped, as it has NUL bytes; if it is UTF-16, save it as UTF-8")
 
-// tally counts the source files of one walk.
+// tally counts the files of one walk.
 type tally struct {
-	mu      sync.Mutex
-	scanned int
-	binary  []string
+	mu          sync.Mutex
+	read, other int
+	unreadable  []file
 }
 
-// admit counts a file, and reports whether it is text.
-func (t *tally) admit(path string, src []byte) bool {
-	text := bytes.IndexByte(src[:min(len(src), headSize)], 0) < 0
+// admit counts a file, and reports whether it is source that can be scanned.
+func (t *tally) admit(f file, src []byte) (Language, bool) {
+	lang, isSource := f.language(src)
+	if isSource && bytes.IndexByte(src[:min(len(src), headSize)], 0) >= 0 {
+		f.fault = errNotText
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if text {
-		t.scanned++
-	} else {
-		t.binary = append(t.binary, path)
+	switch {
+	case f.fault != nil:
+		t.unreadable = append(t.unreadable, file{path: f.path, fault: f.fault})
+	case isSource:
+		t.read++
+	default:
+		t.other++
 	}
-	return text
+	return lang, isSource && f.fault == nil
 }

@@ -68,7 +68,7 @@ func places(uses []Use) string {
 
 func TestTreeAndTarballAgree(t *testing.T) {
 	dir := writeTree(t)
-	_ = os.Symlink(dir, filepath.Join(dir, "loop")) // where links can be made, they are not followed
+	_ = os.Symlink(dir, filepath.Join(dir, "loop")) // where links can be made, this one leads to nothing new
 	for _, root := range []string{dir, writeTarball(t, "linux-1.0/"), writeTarball(t, "./")} {
 		var warnings []error
 		source := Source{Paths: []string{root}, Warn: func(err error) { warnings = append(warnings, err) }}
@@ -93,9 +93,9 @@ func TestSeveralSources(t *testing.T) {
 }
 
 func TestVocabulary(t *testing.T) {
-	words, err := Source{Paths: []string{writeTree(t)}}.Vocabulary(t.Context(), Query{Match: func([]byte) bool { return true }})
+	words, _, err := Source{Paths: []string{writeTree(t)}}.Vocabulary(t.Context(), Query{Match: func([]byte) bool { return true }})
 	must(t, err)
-	for name, want := range map[string]Roles{"x": Accessed | Member, "s": Declared | Tag, "p": Plain | Unbound} {
+	for name, want := range map[string]Roles{"x": Accessed | Stray | Member, "s": Declared | Tag, "p": Plain | Unbound} {
 		if words[name] != want {
 			t.Errorf("%s has roles %b, want %b", name, words[name], want)
 		}
