@@ -46,14 +46,6 @@ func (a *app) addCorpusFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.corpus, "corpus", "", "the corpus `FILE`, in place of your own")
 }
 
-// corpusFile is the corpus file to change.
-func (a *app) corpusFile() (string, error) {
-	if err := a.applySettings(); err != nil || a.corpus != "" {
-		return a.corpus, err
-	}
-	return corpus.DefaultFile()
-}
-
 func (a *app) corpusAddCommand() *cobra.Command {
 	var network sync.Network
 	cmd := &cobra.Command{
@@ -66,7 +58,7 @@ A source that cannot be read is reported, and the others are kept.`,
   depcheck corpus add --corpus fleet.corpus linux-image-*.deb linux-modules-*.deb`,
 		Args: needArguments(1, "name a source: a kernel's file, a directory, a URL, or running"),
 		RunE: func(cmd *cobra.Command, sources []string) error {
-			file, err := a.corpusFile()
+			file, err := a.writableCorpus()
 			if err != nil {
 				return err
 			}
@@ -91,7 +83,7 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 			if a.output != "" {
 				a.corpus = a.output
 			}
-			file, err := a.corpusFile()
+			file, err := a.writableCorpus()
 			if err != nil {
 				return err
 			}
@@ -147,7 +139,7 @@ func (a *app) corpusRemoveCommand() *cobra.Command {
 		Args:              needArguments(1, "name a kernel or a selector, such as 6.1 or '<5.10'"),
 		ValidArgsFunction: a.completeKernels,
 		RunE: func(cmd *cobra.Command, selectors []string) error {
-			file, err := a.corpusFile()
+			file, err := a.writableCorpus()
 			if err != nil {
 				return err
 			}
@@ -174,12 +166,12 @@ that of --corpus or depcheck.yaml, or else your own and the built-in one.`,
 		Example: `  depcheck corpus verify fleet.corpus`,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if len(files) == 0 {
-				file, err := a.corpusFile()
-				if a.corpus == "" {
-					files = append(files, "")
+				if err := a.applySettings(); err != nil {
+					return err
 				}
-				if a.corpus != "" || err == nil && exists(file) {
-					files = append(files, file)
+				files = []string{a.corpus}
+				if own, err := corpus.DefaultFile(); a.corpus == "" && err == nil && exists(own) {
+					files = append(files, own)
 				}
 			}
 			return verifyAll(cmd.Context(), a.stdout, files)

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -46,7 +49,7 @@ The exit status is 1 if nothing declares or uses the name.`,
 	}
 	a.addKernelFlags(cmd)
 	a.addOutputFlag(cmd)
-	cmd.Flags().StringVar(&flags.format, "format", "text", "write as text, json, markdown, html or xref")
+	cmd.Flags().StringVar(&flags.format, "format", "", "write as text, json, markdown, html or xref (default: by the extension of -o, else text)")
 	cmd.Flags().StringArrayVar(&flags.sources, "source", nil, "also search this `PATH` for uses: a tree, a tarball or a file; repeatable")
 	_ = cmd.RegisterFlagCompletionFunc("format", // fails only for an unknown flag
 		cobra.FixedCompletions([]string{"text", "json", "markdown", "html", "xref"}, cobra.ShellCompDirectiveNoFileComp))
@@ -54,9 +57,12 @@ The exit status is 1 if nothing declares or uses the name.`,
 }
 
 func (a *app) find(ctx context.Context, text string, flags findFlags) error {
-	format, err := report.ParseFormat(flags.format, report.Text, report.JSON, report.Markdown, report.HTML, report.Xref)
-	if err != nil {
+	formats := []report.Format{report.Text, report.JSON, report.Markdown, report.HTML, report.Xref}
+	format, err := report.ParseFormat(cmp.Or(flags.format, strings.TrimPrefix(filepath.Ext(a.output), ".")), formats...)
+	if err != nil && flags.format != "" {
 		return err
+	} else if err != nil {
+		format = report.Text
 	}
 	if format == report.Xref && len(flags.sources) == 0 {
 		return errors.New("--format xref lists uses in source; add --source PATH")

@@ -43,7 +43,7 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 			} else if !exists(manifest) {
 				return fmt.Errorf("there is no %s here; name a manifest, or see '%s --help' for how to write one", manifest, cmd.CommandPath())
 			}
-			file, err := a.corpusFile()
+			file, err := a.writableCorpus()
 			if err != nil {
 				return err
 			}
