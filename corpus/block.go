@@ -20,7 +20,7 @@ type block struct {
 	bodyOnce sync.Once
 	bodyErr  error
 	text     string
-	records  []atomic.Pointer[record]
+	records  atomic.Pointer[[]atomic.Pointer[record]]
 }
 
 // key says what a record holds.
@@ -85,10 +85,7 @@ func (b *block) name(i int) string {
 
 // body returns the stored form of a record. The keys must have been read.
 func (b *block) body(i int) (string, error) {
-	b.bodyOnce.Do(func() {
-		b.text, b.bodyErr = b.file.read(b.bodyAt)
-		b.records = make([]atomic.Pointer[record], len(b.table))
-	})
+	b.bodyOnce.Do(func() { b.text, b.bodyErr = b.file.read(b.bodyAt) })
 	if b.bodyErr != nil {
 		return "", b.bodyErr
 	}
@@ -103,12 +100,18 @@ func (b *block) record(i int) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.records[i].Load() == nil {
+	records := b.records.Load()
+	if records == nil {
+		records = new(make([]atomic.Pointer[record], len(b.table)))
+		b.records.CompareAndSwap(nil, records)
+	}
+	known := &(*records)[i]
+	if known.Load() == nil {
 		r, ok := parseRecord(b.file, b.name(i), body)
 		if !ok {
 			return nil, b.file.damaged()
 		}
-		b.records[i].CompareAndSwap(nil, r)
+		known.CompareAndSwap(nil, r)
 	}
-	return b.records[i].Load(), nil
+	return known.Load(), nil
 }

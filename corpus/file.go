@@ -10,8 +10,10 @@ import (
 	"sort"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -28,6 +30,10 @@ type file struct {
 	moduleNames []string
 	blocks      []block
 	leaves      leafCache
+	// recent finds the records that are asked for again and again. An entry may be overwritten at any time.
+	recent [1 << 13]atomic.Pointer[record]
+	// parts counts the members of the types that were built since the records were last let go of.
+	parts atomic.Int64
 }
 
 func openFile(path string) (*file, error) {
@@ -192,13 +198,41 @@ func (f *file) key(name string) (key, error) {
 	return b.table[i], nil
 }
 
-func (f *file) lookup(slot int, s Symbol, where scope) ([]*Definition, error) {
-	b, at, err := f.find(s.Name)
-	if b == nil || !b.table[at].kinds.Has(s.Kind) {
+// recordOf returns nil if the file lacks the name, and may if it lacks one of these kinds of it.
+func (f *file) recordOf(name string, kinds Kinds) (*record, error) {
+	recent := &f.recent[xxhash.Sum64String(name)%uint64(len(f.recent))]
+	if r := recent.Load(); r != nil && r.name == name {
+		return r, nil
+	}
+	b, at, err := f.find(name)
+	if b == nil || b.table[at].kinds&kinds != kinds {
 		return nil, err
 	}
 	r, err := b.record(at)
-	if err != nil {
+	recent.Store(r)
+	return r, err
+}
+
+// maxParts bounds the built types that a file keeps, to about 100 MB.
+const maxParts = 1 << 20
+
+// trim lets go of all records once their types pass the bound. They are read again as needed.
+func (f *file) trim() {
+	if f.parts.Load() < maxParts || f.parts.Swap(0) < maxParts {
+		return
+	}
+	for i := range f.blocks {
+		f.blocks[i].records.Store(nil)
+	}
+	for i := range f.recent {
+		f.recent[i].Store(nil)
+	}
+}
+
+func (f *file) lookup(slot int, s Symbol, where scope) ([]*Definition, error) {
+	f.trim()
+	r, err := f.recordOf(s.Name, KindsOf(s.Kind))
+	if r == nil {
 		return nil, err
 	}
 	var defs []*Definition

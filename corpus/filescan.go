@@ -16,7 +16,7 @@ func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 	for !filter.name.literal() && to < len(f.blocks) && strings.HasPrefix(f.blocks[to].first, prefix) {
 		to++
 	}
-	s := fileScan{filter: filter, before: make([]int, len(f.kernels)+1)}
+	s := fileScan{filter: filter, core: filter.name.core(), before: make([]int, len(f.kernels)+1)}
 	for _, slot := range slots {
 		s.before[slot+1] = 1
 	}
@@ -33,13 +33,14 @@ func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 
 type fileScan struct {
 	filter
+	core string // of the name
 	// before counts, for each slot, the chosen slots below it.
 	before []int
 }
 
 func (s *fileScan) block(b *block) ([]Symbol, error) {
 	keys, err := b.keys()
-	if err != nil {
+	if err != nil || !strings.Contains(b.names, s.core) {
 		return nil, err
 	}
 	kernels := len(s.before) - 1
@@ -48,7 +49,7 @@ func (s *fileScan) block(b *block) ([]Symbol, error) {
 	var found []Symbol
 	for i, k := range keys {
 		name, kinds := b.name(i), k.kinds&s.scanned()
-		if kinds == 0 || !s.name.match(name) {
+		if kinds == 0 || !strings.Contains(name, s.core) || !s.name.match(name) {
 			continue
 		}
 		code := kinds.Has(Func)

@@ -1,38 +1,12 @@
 package corpus
 
-import (
-	"path"
-	"strings"
-)
+import patterns "github.com/depcheck/depcheck/internal/support/glob"
 
 // glob is a name, or a pattern with *, ? and [...].
-type glob string
+type glob patterns.Pattern
 
-const globSpecials = `*?[\`
-
-func (g glob) literal() bool { return !strings.ContainsAny(string(g), globSpecials) }
-
-// prefix is what every match starts with.
-func (g glob) prefix() string {
-	if i := strings.IndexAny(string(g), globSpecials); i >= 0 {
-		return string(g[:i])
-	}
-	return string(g)
-}
-
-func (g glob) valid() bool {
-	_, err := path.Match(string(g), "")
-	return err == nil
-}
-
-func (g glob) match(name string) bool {
-	if g == "*" {
-		return true
-	}
-	if !strings.HasPrefix(name, g.prefix()) {
-		return false
-	}
-	// A slash is nothing special in these names, as it is to path.Match.
-	ok, _ := path.Match(strings.ReplaceAll(string(g), "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-	return ok
-}
+func (g glob) literal() bool          { return patterns.Pattern(g).Literal() }
+func (g glob) prefix() string         { return patterns.Pattern(g).Prefix() }
+func (g glob) core() string           { return patterns.Pattern(g).Core() }
+func (g glob) valid() bool            { return patterns.Pattern(g).Valid() }
+func (g glob) match(name string) bool { return patterns.Pattern(g).Match(name) }

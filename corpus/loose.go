@@ -147,10 +147,11 @@ func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
 		return found, nil
 	}
 	m, err := l.openModules()
+	core := f.name.core()
 	for _, u := range append([]unit{l.vmlinux}, m.units...) {
 		for _, h := range u.holders {
 			for s := range h.symbols(f.scanned()) {
-				if f.name.match(s.Name) {
+				if strings.Contains(s.Name, core) && f.name.match(s.Name) {
 					found = f.appendMatch(found, s, s.Kind == Ksym && slices.ContainsFunc(h.define(s), isCode))
 				}
 			}

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -86,7 +87,7 @@ func (r *record) storedTypes() []storedType {
 			shape   string
 			choices []int32 // of the last type with this shape
 		}
-		var shapes []known
+		shapes := make([]known, 0, 8)
 		for i := range types {
 			back := d.below(len(shapes) + 1)
 			if back == 0 {
@@ -125,14 +126,9 @@ func (r *record) referents(s *storedType) ([]*record, decoder, error) {
 	}
 	records := make([]*record, len(names))
 	for i, name := range names {
-		b, at, err := r.file.find(name)
-		if b != nil {
-			records[i], err = b.record(at)
-		} else if err == nil {
-			err = r.file.damaged()
-		}
-		if err != nil {
-			return nil, body, err
+		var err error
+		if records[i], err = r.file.recordOf(name, 0); records[i] == nil {
+			return nil, body, cmp.Or(err, r.file.damaged())
 		}
 	}
 	return records, body, nil
@@ -161,6 +157,7 @@ func (r *record) typeAt(i int32, depth int) (*btfscan.Type, error) {
 		return nil, r.file.damaged()
 	}
 	s.built.Store(t)
+	r.file.parts.Add(int64(4 + len(t.Members) + len(t.Values)))
 	return t, nil
 }
 

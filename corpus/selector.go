@@ -180,7 +180,7 @@ func parseWord(word string) (term, error) {
 		return term{}, fmt.Errorf("%q is no valid glob", word)
 	case CanonicalArch(word) != "":
 		return parseTerm("arch=" + word)
-	case strings.ContainsAny(word, "0123456789"+globSpecials):
+	case strings.ContainsAny(word, "0123456789") || !glob(word).literal():
 		return term{value: word, role: byName, names: is}, nil
 	}
 	return term{value: word, role: byFlavour, names: func(k *Kernel) bool { return is(k) || strings.EqualFold(k.Flavour, word) }}, nil

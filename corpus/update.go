@@ -96,6 +96,7 @@ func Verify(ctx context.Context, path string) (int, error) {
 
 func (f *file) verify(ctx context.Context) error {
 	return f.eachRecord(ctx, func(r *record) error {
+		f.trim()
 		for i := range r.entries {
 			if _, err := r.definition(&r.entries[i]); err != nil {
 				return err
