@@ -79,7 +79,7 @@ func TestNoKernelVersionOutsideFacts(t *testing.T) {
 	version := regexp.MustCompile(`\b[2-9]\.\d`)
 	inspectSources(t, func(file string, n ast.Node) {
 		// A baseline records the versions of its kernels, which is no judgement of them.
-		if strings.HasPrefix(file, "policy_") || file == "require_probe.go" {
+		if strings.HasPrefix(file, "policy_") {
 			return
 		}
 		switch n := n.(type) {

@@ -2,7 +2,7 @@
 # Boots an x86-64 kernel in QEMU, with no network, and prints its rows of booted.tsv
 # or, given no objects, what offers.c finds.
 # The guest's console goes to stderr. It needs libbpf 1.5 or later, found through
-# CFLAGS and LDFLAGS if it is not the system's.
+# CFLAGS and LDFLAGS if it is not the system's. A newer libelf also wants -lzstd there.
 #
 # usage: run.sh VMLINUZ CONFIG [OBJECT...]
 set -eu
@@ -19,7 +19,7 @@ if [ $# -gt 0 ]; then
 	cp "$@" "$root/objects/"
 fi
 # shellcheck disable=SC2086
-cc -static ${CFLAGS-} "$(dirname "$0")/$init" ${LDFLAGS-} -lbpf -lelf -lz -o "$root/init"
+cc -static ${CFLAGS-} "$(dirname "$0")/$init" -lbpf -lelf -lz ${LDFLAGS-} -o "$root/init"
 (cd "$root" && find init proc sys boot objects | cpio --quiet -o -H newc >initrd)
 
 qemu-system-x86_64 -accel tcg -m 768 -nic none -nographic -no-reboot \
