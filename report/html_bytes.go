@@ -21,8 +21,10 @@ const (
 // htmlByteMap draws two layouts side by side, with equal offsets on one row.
 type htmlByteMap struct {
 	Old, New string
-	Open     bool
-	Rows     []htmlByteRow
+	// Of tells which of several definitions is meant, if need be.
+	Of   string
+	Open bool
+	Rows []htmlByteRow
 }
 
 // htmlByteRow has either its two Sides or, for bytes that are not drawn, a Gap.

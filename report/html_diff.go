@@ -23,7 +23,9 @@ type diffPage struct {
 	// Sourced says that only the changes which some source uses are kept.
 	Sourced bool
 	Filter  htmlFilter
-	Impacts []diff.Impact
+	Asked   htmlAsked
+	// Columns are those of Counts.
+	Columns []diff.Impact
 	Counts  []diffCountRow
 	Groups  []*diffGroup
 	// Quiet are the symbols that were asked for and have no change.
@@ -32,7 +34,7 @@ type diffPage struct {
 	seen [diff.Breaks + 1]bool // the impacts that any change has
 }
 
-// diffCountRow counts the symbols of one kind, by the impacts of [diffPage].
+// diffCountRow counts the symbols of one kind, by impact.
 type diffCountRow struct {
 	Kind  string
 	Cells []diffCount
@@ -69,7 +71,7 @@ type diffCard struct {
 	// Limits say where an addition or a removal rests on less than the whole kernel.
 	Limits []string
 	Uses   []htmlUses
-	Map    *htmlByteMap
+	Maps   []*htmlByteMap
 	Code   []diffCode
 }
 
@@ -83,12 +85,13 @@ type diffQuiet struct {
 	Status, Title, Text string
 }
 
-// writeDiffHTML writes a comparison as a page. The usage may be nil.
-func writeDiffHTML(w io.Writer, c *diff.Comparison, _ Options) error {
+// writeDiffHTML writes a comparison as a page.
+func writeDiffHTML(w io.Writer, c *diff.Comparison, opts Options) error {
 	usage := c.Usage
 	page := diffPage{
 		htmlPage:   htmlPage{Title: c.Old.ID + " → " + c.New.ID, Kernels: slices.Compact([]*corpus.Kernel{c.Old, c.New})},
-		Comparison: c, Sourced: usage != nil, Impacts: []diff.Impact{diff.Breaks, diff.Misreads, diff.Layout, diff.Benign},
+		Comparison: c, Sourced: usage != nil, Asked: newHTMLAsked(opts.Asked),
+		Columns: []diff.Impact{diff.Breaks, diff.Misreads, diff.Layout, diff.Benign},
 	}
 	groups := map[diffGroupKey]*diffGroup{}
 	for i := range c.Results {
@@ -98,7 +101,7 @@ func writeDiffHTML(w io.Writer, c *diff.Comparison, _ Options) error {
 			page.Quiet = append(page.Quiet, diffQuiet{r.Target, word, targetTitle(r.Target), text})
 			continue
 		}
-		key := groupKeyOf(r)
+		key := groupKeyOf(r, c)
 		if groups[key] == nil {
 			groups[key] = &diffGroup{diffGroupKey: key}
 			page.Groups = append(page.Groups, groups[key])
@@ -113,10 +116,13 @@ func writeDiffHTML(w io.Writer, c *diff.Comparison, _ Options) error {
 	return writeHTML(w, "diff", page)
 }
 
-func groupKeyOf(r *diff.Result) diffGroupKey {
+func groupKeyOf(r *diff.Result, in *diff.Comparison) diffGroupKey {
 	key := diffGroupKey{diff.Worst(r.Changes), listedKind(r.Target.Kind), "changed"}
 	if c := r.Changes[0]; len(r.Changes) == 1 && c.Namesake == "" && (c.Kind == diff.Added || c.Kind == diff.Removed) {
 		key.Event = c.Kind.String()
+		if lacking := map[diff.Kind]*corpus.Kernel{diff.Added: in.Old, diff.Removed: in.New}; c.NotBuilt || in.Whole && diff.OtherBuild(in.Old, in.New) {
+			key.Event = "not built in " + lacking[c.Kind].ID
+		}
 	}
 	return key
 }
@@ -158,7 +164,7 @@ func changeLines(changes []diff.Change) string {
 
 func (card *diffCard) addDefinitions(r *diff.Result, open bool) {
 	for _, s := range []*diff.State{&r.Old, &r.New} {
-		if why := s.Why(); why != "" {
+		if why := s.Why() + s.Untyped(); why != "" && s.NotBuilt == "" {
 			card.Limits = append(card.Limits, "In "+s.Kernel.ID+", "+why+".")
 		}
 		for _, v := range s.Variants {
@@ -166,16 +172,14 @@ func (card *diffCard) addDefinitions(r *diff.Result, open bool) {
 			card.Code = append(card.Code, diffCode{s.Kernel.ID + ", in " + someOf(v.Modules, 5), code})
 		}
 	}
-	if len(r.Old.Variants) != 1 || len(r.New.Variants) != 1 || r.Target.Path != "" {
-		return
-	}
-	old, now, changes := laidOut(r.Old.Variants[0].Definition), laidOut(r.New.Variants[0].Definition), r.Changes
-	if r.Hidden > 0 && old != nil && now != nil { // the map marks what the filters left out too
-		changes = diff.Types(old, now)
-	}
-	if m := newByteMap(old, now, changes); m != nil {
-		m.Old, m.New, m.Open = r.Old.Kernel.ID+", "+m.Old, r.New.Kernel.ID+", "+m.New, open
-		card.Map = m
+	for _, pair := range r.Pairs {
+		if pair.Old.Definition == nil || pair.New.Definition == nil || len(pair.Changes) == 0 || r.Target.Path != "" {
+			continue
+		}
+		if m := newByteMap(laidOut(pair.Old.Definition), laidOut(pair.New.Definition), pair.Changes); m != nil {
+			m.Old, m.New, m.Open = r.Old.Kernel.ID+", "+m.Old, r.New.Kernel.ID+", "+m.New, open && len(card.Maps) == 0
+			m.Of, card.Maps = pair.Changes[0].Namesake, append(card.Maps, m)
+		}
 	}
 }
 
@@ -192,16 +196,16 @@ func (p *diffPage) arrange() {
 	slices.Sort(kinds)
 	var kindNames []string
 	for _, kind := range slices.Compact(kinds) {
-		row := diffCountRow{kind.String(), make([]diffCount, len(p.Impacts))}
+		row := diffCountRow{kind.String(), make([]diffCount, len(p.Columns))}
 		for _, g := range p.Groups {
-			if cell := &row.Cells[slices.Index(p.Impacts, g.Impact)]; g.Kind == kind {
+			if cell := &row.Cells[slices.Index(p.Columns, g.Impact)]; g.Kind == kind {
 				cell.Impact, cell.Count, cell.Groups = g.Impact, cell.Count+g.Count, append(cell.Groups, g.ID)
 			}
 		}
 		p.Counts, kindNames = append(p.Counts, row), append(kindNames, row.Kind)
 	}
 	var impacts []string
-	for _, impact := range p.Impacts {
+	for _, impact := range p.Columns {
 		if p.seen[impact] {
 			impacts = append(impacts, impact.String())
 		}

@@ -1,11 +1,15 @@
 package report
 
 import (
+	"cmp"
 	"container/list"
 	"html/template"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
@@ -39,48 +43,129 @@ type htmlFieldCell struct {
 	Text string
 	// Detail is its type or size, where that is not the row's.
 	Detail string
+	// Name is its name, where that is not the row's.
+	Name string
 }
 
 // tablePart is a field, a value or a parameter.
 type tablePart struct {
-	name   string
 	place  string // its offset, value or position
 	member btfscan.Member
+	// param marks a parameter, and nameless one that the kernel's types give no name.
+	param, nameless bool
 }
 
-func tableParts(parts diff.Parts) (list []tablePart) {
+// untold is the place of a value that the kernel's types cut short.
+const untold = "?"
+
+// partKey tells the parts of a layout apart. A tracepoint may have a field and a parameter of one name.
+type partKey struct {
+	name  string
+	param bool
+}
+
+func tableParts(parts diff.Parts, def *corpus.Definition) (list []tablePart) {
 	for _, p := range parts.Params {
-		list = append(list, tablePart{p.Name + "\x00", "#" + strconv.Itoa(p.Position), btfscan.Member{Name: p.Name, Type: p.Type}})
+		nameless := def.Type.Underlying().Members[p.Position-1].Name == ""
+		list = append(list, tablePart{"#" + strconv.Itoa(p.Position), btfscan.Member{Name: p.Name, Type: p.Type}, true, nameless})
 	}
 	for _, f := range parts.Fields {
-		list = append(list, tablePart{f.Name, diff.Offset(f.Offset), f})
+		list = append(list, tablePart{place: diff.Offset(f.Offset), member: f})
 	}
 	for _, v := range parts.Values {
-		list = append(list, tablePart{v.Name, strconv.FormatInt(v.Value, 10), btfscan.Member{Name: v.Name}})
+		list = append(list, tablePart{place: valueText(v, def.Type.Underlying()), member: btfscan.Member{Name: v.Name}})
 	}
 	return list
 }
 
-func newFieldsTable(h *diff.History, shapes []*htmlShape, link htmlLinks) *htmlFields {
-	table := &htmlFields{Columns: shapes[:min(len(shapes), maxTableShapes)], Omitted: max(len(shapes)-maxTableShapes, 0)}
-	order, rows := list.New(), map[string]*list.Element{}
-	start := order.PushBack(nil)
-	for column := range table.Columns {
-		parts := diff.PartsOf(h.Shapes[column].Definition, h.Target.Path)
-		table.name(parts)
-		previous := start // a new row goes after the one that it follows in its layout
-		for _, part := range tableParts(parts) {
-			if rows[part.name] == nil {
-				row := &htmlFieldRow{Name: part.member.Name, parts: make([]*tablePart, len(table.Columns))}
-				rows[part.name] = order.InsertAfter(row, previous)
+// oldNames gives, for the parts of a layout that were renamed, what the one it is compared with calls them.
+func oldNames(h *diff.History, shape *htmlShape) map[partKey]string {
+	names := map[partKey]string{}
+	for _, step := range h.Steps {
+		for _, pair := range step.Pairs {
+			if !otherShapes(pair) || pair.New.Shape != shape.index || pair.Old.Shape != shape.Against.index {
+				continue
 			}
-			previous = rows[part.name]
-			previous.Value.(*htmlFieldRow).parts[column] = &part
+			for _, c := range pair.Changes {
+				if c.Kind == diff.FieldRenamed || c.Kind == diff.ParamRenamed {
+					names[partKey{c.Path[:strings.LastIndexByte(c.Path, '.')+1] + c.New, c.Kind == diff.ParamRenamed}] = c.Path
+				}
+			}
+			return names
 		}
 	}
+	return names
+}
+
+// fieldRows puts the parts of layouts into rows, one column after another.
+type fieldRows struct {
+	order   *list.List
+	columns int
+	// byName has the first row for each name, and byColumn the row of each part.
+	byName   map[partKey]*list.Element
+	byColumn []map[partKey]*list.Element
+}
+
+func rowAt(e *list.Element) *htmlFieldRow { return e.Value.(*htmlFieldRow) }
+
+// forerunner is the row of the part in the base column that this one continues, if there is one.
+func (r *fieldRows) forerunner(part tablePart, base int, oldNames map[partKey]string) *list.Element {
+	key := partKey{part.member.Name, part.param}
+	if e := r.byColumn[base][partKey{cmp.Or(oldNames[key], key.name), key.param}]; e != nil || !part.param {
+		return e
+	}
+	for _, e := range r.byColumn[base] { // without a name, only the position tells
+		if old := rowAt(e).parts[base]; old.param && old.place == part.place && (old.nameless || part.nameless) {
+			return e
+		}
+	}
+	return nil
+}
+
+// add takes the next column, which is compared with the base column, or with none for -1.
+func (r *fieldRows) add(parts []tablePart, base int, oldNames map[partKey]string) {
+	column, rows := len(r.byColumn), make([]*list.Element, len(parts))
+	for i := 0; i < len(parts) && base >= 0; i++ {
+		if e := r.forerunner(parts[i], base, oldNames); e != nil && rowAt(e).parts[column] == nil {
+			rows[i], rowAt(e).parts[column] = e, &parts[i]
+		}
+	}
+	r.byColumn = append(r.byColumn, make(map[partKey]*list.Element, len(parts)))
+	previous := r.order.Front() // a new row goes after the one that it follows in its layout
+	for i, part := range parts {
+		key := partKey{part.member.Name, part.param}
+		if e := r.byName[key]; rows[i] == nil && e != nil && rowAt(e).parts[column] == nil && (base < 0 || rowAt(e).parts[base] == nil) {
+			rows[i] = e
+		} else if rows[i] == nil {
+			rows[i] = r.order.InsertAfter(&htmlFieldRow{Name: key.name, parts: make([]*tablePart, r.columns)}, previous)
+		}
+		previous, rowAt(rows[i]).parts[column] = rows[i], &parts[i]
+		r.byColumn[column][key], r.byName[key] = previous, cmp.Or(r.byName[key], previous)
+	}
+}
+
+// newFieldsTable takes the layouts of one family. It returns nil if they have no parts.
+func newFieldsTable(h *diff.History, shapes []*htmlShape, link htmlLinks) *htmlFields {
+	table := &htmlFields{Columns: shapes[:min(len(shapes), maxTableShapes)], Omitted: max(len(shapes)-maxTableShapes, 0)}
+	rows := fieldRows{order: list.New(), columns: len(table.Columns), byName: map[partKey]*list.Element{}}
+	start, bases := rows.order.PushBack(nil), make([]int, len(table.Columns))
+	for i, shape := range table.Columns {
+		def := h.Shapes[shape.index].Definition
+		parts := diff.PartsOf(def, h.Target.Path)
+		table.name(parts)
+		var renamed map[partKey]string
+		if bases[i] = slices.Index(table.Columns[:i], shape.Against); bases[i] >= 0 {
+			renamed = oldNames(h, shape)
+		}
+		column := tableParts(parts, def)
+		for j := 0; j < len(column) && shape.cut; j++ {
+			column[j].place = untold
+		}
+		rows.add(column, bases[i], renamed)
+	}
 	for e := start.Next(); e != nil; e = e.Next() {
-		row := e.Value.(*htmlFieldRow)
-		row.fill(table.Columns, link)
+		row := rowAt(e)
+		row.fill(bases, link)
 		table.Rows, table.Typed = append(table.Rows, row), table.Typed || row.Type != ""
 	}
 	if len(table.Rows) == 0 {
@@ -103,13 +188,14 @@ func (t *htmlFields) name(parts diff.Parts) {
 	}
 }
 
-func (r *htmlFieldRow) fill(columns []*htmlShape, link htmlLinks) {
+// fill takes, for each column, the one that it is compared with, or -1.
+func (r *htmlFieldRow) fill(bases []int, link htmlLinks) {
 	var first *tablePart
-	r.Cells = make([]htmlFieldCell, len(columns))
+	r.Cells = make([]htmlFieldCell, len(bases))
 	for i, part := range r.parts {
 		cell := &r.Cells[i]
-		if base := columns[i].Against; base != nil && base.index < len(columns) {
-			cell.Mark = markOf(r.parts[base.index], part)
+		if bases[i] >= 0 {
+			cell.Mark = markOf(r.parts[bases[i]], part)
 		}
 		switch {
 		case cell.Mark == "removed":
@@ -123,6 +209,9 @@ func (r *htmlFieldRow) fill(columns []*htmlShape, link htmlLinks) {
 			}
 		default:
 			cell.Text, cell.Detail = part.place, partDetail(first, part, cell.Mark == "retyped")
+		}
+		if part != nil && !part.nameless && part.member.Name != r.Name {
+			cell.Name = part.member.Name
 		}
 	}
 }
@@ -142,10 +231,12 @@ func markOf(old, now *tablePart) string {
 		return "added"
 	case now == nil:
 		return "removed"
-	case otherType(old.member, now.member) || otherSize(old.member, now.member):
+	case otherType(old.member, now.member) || !now.param && otherSize(old.member, now.member):
 		return "retyped"
-	case old.place != now.place:
+	case old.place != now.place && old.place != untold && now.place != untold:
 		return "moved"
+	case old.member.Name != now.member.Name && !old.nameless && !now.nameless:
+		return "renamed"
 	}
 	return ""
 }

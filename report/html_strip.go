@@ -80,7 +80,7 @@ func (p stripPlan) strip(h *diff.History, shapes []*htmlShape) htmlStrip {
 	var runs [][]*corpus.Kernel
 	for _, i := range p.kernels {
 		state := &h.States[i]
-		tile := newTile(state, shapes)
+		tile := newTile(h, state, shapes)
 		if last := len(runs) - 1; last >= 0 && sameRun(runs[last][0], state.Kernel) && strip.Tiles[last] == tile {
 			runs[last] = append(runs[last], state.Kernel)
 			continue
@@ -89,7 +89,7 @@ func (p stripPlan) strip(h *diff.History, shapes []*htmlShape) htmlStrip {
 	}
 	for n, run := range runs {
 		tile, k := &strip.Tiles[n], run[0]
-		tile.Tip = kernelIDLines(run) + "\n" + tile.Tip
+		tile.Tip = joinSet("\n", kernelIDLines(run), tile.Tip)
 		switch version := runVersion(runs, n); p.axis {
 		case diff.Version:
 			tile.Label = version
@@ -127,11 +127,9 @@ func runVersion(runs [][]*corpus.Kernel, n int) string {
 	return name
 }
 
-func newTile(s *diff.State, shapes []*htmlShape) htmlTile {
-	tile := htmlTile{Sign: [...]string{"?", "–", "✓"}[s.Status], Status: s.Status.String(), Tip: s.Status.String()}
-	if why := s.Why(); why != "" {
-		tile.Tip += ": " + why
-	}
+func newTile(h *diff.History, s *diff.State, shapes []*htmlShape) htmlTile {
+	cell := cellOf(h, s)
+	tile := htmlTile{Sign: cell.Text, Status: cell.Status, Tip: s.Why()}
 	if len(s.Variants) > 0 {
 		var labels []string
 		for _, v := range s.Variants {

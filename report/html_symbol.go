@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
-	"io"
-	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
@@ -22,19 +19,24 @@ const htmlWidth = 120
 // htmlSymbol is one symbol's part of a page.
 type htmlSymbol struct {
 	ID, Kind, Name string
-	// Alone says that the page has no other symbol.
-	Alone   bool
-	Summary string
-	// Impact is the worst of its own changes, or "" if it has none.
-	Impact  string
-	Strips  []htmlStrip
-	Notes   []htmlFact
+	Summary        string
+	Strips         []htmlStrip
+	Notes          []htmlFact
+	Main           htmlFamily
+	Namesakes      []htmlFamily
+	Holders        []htmlFact
+	// Attaching has a function's symbols, a system call's entry or a tracepoint's category.
+	Attaching []htmlFact
+}
+
+// htmlFamily draws a [diff.Family].
+type htmlFamily struct {
+	// Modules and Kernels are set for a namesake.
+	Modules string
+	Kernels htmlKernels
 	Fields  *htmlFields
 	Steps   []htmlStep
 	Shapes  []*htmlShape
-	Holders []htmlFact
-	// Symbols are a function's, in kallsyms.
-	Symbols []htmlFact
 }
 
 // htmlShape is one layout.
@@ -49,6 +51,7 @@ type htmlShape struct {
 	Against *htmlShape
 
 	index int
+	cut   bool // as in [diff.State.ValuesCut]
 }
 
 // htmlFact is something that holds on some kernels.
@@ -61,12 +64,12 @@ type htmlFact struct {
 type htmlStep struct {
 	From, To htmlKernels
 	Shapes   []*htmlShape // the two, if they differ
-	// Impact is the worst of the symbol's own changes, and Inside of those in the types that it holds.
-	Impact, Inside string
-	Count          int
-	Open           bool
-	Changes        []diff.Summary
-	Map            *htmlByteMap
+	// Impact is the worst of the symbol's own changes, or "" if there are none, and Count their number.
+	Impact  string
+	Count   int
+	Open    bool
+	Changes []diff.Summary
+	Map     *htmlByteMap
 }
 
 // symbolViews makes the views of symbols in one set of kernels. It is safe for concurrent use.
@@ -80,72 +83,66 @@ func newSymbolViews(kernels []*corpus.Kernel, lines []diff.Line, link htmlLinks)
 	return &symbolViews{termtext.NewLabels(kernels), planStrips(kernels, lines), link}
 }
 
-type symbolsPage struct {
-	htmlPage
-	Symbols []*htmlSymbol
-}
-
-// writeShowHTML writes the histories of some symbols in these kernels as one page.
-func writeShowHTML(w io.Writer, kernels []*corpus.Kernel, stream iter.Seq2[*diff.History, error], _ Options) error {
-	var histories []*diff.History
-	for h, err := range stream {
-		if err != nil {
-			return err
-		}
-		histories = append(histories, h)
-	}
-	page := symbolsPage{htmlPage: htmlPage{Title: termtext.Count(len(histories), "symbol"), Kernels: kernels}}
-	if len(histories) == 0 {
-		return writeHTML(w, "symbols", page)
-	}
-	anchors := map[corpus.Symbol]string{}
-	for i, h := range slices.Backward(histories) {
-		anchors[h.Target.Symbol] = "#s" + strconv.Itoa(i)
-	}
-	views := newSymbolViews(kernels, histories[0].Lines, func(s corpus.Symbol) string { return anchors[s] })
-	for i, h := range histories {
-		page.Symbols = append(page.Symbols, views.symbol(h, "s"+strconv.Itoa(i)))
-	}
-	if s := page.Symbols[0]; len(histories) == 1 {
-		page.Title, s.Alone = s.Kind+" "+s.Name, true
-	}
-	return writeHTML(w, "symbols", page)
-}
-
-func dottedName(t corpus.Target) string { return strings.TrimSuffix(t.Name+"."+t.Path, ".") }
-
 func (v *symbolViews) symbol(h *diff.History, id string) *htmlSymbol {
-	s := &htmlSymbol{ID: id, Kind: h.Target.Kind.String(), Name: dottedName(h.Target), Summary: (&historyPage{History: h}).headline()}
-	for i := range h.Shapes {
-		s.Shapes = append(s.Shapes, v.shape(h, i, id))
+	whole := &historyPage{History: h}
+	s := &htmlSymbol{ID: id, Kind: h.Target.Kind.String(), Name: dottedName(h.Target), Summary: whole.headline()}
+	families := make([]htmlFamily, max(len(h.Families), 1))
+	shapes := make([]*htmlShape, len(h.Shapes))
+	for i, shape := range h.Shapes {
+		if shapes[i] = v.shape(h, i, id); shape.Against >= 0 {
+			shapes[i].Against = shapes[shape.Against]
+		}
+		families[shape.Family].Shapes = append(families[shape.Family].Shapes, shapes[i])
 	}
+	for n := range families {
+		family := &families[n]
+		family.Steps = v.steps(h.Of(n), shapes)
+		if n == 0 || len(family.Shapes) > 1 {
+			family.Fields = newFieldsTable(h, family.Shapes, v.link)
+		}
+		if n > 0 {
+			family.Modules, family.Kernels = someOfMany(h.Families[n].Modules), nameKernels(v.labels, h.Families[n].Kernels)
+		}
+	}
+	s.Main, s.Namesakes = families[0], families[1:]
 	for _, plan := range v.strips {
-		s.Strips = append(s.Strips, plan.strip(h, s.Shapes))
+		s.Strips = append(s.Strips, plan.strip(h, shapes))
 	}
-	v.addSteps(s, h)
-	s.Fields = newFieldsTable(h, s.Shapes, v.link)
-	s.Notes = v.facts(h, func(state *diff.State) string { return state.Why() })
+	s.Notes = v.facts(h, func(state *diff.State) string {
+		return strings.TrimPrefix(state.Why(), "not built here: ") + state.Untyped()
+	})
 	if h.Target.Kind != corpus.Config {
-		s.Holders = v.facts(h, holdersText)
+		s.Holders = v.facts(h, func(state *diff.State) string { return holdersText(h, state) })
 	}
-	if h.Target.Kind == corpus.Func {
-		s.Symbols = v.facts(h, symbolsText)
+	switch h.Target.Kind {
+	case corpus.Func:
+		s.Attaching = v.facts(h, symbolsText)
+	case corpus.Syscall, corpus.Tracepoint:
+		s.Attaching = v.facts(h, func(state *diff.State) string { return entryText(h.Target, state) })
 	}
 	return s
 }
 
+// shapeHue keeps neighbours far apart, and gives none the red or the green of a verdict.
+func shapeHue(shape int) int {
+	hues := [...]int{212, 44, 275, 176, 318, 238, 72, 194, 26, 296}
+	return hues[shape%len(hues)]
+}
+
 func (v *symbolViews) shape(h *diff.History, i int, id string) *htmlShape {
 	const mostOpenLines = 90
-	// Neighbours are far apart, and none is the red or the green of a verdict.
-	hues := [...]int{212, 44, 275, 176, 318, 238, 72, 194, 26, 296}
 	shape := h.Shapes[i]
 	lines := definitionLines(h.Target, shape.Definition)
 	s := &htmlShape{
-		ID: id + "-" + shape.Label, Label: shape.Label, Hue: hues[i%len(hues)], index: i,
+		ID: id + "-" + shape.Label, Label: shape.Label, Hue: shapeHue(i), index: i,
 		Kernels: nameKernels(v.labels, shape.Kernels), Code: v.link.code(strings.Join(lines, "\n")),
 		Open: len(h.Shapes) == 1 || len(lines)*len(h.Shapes) <= mostOpenLines,
+		cut:  slices.ContainsFunc(h.States, func(s diff.State) bool { return s.ValuesCut() && s.Kernel == shape.Kernels[0] }),
 	}
-	if h.Target.Path == "" {
+	switch {
+	case s.cut:
+		s.Brief = "only the low 32 bits"
+	case h.Target.Path == "" && h.Target.Kind != corpus.Syscall && h.Target.Kind != corpus.Tracepoint: // see entryText
 		s.Brief = briefOf(h.Target, shape.Definition)
 	}
 	return s
@@ -169,40 +166,36 @@ func memberDeclaration(m btfscan.Member) string {
 	return m.Type.Declare(m.Name)
 }
 
-// addSteps lists the changes, and notes which layout each layout came from.
-func (v *symbolViews) addSteps(s *htmlSymbol, h *diff.History) {
+// steps lists the changes of one family, but for builds that merely lack it: the notes have those.
+func (v *symbolViews) steps(h *diff.History, shapes []*htmlShape) (steps []htmlStep) {
 	const mostOpenLines = 40
-	states := make(map[*corpus.Kernel]*diff.State, len(h.States))
-	for i := range h.States {
-		states[h.States[i].Kernel] = &h.States[i]
-	}
 	lines, mapShown := 0, false
 	for _, same := range h.Transitions() {
+		if len(builtChanges(same[0])) == 0 {
+			continue
+		}
 		step := v.step(same)
-		old, now := states[same[0].From].Variants, states[same[0].To].Variants
-		if len(old) == 1 && len(now) == 1 && old[0].Shape != now[0].Shape {
-			from, to := s.Shapes[old[0].Shape], s.Shapes[now[0].Shape]
-			step.Shapes = []*htmlShape{from, to}
-			if to.Against == nil && to.index > from.index {
-				to.Against = from
-			}
+		if pairs := same[0].Pairs; len(pairs) == 1 && otherShapes(pairs[0]) {
+			step.Shapes = []*htmlShape{shapes[pairs[0].Old.Shape], shapes[pairs[0].New.Shape]}
 			if h.Target.Path == "" {
-				step.Map = newByteMap(laidOut(old[0].Definition), laidOut(now[0].Definition), same[0].Changes)
+				step.Map = newByteMap(laidOut(pairs[0].Old.Definition), laidOut(pairs[0].New.Definition), same[0].Changes)
 			}
 		}
 		if step.Map != nil {
 			step.Map.Old, step.Map.New = step.From.Label+", "+step.Map.Old, step.To.Label+", "+step.Map.New
 			step.Map.Open, mapShown = !mapShown, true
 		}
-		s.Steps, lines = append(s.Steps, step), lines+len(step.Changes)
+		steps, lines = append(steps, step), lines+len(step.Changes)
 	}
-	s.Impact = worstAmong(h.Steps, false)
-	for i := range s.Steps {
-		s.Steps[i].Open = lines <= mostOpenLines && s.Steps[i].Impact != "" || len(s.Steps) == 1
+	for i := range steps {
+		steps[i].Open = lines <= mostOpenLines && steps[i].Impact != "" || len(steps) == 1
 	}
-	for i := 1; i < len(s.Shapes); i++ {
-		s.Shapes[i].Against = cmp.Or(s.Shapes[i].Against, s.Shapes[i-1])
-	}
+	return steps
+}
+
+// otherShapes reports whether a pair has two layouts, which differ.
+func otherShapes(p diff.Pair) bool {
+	return p.Old.Definition != nil && p.New.Definition != nil && min(p.Old.Shape, p.New.Shape) >= 0 && p.Old.Shape != p.New.Shape
 }
 
 func (v *symbolViews) step(same []diff.Step) htmlStep {
@@ -213,25 +206,11 @@ func (v *symbolViews) step(same []diff.Step) htmlStep {
 		}
 		to = append(to, step.To)
 	}
-	changes := same[0].Changes
-	return htmlStep{
-		From: nameKernels(v.labels, from), To: nameKernels(v.labels, to),
-		Impact: worstAmong(same[:1], false), Inside: worstAmong(same[:1], true),
-		Count: len(changes), Changes: diff.Fold(changes),
+	step := htmlStep{From: nameKernels(v.labels, from), To: nameKernels(v.labels, to), Changes: diff.Fold(same[0].Changes)}
+	if own := slices.DeleteFunc(builtChanges(same[0]), diff.Change.Nested); len(own) > 0 {
+		step.Impact, step.Count = diff.Worst(own).String(), len(own)
 	}
-}
-
-// worstAmong names the worst impact of the changes that are nested, or of those that are not. It is "" for none.
-func worstAmong(steps []diff.Step, nested bool) string {
-	name, worst := "", diff.Benign
-	for _, step := range steps {
-		for i := range step.Changes {
-			if c := &step.Changes[i]; c.Nested() == nested && c.Impact >= worst {
-				name, worst = c.Impact.String(), c.Impact
-			}
-		}
-	}
-	return name
+	return step
 }
 
 // facts groups the kernels by what text says of them, leaving out those of which it says nothing.
@@ -240,7 +219,7 @@ func (v *symbolViews) facts(h *diff.History, text func(*diff.State) string) (fac
 	at := map[htmlFact]int{}
 	for i := range h.States {
 		state := &h.States[i]
-		fact := htmlFact{Status: state.Status.String(), Text: text(state)}
+		fact := htmlFact{Status: cellOf(h, state).Status, Text: text(state)}
 		if fact.Text == "" {
 			continue
 		}
@@ -256,10 +235,13 @@ func (v *symbolViews) facts(h *diff.History, text func(*diff.State) string) (fac
 	return facts
 }
 
-func holdersText(s *diff.State) string {
+// holdersText leaves out the modules of namesakes.
+func holdersText(h *diff.History, s *diff.State) string {
 	var modules []string
 	for _, v := range s.Variants {
-		modules = append(modules, v.Modules...)
+		if h.Shapes[v.Shape].Family == 0 {
+			modules = append(modules, v.Modules...)
+		}
 	}
 	slices.Sort(modules)
 	return someOf(slices.Compact(modules), 60)
@@ -271,6 +253,14 @@ func someOf(names []string, most int) string {
 		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), termtext.Number(len(names)-most))
 	}
 	return strings.Join(names, ", ")
+}
+
+// entryText is what a kernel calls a system call or a tracepoint. Kernels with one layout may differ in it.
+func entryText(target corpus.Target, s *diff.State) string {
+	if len(s.Variants) == 0 {
+		return ""
+	}
+	return briefOf(corpus.Target{Symbol: target.Symbol}, s.Variants[0].Definition)
 }
 
 func symbolsText(s *diff.State) string {

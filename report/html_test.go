@@ -84,8 +84,8 @@ func TestFieldsTableMarksChanges(t *testing.T) {
 	h, err := axes.History(corpus.Target{Symbol: corpus.Symbol{Kind: corpus.Struct, Name: "counter"}})
 	okOrFatal(t, err)
 	var got []string
-	for _, row := range newSymbolViews(set.Kernels, axes.Lines, nil).symbol(h, "s").Fields.Rows {
-		got = append(got, fmt.Sprint(strings.TrimSuffix(row.Name, injected), row.Cells))
+	for _, row := range newSymbolViews(set.Kernels, axes.Lines, nil).symbol(h, "s").Main.Fields.Rows {
+		got = append(got, strings.ReplaceAll(fmt.Sprint(strings.TrimSuffix(row.Name, injected), row.Cells), " }", "}"))
 	}
 	// Two columns, as the last two kernels agree.
 	const want = `lock[{ 0 } { 0 }]

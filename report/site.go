@@ -134,8 +134,7 @@ func (b *siteBuild) writeSymbol(buf *bytes.Buffer, e *siteEntry) error {
 	}
 	e.events, e.parts = siteEvents(h), indexedParts(h)
 	view := b.views.symbol(h, "s")
-	view.Alone = true
-	page := symbolsPage{htmlPage{Title: view.Kind + " " + view.Name, Site: true, Root: "../"}, []*htmlSymbol{view}}
+	page := symbolsPage{htmlPage: htmlPage{Title: view.Kind + " " + view.Name, Site: true, Root: "../"}, Symbols: []*htmlSymbol{view}}
 	return b.writePage(buf, e.Path(), "symbols", page)
 }
 

@@ -32,7 +32,7 @@ type siteEvent struct {
 
 func siteEvents(h *diff.History) (events []siteEvent) {
 	for _, step := range h.Steps {
-		if step.Axis != diff.Version {
+		if step.Axis != diff.Version || len(builtChanges(step)) == 0 {
 			continue
 		}
 		event := siteEvent{step.To, siteChanged}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -49,7 +50,7 @@ func (a *app) site(ctx context.Context, texts []string) error {
 	if len(texts) == 0 {
 		site.Symbols, err = vmlinuxComposites(set)
 	} else {
-		site.Symbols, err = a.siteSymbols(set, texts)
+		site.Symbols, err = a.siteSymbols(ctx, set, texts)
 	}
 	if err != nil {
 		return err
@@ -66,17 +67,17 @@ func (a *app) site(ctx context.Context, texts []string) error {
 }
 
 // siteSymbols expands what was typed. A field stands for its whole symbol.
-func (a *app) siteSymbols(set *corpus.Set, texts []string) ([]corpus.Symbol, error) {
-	targets, unmatched, err := set.Expand(texts, a.sets)
-	for _, text := range unmatched {
-		a.notef("depcheck: warning: no kernel has %s", text)
+func (a *app) siteSymbols(ctx context.Context, set *corpus.Set, texts []string) ([]corpus.Symbol, error) {
+	q, err := a.resolve(ctx, set, texts)
+	if err = cmp.Or(err, q.unmatched); err != nil {
+		return nil, err
 	}
-	symbols := make([]corpus.Symbol, len(targets))
-	for i, t := range targets {
+	symbols := make([]corpus.Symbol, len(q.targets))
+	for i, t := range q.targets {
 		symbols[i] = t.Symbol
 	}
 	slices.SortFunc(symbols, corpus.Symbol.Compare)
-	return slices.Compact(symbols), err
+	return slices.Compact(symbols), nil
 }
 
 // vmlinuxComposites lists the structs and unions that some kernel has outside its modules.

@@ -13,7 +13,7 @@ function element(tag, properties, ...content) {
 // goTo shows what the address points at, with its heading, even if a filter hid it. "#.port" is the row of a field.
 function goTo(hash) {
   const id = decodeURIComponent(hash.slice(1));
-  const target = id[0] === "." ? all(".fields tbody tr").find(row => row.cells[0].firstChild.data.trim() === id.slice(1)) : document.getElementById(id);
+  const target = id[0] === "." ? all(".fields tbody tr").find(row => [row.cells[0], ...all(".as", row)].some(name => name.firstChild.data.trim() === id.slice(1))) : document.getElementById(id);
   if (!target) return;
   for (let outer = target; outer; outer = outer.parentElement) {
     outer.hidden = false;
