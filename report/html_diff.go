@@ -22,6 +22,8 @@ type diffPage struct {
 	Changed int
 	// Sourced says that only the changes which some source uses are kept.
 	Sourced bool
+	// FilesRead then counts its files.
+	FilesRead string
 	Filter  htmlFilter
 	Asked   htmlAsked
 	// Columns are those of Counts.
@@ -90,7 +92,7 @@ func writeDiffHTML(w io.Writer, c *diff.Comparison, opts Options) error {
 	usage := c.Usage
 	page := diffPage{
 		htmlPage:   htmlPage{Title: c.Old.ID + " → " + c.New.ID, Kernels: slices.Compact([]*corpus.Kernel{c.Old, c.New})},
-		Comparison: c, Sourced: usage != nil, Asked: newHTMLAsked(opts.Asked),
+		Comparison: c, Sourced: usage != nil, FilesRead: filesRead(usage), Asked: newHTMLAsked(opts.Asked),
 		Columns: []diff.Impact{diff.Breaks, diff.Misreads, diff.Layout, diff.Benign},
 	}
 	groups := map[diffGroupKey]*diffGroup{}
