@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/store"
 )
 
 // builder gathers kernels for a corpus file. It keeps each distinct type once,
@@ -83,11 +84,11 @@ func (b *builder) record(name string) *heldRecord {
 
 func (b *builder) node(r *heldRecord, shape string, refs []*node) *node {
 	var scratch [512]byte
-	content := encoder(scratch[:0])
-	content.string(r.name)
-	content.bytes(shape)
+	content := store.Encoder(scratch[:0])
+	content.Text(r.name)
+	content.Bytes(shape)
 	for _, ref := range refs {
-		content.uint(uint64(ref.hash))
+		content.Uint(uint64(ref.hash))
 	}
 	hash := nodeHash(xxhash.Sum64(content))
 	n := b.nodes[hash]
@@ -109,7 +110,7 @@ func (b *builder) nodeOfType(r *heldRecord, t *btfscan.Type) *node {
 	}
 	n := b.typeNodes[ownedType{r, t.ID()}]
 	if n == nil {
-		shape, types := encodeShape(r.name, t)
+		shape, types := store.EncodeShape(r.name, t)
 		refs := make([]*node, len(types))
 		for i, ref := range types {
 			refs[i] = b.nodeOfType(b.record(ref.Name), ref)

@@ -3,6 +3,8 @@ package corpus
 import (
 	"context"
 	"slices"
+
+	"github.com/depcheck/depcheck/internal/store"
 )
 
 // addFile adds these kernels of a corpus file, copying shapes without building any type.
@@ -10,7 +12,7 @@ func (b *builder) addFile(ctx context.Context, f *file, kernels []*Kernel) error
 	c := copier{builder: b, copied: map[*storedType]*node{}}
 	type pending struct {
 		entry *heldEntry
-		slots slotSet
+		slots store.SlotSet
 	}
 	var entries []pending
 	err := f.eachRecord(ctx, func(r *record) error {
@@ -31,7 +33,7 @@ func (b *builder) addFile(ctx context.Context, f *file, kernels []*Kernel) error
 		numbers[k.slot] = b.admit(k)
 	}
 	for _, p := range entries {
-		p.slots.runs(len(numbers), func(from, to int) {
+		p.slots.Runs(len(numbers), func(from, to int) {
 			for _, number := range numbers[from:to] {
 				if number >= 0 {
 					p.entry.hold(number)

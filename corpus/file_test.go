@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/store"
 )
 
 func add(t testing.TB, path string, sources ...string) Outcome {
@@ -221,27 +222,31 @@ func TestEveryDamagedByteIsNoticed(t *testing.T) {
 		}
 	}
 	wantError(t, readWhole(t, data[:len(data)/2]), "damaged")
-	binary.LittleEndian.PutUint32(data[len(fileMagic):], formatVersion+1)
+	binary.LittleEndian.PutUint32(data[12:], 2)
 	wantError(t, readWhole(t, data), "newer", "upgrade")
 }
 
-// FuzzCorpusFile changes the content of the frames, and gives them right checksums.
+// FuzzCorpusFile changes the list of kernels and the body of one record, and gives them right checksums.
 func FuzzCorpusFile(f *testing.F) {
 	seed := must(openFile(fixture))
 	defer seed.close()
-	b := &seed.blocks[0]
-	f.Add(must(os.ReadFile(fixture)), []byte(must(seed.read(b.keysAt))), []byte(must(seed.read(b.bodyAt))))
-	f.Fuzz(func(t *testing.T, directory, keys, body []byte) {
-		_ = readWhole(t, directory)
-		d := decoder{rest: string(directory)}
-		new(file).readKernels(&d)
-		new(file).readIndex(&d)
-
-		w := writer{moduleNames: seed.moduleNames}
-		for _, k := range seed.kernels {
-			w.kernels = append(w.kernels, &heldKernel{*k, k.Modules()})
-		}
-		data := w.assemble([]*outBlock{{frames: [2]outFrame{pack(keys), pack(body)}}})
+	var records []store.Record
+	b := &seed.Blocks[0]
+	for i, key := range must(b.Keys()) {
+		records = append(records, store.Record{Name: b.Name(i), Kinds: key.Kinds, Body: store.Encoder(must(b.Body(i)))})
+	}
+	w := writer{moduleNames: seed.moduleNames}
+	for _, k := range seed.kernels {
+		w.kernels = append(w.kernels, &heldKernel{*k, k.Modules()})
+	}
+	for i := 0; i < len(records); i += 16 {
+		f.Add([]byte(w.head()), uint(i), []byte(records[i].Body))
+	}
+	f.Fuzz(func(t *testing.T, head []byte, at uint, body []byte) {
+		changed := slices.Clone(records)
+		changed[at%uint(len(changed))].Body = body
+		_ = readWhole(t, must(store.Assemble(t.Context(), head, [][]store.Record{changed})))
+		data := must(store.Assemble(t.Context(), w.head(), [][]store.Record{changed}))
 		if readWhole(t, data) != nil {
 			return
 		}

@@ -6,17 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 	prefix := filter.name.prefix()
-	from := f.blockOf(prefix)
-	to := min(from+1, len(f.blocks))
-	for !filter.name.literal() && to < len(f.blocks) && strings.HasPrefix(f.blocks[to].first, prefix) {
+	from := f.BlockOf(prefix)
+	to := min(from+1, len(f.Blocks))
+	for !filter.name.literal() && to < len(f.Blocks) && strings.HasPrefix(f.Blocks[to].First, prefix) {
 		to++
 	}
-	s := fileScan{filter: filter, core: filter.name.core(), before: make([]int, len(f.kernels)+1)}
+	s := fileScan{file: f, filter: filter, core: filter.name.core(), before: make([]int, len(f.kernels)+1)}
 	for _, slot := range slots {
 		s.before[slot+1] = 1
 	}
@@ -25,7 +26,7 @@ func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 	}
 	found := make([][]Symbol, to-from)
 	err := parallel.Each(context.Background(), len(found), func(i int) (err error) {
-		found[i], err = s.block(&f.blocks[from+i])
+		found[i], err = s.block(&f.Blocks[from+i])
 		return err
 	})
 	return slices.Concat(found...), err
@@ -33,14 +34,15 @@ func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 
 type fileScan struct {
 	filter
+	file *file
 	core string // of the name
 	// before counts, for each slot, the chosen slots below it.
 	before []int
 }
 
-func (s *fileScan) block(b *block) ([]Symbol, error) {
-	keys, err := b.keys()
-	if err != nil || !strings.Contains(b.names, s.core) {
+func (s *fileScan) block(b *store.Block) ([]Symbol, error) {
+	keys, err := b.Keys()
+	if err != nil || !b.Contains(s.core) {
 		return nil, err
 	}
 	kernels := len(s.before) - 1
@@ -48,13 +50,13 @@ func (s *fileScan) block(b *block) ([]Symbol, error) {
 	byKey := s.before[kernels] == kernels && s.mentions == "" && !s.differing
 	var found []Symbol
 	for i, k := range keys {
-		name, kinds := b.name(i), k.kinds&s.scanned()
+		name, kinds := b.Name(i), Kinds(k.Kinds)&s.scanned()
 		if kinds == 0 || !strings.Contains(name, s.core) || !s.name.match(name) {
 			continue
 		}
 		code := kinds.Has(Func)
 		if !byKey || kinds.Has(Ksym) && !code {
-			body, err := b.body(i)
+			body, err := b.Body(i)
 			if err != nil {
 				return nil, err
 			}
@@ -64,7 +66,7 @@ func (s *fileScan) block(b *block) ([]Symbol, error) {
 			}
 			var ok bool
 			if kinds, code, ok = s.held(body); !ok {
-				return nil, b.file.damaged()
+				return nil, s.file.Damaged()
 			}
 		}
 		for kind := range kindCount {
@@ -79,27 +81,27 @@ func (s *fileScan) block(b *block) ([]Symbol, error) {
 // held returns the kinds of a record that the chosen kernels have, and whether a symbol among them is code.
 func (s *fileScan) held(body string) (kinds Kinds, code, ok bool) {
 	kernels := len(s.before) - 1
-	d := decoder{rest: body}
-	for range d.count() {
-		e, holders := d.entry(), 0
-		e.slots.runs(kernels, func(from, to int) { holders += s.before[to] - s.before[from] })
+	d := store.Decoder{Rest: body}
+	for range d.Count() {
+		e, holders := readEntry(&d), 0
+		e.slots.Runs(kernels, func(from, to int) { holders += s.before[to] - s.before[from] })
 		if holders > 0 && (!s.differing || holders < s.before[kernels]) {
 			kinds |= 1 << e.kind
 			code = code || e.kind == Ksym && e.flags&Code != 0
 		}
 	}
-	return kinds & s.scanned(), code, !d.bad
+	return kinds & s.scanned(), code, !d.Bad
 }
 
 func (f *file) moduleDigests(slot int) map[string]digest {
 	digests, seen := map[string]digest{}, map[string]bool{}
-	for i := range f.blocks {
-		keys, _ := f.blocks[i].keys() // any question that needs the block reports its damage
+	for i := range f.Blocks {
+		keys, _ := f.Blocks[i].Keys() // any question that needs the block reports its damage
 		for j := range keys {
-			body, _ := f.blocks[i].body(j)
-			d := decoder{rest: body}
-			for range d.count() {
-				if e := d.entry(); e.modules != "" && e.slots.has(slot) && !seen[e.modules] {
+			body, _ := f.Blocks[i].Body(j)
+			d := store.Decoder{Rest: body}
+			for range d.Count() {
+				if e := readEntry(&d); e.modules != "" && e.slots.Has(slot) && !seen[e.modules] {
 					seen[e.modules] = true
 					def, _ := (&record{file: f}).facts(&e)
 					for _, name := range def.Modules {
@@ -114,12 +116,12 @@ func (f *file) moduleDigests(slot int) map[string]digest {
 
 // eachRecord visits every record in order.
 func (f *file) eachRecord(ctx context.Context, visit func(*record) error) error {
-	for i := range f.blocks {
-		b := &f.blocks[i]
-		keys, err := b.keys()
+	for i := range f.Blocks {
+		b := &f.Blocks[i]
+		keys, err := b.Keys()
 		for j := 0; j < len(keys) && err == nil; j++ {
 			var r *record
-			if r, err = b.record(j); err == nil {
+			if r, err = f.recordAt(b, j); err == nil {
 				err = visit(r)
 			}
 		}

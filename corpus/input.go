@@ -15,6 +15,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
+	"github.com/depcheck/depcheck/internal/store"
 )
 
 // Limits on what is held in memory, once decompressed. Ubuntu's debug vmlinux,
@@ -46,7 +47,7 @@ func contentOf(head []byte) content {
 		return contentBTF
 	case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
 		return contentELF
-	case isCorpus(head):
+	case store.IsCorpus(head):
 		return contentCorpus
 	case format == pkgfile.Tar:
 		return contentTar

@@ -89,7 +89,7 @@ type Kernel struct {
 	label  string // tells two builds of one release apart, such as "18.04"
 	place  string // tells two copies of one build apart: the directory that holds each
 	digest digest // of vmlinux's types
-	store  store
+	store  keeper
 	slot   int // which of the store's kernels this is
 }
 
@@ -135,9 +135,9 @@ const (
 	withModules scope = true
 )
 
-// store is where definitions are: one kernel's own files, or a corpus file,
+// keeper is where definitions are: one kernel's own files, or a corpus file,
 // whose kernels are told apart by their slots.
-type store interface {
+type keeper interface {
 	modules(slot int) Modules
 	// moduleDigests has each module that defines anything, with the digest of its BTF where that is known.
 	moduleDigests(slot int) map[string]digest

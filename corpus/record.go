@@ -6,6 +6,16 @@ import (
 	"sync/atomic"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/store"
+)
+
+// An entry starts with a kind, and these flags.
+const (
+	entryKind   = 0x0f
+	entryType   = 0x10
+	entryRecord = 0x20
+	entryFacts  = 0x40 // text, flags and copies follow
+	entryNamed  = 0x80 // the text starts with the record's name, which is left out
 )
 
 // record is everything that a corpus file holds under one name.
@@ -33,7 +43,7 @@ type storedEntry struct {
 	copies      int32
 	text        string
 	modules     string // gaps between positions in the file's module names; empty for vmlinux
-	slots       slotSet
+	slots       store.SlotSet
 }
 
 // sharedDefinition spares each lookup the allocation of a list of one.
@@ -50,30 +60,30 @@ type storedType struct {
 }
 
 func parseRecord(f *file, name, body string) (*record, bool) {
-	d := decoder{rest: body}
-	r := &record{file: f, name: name, entries: make([]entry, d.count())}
+	d := store.Decoder{Rest: body}
+	r := &record{file: f, name: name, entries: make([]entry, d.Count())}
 	for i := range r.entries {
-		r.entries[i].storedEntry = d.entry()
+		r.entries[i].storedEntry = readEntry(&d)
 	}
-	r.typesText = d.rest
-	return r, !d.bad
+	r.typesText = d.Rest
+	return r, !d.Bad
 }
 
-func (d *decoder) entry() storedEntry {
-	tag := d.byte()
+func readEntry(d *store.Decoder) storedEntry {
+	tag := d.Byte()
 	e := storedEntry{kind: Kind(tag & entryKind), named: tag&entryNamed != 0}
 	if tag&entryType != 0 {
-		e.typ = int32(d.below(maxFrameSize)) + 1
+		e.typ = int32(d.Below(store.MaxFrameSize)) + 1
 	}
 	if tag&entryRecord != 0 {
-		e.record = int32(d.below(maxFrameSize)) + 1
+		e.record = int32(d.Below(store.MaxFrameSize)) + 1
 	}
 	if tag&entryFacts != 0 {
-		e.text, e.flags, e.copies = d.string(), Flags(d.byte()), int32(d.below(maxFrameSize))
+		e.text, e.flags, e.copies = d.Text(), Flags(d.Byte()), int32(d.Below(store.MaxFrameSize))
 	}
-	e.modules, e.slots = d.bytes(), slotSet(d.bytes())
+	e.modules, e.slots = d.Bytes(), store.SlotSet(d.Bytes())
 	if e.kind >= kindCount || e.typ == 0 && typeKinds.Has(e.kind) {
-		d.fail()
+		d.Fail()
 	}
 	return e
 }
@@ -81,28 +91,28 @@ func (d *decoder) entry() storedEntry {
 // storedTypes returns none if they are damaged, which makes every position invalid.
 func (r *record) storedTypes() []storedType {
 	r.typesOnce.Do(func() {
-		d := decoder{rest: r.typesText}
-		types := make([]storedType, d.count())
+		d := store.Decoder{Rest: r.typesText}
+		types := make([]storedType, d.Count())
 		type known struct {
 			shape   string
 			choices []int32 // of the last type with this shape
 		}
 		shapes := make([]known, 0, 8)
 		for i := range types {
-			back := d.below(len(shapes) + 1)
+			back := d.Below(len(shapes) + 1)
 			if back == 0 {
-				shape := d.bytes()
-				count := decoder{rest: shape}
-				shapes, back = append(shapes, known{shape, make([]int32, count.count())}), 1
+				shape := d.Bytes()
+				count := store.Decoder{Rest: shape}
+				shapes, back = append(shapes, known{shape, make([]int32, count.Count())}), 1
 			}
 			s := &shapes[len(shapes)-back]
-			choices := make([]int32, min(len(s.choices), len(d.rest)))
+			choices := make([]int32, min(len(s.choices), len(d.Rest)))
 			for j := range choices {
-				choices[j] = s.choices[j] + int32(d.int())
+				choices[j] = s.choices[j] + int32(d.Int())
 			}
 			types[i].shape, types[i].choices, s.choices = s.shape, choices, choices
 		}
-		if !d.bad {
+		if !d.Bad {
 			r.types = types
 		}
 	})
@@ -113,22 +123,22 @@ func (r *record) storedTypes() []storedType {
 func (r *record) storedAt(i int32, depth int) (*storedType, error) {
 	types := r.storedTypes()
 	if i < 0 || int(i) >= len(types) || depth > btfscan.MaxDepth {
-		return nil, r.file.damaged()
+		return nil, r.file.Damaged()
 	}
 	return &types[i], nil
 }
 
 // referents returns the records of the names that a type lists, and the rest of its shape.
-func (r *record) referents(s *storedType) ([]*record, decoder, error) {
-	names, body := shapeNames(s.shape)
+func (r *record) referents(s *storedType) ([]*record, store.Decoder, error) {
+	names, body := store.ShapeNames(s.shape)
 	if len(names) != len(s.choices) {
-		return nil, body, r.file.damaged()
+		return nil, body, r.file.Damaged()
 	}
 	records := make([]*record, len(names))
 	for i, name := range names {
 		var err error
 		if records[i], err = r.file.recordOf(name, 0); records[i] == nil {
-			return nil, body, cmp.Or(err, r.file.damaged())
+			return nil, body, cmp.Or(err, r.file.Damaged())
 		}
 	}
 	return records, body, nil
@@ -146,15 +156,15 @@ func (r *record) typeAt(i int32, depth int) (*btfscan.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := shapeDecoder{decoder: body, owner: r.name, leaves: &r.file.leaves, refs: make([]*btfscan.Type, len(records))}
+	refs := make([]*btfscan.Type, len(records))
 	for j, other := range records {
-		if d.refs[j], err = other.typeAt(s.choices[j], depth+1); err != nil {
+		if refs[j], err = other.typeAt(s.choices[j], depth+1); err != nil {
 			return nil, err
 		}
 	}
-	t := d.spelt(depth)
-	if d.bad {
-		return nil, r.file.damaged()
+	t := store.DecodeShape(body, r.name, refs, &r.file.leaves, depth)
+	if t == nil {
+		return nil, r.file.Damaged()
 	}
 	s.built.Store(t)
 	r.file.parts.Add(int64(4 + len(t.Members) + len(t.Values)))
@@ -174,10 +184,10 @@ func (r *record) facts(e *storedEntry) (Definition, error) {
 	}
 	def.Modules = nil
 	names := r.file.moduleNames
-	for d := (decoder{rest: e.modules}); d.rest != ""; {
-		gap := d.below(len(names))
-		if d.bad {
-			return def, r.file.damaged()
+	for d := (store.Decoder{Rest: e.modules}); d.Rest != ""; {
+		gap := d.Below(len(names))
+		if d.Bad {
+			return def, r.file.Damaged()
 		}
 		def.Modules, names = append(def.Modules, names[gap]), names[gap+1:]
 	}

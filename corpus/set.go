@@ -71,8 +71,8 @@ func Differing(a, b *Kernel, kinds Kinds) ([]Symbol, error) {
 }
 
 func scan(kernels []*Kernel, f filter) ([]Symbol, error) {
-	var stores []store
-	slots := map[store][]int{}
+	var stores []keeper
+	slots := map[keeper][]int{}
 	for _, k := range kernels {
 		if k.store == nil {
 			return nil, errNotOpened

@@ -161,7 +161,7 @@ func (e *edit) load() error {
 	e.loaded, e.builder = true, newBuilder()
 	err := e.builder.addFile(e.ctx, e.old, e.old.kernels)
 	e.old.close() // Windows replaces no file that is open
-	e.old.blocks = nil
+	e.old.Blocks, e.old.records = nil, nil
 	e.saveAt = time.Now().Add(max(minSaveInterval, 4*time.Since(start)))
 	return err
 }

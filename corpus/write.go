@@ -3,22 +3,15 @@ package corpus
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/klauspost/compress/zstd"
-
+	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/support/parallel"
 )
-
-// blockTarget is the size of body at which a block ends. Larger blocks
-// compress better, and make each question slower.
-const blockTarget = 96 << 10
 
 const unneeded = math.MaxInt32
 
@@ -39,63 +32,11 @@ func (b *builder) encode(ctx context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("a corpus holds at most %d kernels; split it in two", maxKernels)
 	}
 	w.orderRecords(slices.Collect(maps.Values(b.records)))
-	blocks, err := w.blocks(ctx)
+	records, err := w.encodeRecords(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = parallel.Each(ctx, len(blocks), func(i int) error {
-		blk := blocks[i]
-		var keys encoder
-		keys.count(blk.count)
-		blk.frames = [2]outFrame{pack(slices.Concat(keys, blk.names, blk.kinds, blk.lengths)), pack(blk.body)}
-		if len(blk.body) > maxFrameSize {
-			return fmt.Errorf("the definitions from %s on take over %d MiB; split the corpus in two", blk.first, maxFrameSize>>20)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return w.assemble(blocks), nil
-}
-
-func (w *writer) assemble(blocks []*outBlock) []byte {
-	out := binary.LittleEndian.AppendUint32([]byte(fileMagic), formatVersion)
-	for _, blk := range blocks {
-		out = append(append(out, blk.frames[0].stored...), blk.frames[1].stored...)
-	}
-	directory := pack(w.directory(blocks))
-	out = append(out, directory.stored...)
-	for _, word := range directory.words() {
-		out = binary.LittleEndian.AppendUint32(out, word)
-	}
-	return out
-}
-
-type outFrame struct {
-	stored []byte
-	plain  int
-}
-
-// The best level would save another twentieth, in two and a half times the time.
-var zip = sync.OnceValue(func() *zstd.Encoder {
-	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderCRC(false)) // the options are valid
-	return e
-})
-
-func pack(plain []byte) outFrame {
-	return outFrame{zip().EncodeAll(plain, nil), len(plain)}
-}
-
-func (f outFrame) words() [3]uint32 {
-	return [3]uint32{uint32(len(f.stored)), uint32(f.plain), checksum(f.stored)}
-}
-
-type outBlock struct {
-	first, last                 string
-	count                       int
-	names, kinds, lengths, body encoder
-	frames                      [2]outFrame
+	return store.Assemble(ctx, w.head(), records)
 }
 
 // orderKernels puts each line of releases together, which keeps sets of kernels short.
@@ -180,81 +121,43 @@ func (n *node) need(slot int32) {
 	}
 }
 
-// outRecord is an encoded record.
-type outRecord struct {
-	name              string
-	kinds, moduleOnly Kinds
-	body              encoder
-}
-
-// blocks encodes the records on all cores, and cuts them into blocks.
-func (w *writer) blocks(ctx context.Context) ([]*outBlock, error) {
+// encodeRecords encodes the records on all cores.
+func (w *writer) encodeRecords(ctx context.Context) ([][]store.Record, error) {
 	chunks := slices.Collect(slices.Chunk(w.records, 1024))
-	encoded := make([][]outRecord, len(chunks))
+	encoded := make([][]store.Record, len(chunks))
 	err := parallel.Each(ctx, len(chunks), func(i int) error {
-		var body encoder
+		var body store.Encoder
 		for _, r := range chunks[i] {
 			body = body[:0]
 			kinds, moduleOnly := w.appendEntries(&body, r)
 			appendTypes(&body, r)
-			encoded[i] = append(encoded[i], outRecord{r.name, kinds, moduleOnly, slices.Clone(body)})
+			encoded[i] = append(encoded[i], store.Record{Name: r.name, Kinds: uint16(kinds), ModuleOnly: uint16(moduleOnly), Body: slices.Clone(body)})
 		}
 		return nil
 	})
-	var blocks []*outBlock
-	for i, chunk := range encoded {
-		for _, r := range chunk {
-			if len(blocks) == 0 || len(blocks[len(blocks)-1].body) >= blockTarget {
-				blocks = append(blocks, &outBlock{first: r.name})
-			}
-			blocks[len(blocks)-1].add(r)
-		}
-		encoded[i] = nil
-	}
-	return blocks, err
+	return encoded, err
 }
 
-func (b *outBlock) add(r outRecord) {
-	shared := 0
-	for shared < min(len(b.last), len(r.name), maxShared) && b.last[shared] == r.name[shared] {
-		shared++
-	}
-	b.names.count(shared)
-	b.names.string(r.name[shared:])
-	b.kinds.uint(uint64(r.kinds))
-	b.kinds.uint(uint64(r.moduleOnly))
-	b.lengths.count(len(r.body))
-	b.body, b.last, b.count = append(b.body, r.body...), r.name, b.count+1
-}
-
-func (w *writer) directory(blocks []*outBlock) encoder {
-	var out encoder
-	out.count(len(w.kernels))
+// head is the start of the directory: the kernels and the names of the modules.
+func (w *writer) head() store.Encoder {
+	var out store.Encoder
+	out.Count(len(w.kernels))
 	for _, k := range w.kernels {
 		for _, text := range []string{k.Release, k.Arch, k.Flavour, k.label} {
-			out.string(text)
+			out.Text(text)
 		}
-		for _, n := range []int{k.Version.Major, k.Version.Minor, k.Version.Patch, int(bitIf(k.BigEndian, 1)), int(k.PointerSize), int(k.Origin), int(k.Knows)} {
-			out.count(n)
+		for _, n := range []int{k.Version.Major, k.Version.Minor, k.Version.Patch, int(store.BitIf(k.BigEndian, 1)), int(k.PointerSize), int(k.Origin), int(k.Knows)} {
+			out.Count(n)
 		}
-		out.uint(uint64(k.digest))
+		out.Uint(uint64(k.digest))
 		for _, n := range []int{k.modules.Count, int(k.modules.Types), int(k.modules.Symbols)} {
-			out.count(n)
+			out.Count(n)
 		}
-		out.uint(uint64(k.modules.digest))
+		out.Uint(uint64(k.modules.digest))
 	}
-	out.count(len(w.moduleNames))
+	out.Count(len(w.moduleNames))
 	for _, name := range w.moduleNames {
-		out.string(name)
-	}
-	out.count(len(blocks))
-	for _, b := range blocks {
-		out.string(b.first)
-		for _, f := range b.frames {
-			for _, word := range f.words() {
-				out.uint(uint64(word))
-			}
-		}
+		out.Text(name)
 	}
 	return out
 }

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/store"
 )
 
-func (w *writer) appendEntries(out *encoder, r *heldRecord) (kinds, moduleOnly Kinds) {
+func (w *writer) appendEntries(out *store.Encoder, r *heldRecord) (kinds, moduleOnly Kinds) {
 	type encoded struct {
 		*heldEntry
 		slots []int
-		bytes encoder
+		bytes store.Encoder
 	}
 	list := make([]encoded, len(r.entries))
 	var inVmlinux [kindCount][]int
@@ -27,7 +29,7 @@ func (w *writer) appendEntries(out *encoder, r *heldRecord) (kinds, moduleOnly K
 	for _, slots := range inVmlinux {
 		slices.Sort(slots)
 	}
-	out.count(len(list))
+	out.Count(len(list))
 	for _, e := range list {
 		*out = append(*out, e.bytes...)
 		if slices.ContainsFunc(e.slots, func(slot int) bool { _, ok := slices.BinarySearch(inVmlinux[e.kind], slot); return !ok }) {
@@ -37,40 +39,40 @@ func (w *writer) appendEntries(out *encoder, r *heldRecord) (kinds, moduleOnly K
 	return kinds, moduleOnly
 }
 
-func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) encoder {
+func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) store.Encoder {
 	text, named := strings.CutPrefix(e.text, name)
 	facts := e.text != "" || e.flags != 0 || e.copies != 0
-	out := make(encoder, 0, 24)
-	out.byte(byte(e.kind) | bitIf(e.typ != nil, entryType) | bitIf(e.record != nil, entryRecord) | bitIf(facts, entryFacts) | bitIf(named, entryNamed))
+	out := make(store.Encoder, 0, 24)
+	out.Byte(byte(e.kind) | store.BitIf(e.typ != nil, entryType) | store.BitIf(e.record != nil, entryRecord) | store.BitIf(facts, entryFacts) | store.BitIf(named, entryNamed))
 	for _, n := range []*node{e.typ, e.record} {
 		if n != nil {
-			out.count(int(n.position))
+			out.Count(int(n.position))
 		}
 	}
 	if facts {
-		out.string(text)
-		out.byte(byte(e.flags))
-		out.count(int(e.copies))
+		out.Text(text)
+		out.Byte(byte(e.flags))
+		out.Count(int(e.copies))
 	}
-	var gaps encoder
+	var gaps store.Encoder
 	if next := 0; (*e.modules)[0] != Vmlinux {
 		for _, module := range *e.modules {
-			gaps.count(w.moduleAt[module] - next)
+			gaps.Count(w.moduleAt[module] - next)
 			next = w.moduleAt[module] + 1
 		}
 	}
-	out.bytes(string(gaps))
-	out.bytes(string(newSlotSet(slots)))
+	out.Bytes(string(gaps))
+	out.Bytes(string(store.NewSlotSet(slots)))
 	return out
 }
 
 // appendTypes writes each shape once, and a type's choices as steps from the last type of its shape.
-func appendTypes(out *encoder, r *heldRecord) {
+func appendTypes(out *store.Encoder, r *heldRecord) {
 	nodes := r.nodes
 	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.firstSlot == unneeded }); i >= 0 {
 		nodes = nodes[:i]
 	}
-	out.count(len(nodes))
+	out.Count(len(nodes))
 	var last []*node // by shape
 	for _, n := range nodes {
 		back := 1
@@ -78,17 +80,17 @@ func appendTypes(out *encoder, r *heldRecord) {
 			back++
 		}
 		if back > len(last) {
-			out.count(0)
-			out.bytes(n.shape)
+			out.Count(0)
+			out.Bytes(n.shape)
 			for _, ref := range n.refs {
-				out.int(int64(ref.position))
+				out.Int(int64(ref.position))
 			}
 			last = append(last, n)
 			continue
 		}
-		out.count(back)
+		out.Count(back)
 		for i, ref := range n.refs {
-			out.int(int64(ref.position - last[len(last)-back].refs[i].position))
+			out.Int(int64(ref.position - last[len(last)-back].refs[i].position))
 		}
 		last[len(last)-back] = n
 	}

@@ -1,4 +1,4 @@
-package corpus
+package store
 
 import (
 	"slices"
@@ -11,27 +11,37 @@ import (
 // member before. A struct whose source did not change thus keeps its shape
 // when a lock in it grows, and only chooses another definition of that lock.
 
+// Each node of a shape starts with a tag: a kind, and these flags.
+const (
+	tagKind    = 0x0f
+	tagRef     = 0x0f // in place of a kind: the n-th named type
+	tagOpaque  = 0x10
+	tagSigned  = 0x20
+	tagSpecial = 0x40 // Bool of an integer, Variadic of a function
+	tagOwnName = 0x80 // the name is the record's, and is left out
+)
+
 // storedApart reports whether a type is kept under its own name, not spelt out where it is used.
 func storedApart(t *btfscan.Type) bool {
 	return t.Name != "" && (t.Kind == btfscan.Typedef || t.Kind.Tagged() && !t.Opaque)
 }
 
 type shapeEncoder struct {
-	encoder
+	Encoder
 	owner string // the name of the record
 	refs  []*btfscan.Type
 }
 
-// encodeShape returns the shape of t in the record of owner, and the named types that it lists.
-func encodeShape(owner string, t *btfscan.Type) (string, []*btfscan.Type) {
-	body := shapeEncoder{owner: owner, encoder: make(encoder, 0, 256)}
+// EncodeShape returns the shape of t in the record of owner, and the named types that it lists.
+func EncodeShape(owner string, t *btfscan.Type) (string, []*btfscan.Type) {
+	body := shapeEncoder{owner: owner, Encoder: make(Encoder, 0, 256)}
 	body.spell(t)
-	e := make(encoder, 0, len(body.encoder)+16*len(body.refs)+1)
-	e.count(len(body.refs))
+	e := make(Encoder, 0, len(body.Encoder)+16*len(body.refs)+1)
+	e.Count(len(body.refs))
 	for _, ref := range body.refs {
-		e.string(ref.Name)
+		e.Text(ref.Name)
 	}
-	return string(append(e, body.encoder...)), body.refs
+	return string(append(e, body.Encoder...)), body.refs
 }
 
 func (e *shapeEncoder) node(t *btfscan.Type) {
@@ -42,16 +52,17 @@ func (e *shapeEncoder) node(t *btfscan.Type) {
 	// Searching only so far back keeps a struct of very many types linear.
 	from := max(0, len(e.refs)-256)
 	i := slices.IndexFunc(e.refs[from:], func(ref *btfscan.Type) bool { return ref.ID() == t.ID() })
-	e.byte(tagRef)
+	e.Byte(tagRef)
 	if i < 0 {
 		e.refs = append(e.refs, t)
-		e.count(0)
+		e.Count(0)
 	} else {
-		e.count(from + i + 1)
+		e.Count(from + i + 1)
 	}
 }
 
-func bitIf(set bool, bit byte) byte {
+// BitIf returns bit if set is true, and else 0.
+func BitIf(set bool, bit byte) byte {
 	if set {
 		return bit
 	}
@@ -64,10 +75,10 @@ func hasName(kind btfscan.Kind) bool {
 
 func (e *shapeEncoder) spell(t *btfscan.Type) {
 	own := t.Name == e.owner
-	e.byte(byte(t.Kind) | bitIf(t.Opaque, tagOpaque) | bitIf(t.Signed, tagSigned) |
-		bitIf(t.Bool || t.Variadic, tagSpecial) | bitIf(own, tagOwnName))
+	e.Byte(byte(t.Kind) | BitIf(t.Opaque, tagOpaque) | BitIf(t.Signed, tagSigned) |
+		BitIf(t.Bool || t.Variadic, tagSpecial) | BitIf(own, tagOwnName))
 	if hasName(t.Kind) && !own {
-		e.string(t.Name)
+		e.Text(t.Name)
 	}
 	switch kind := t.Kind; {
 	case t.Opaque:
@@ -76,15 +87,15 @@ func (e *shapeEncoder) spell(t *btfscan.Type) {
 	case kind == btfscan.Enum:
 		e.values(t)
 	case kind == btfscan.Func:
-		e.count(len(t.Members))
+		e.Count(len(t.Members))
 		for _, p := range t.Members {
-			e.string(p.Name)
+			e.Text(p.Name)
 			e.node(p.Type)
 		}
 	case kind == btfscan.Array:
-		e.uint(t.Len)
+		e.Uint(t.Len)
 	case kind == btfscan.Int || kind == btfscan.Float || kind == btfscan.Pointer:
-		e.uint(uint64(t.Size))
+		e.Uint(uint64(t.Size))
 	}
 	if t.Elem != nil {
 		e.node(t.Elem)
@@ -92,57 +103,66 @@ func (e *shapeEncoder) spell(t *btfscan.Type) {
 }
 
 func (e *shapeEncoder) members(t *btfscan.Type) {
-	e.count(len(t.Members))
+	e.Count(len(t.Members))
 	var end, extent btfscan.Bits
 	for _, m := range t.Members {
-		e.string(m.Name)
+		e.Text(m.Name)
 		e.node(m.Type)
-		e.uint(uint64(m.BitSize))
-		e.int(int64(m.Offset - end))
+		e.Uint(uint64(m.BitSize))
+		e.Int(int64(m.Offset - end))
 		if extent = max(extent, m.Offset+m.Width()); t.Kind == btfscan.Struct {
 			end = m.Offset + m.Width()
 		}
 	}
-	e.int(int64(t.Size - extent.Bytes()))
+	e.Int(int64(t.Size - extent.Bytes()))
 }
 
 func (e *shapeEncoder) values(t *btfscan.Type) {
-	e.uint(uint64(t.Size))
-	e.count(len(t.Values))
+	e.Uint(uint64(t.Size))
+	e.Count(len(t.Values))
 	last := int64(0)
 	for _, v := range t.Values {
 		if v.Name == e.owner {
-			e.string("")
+			e.Text("")
 		} else {
-			e.string(v.Name)
+			e.Text(v.Name)
 		}
-		e.int(v.Value - last)
+		e.Int(v.Value - last)
 		last = v.Value
 	}
 }
 
-// shapeNames splits a shape into the names that it lists and the rest.
-func shapeNames(shape string) (names []string, body decoder) {
-	body.rest = shape
-	names = make([]string, body.count())
+// ShapeNames splits a shape into the names that it lists and the rest.
+func ShapeNames(shape string) (names []string, body Decoder) {
+	body.Rest = shape
+	names = make([]string, body.Count())
 	for i := range names {
-		names[i] = body.string()
+		names[i] = body.Text()
 	}
 	return names, body
 }
 
+// DecodeShape builds the type from the rest of a shape and the types that its names stand for. It is nil if the shape is damaged.
+func DecodeShape(body Decoder, owner string, refs []*btfscan.Type, leaves *Leaves, depth int) *btfscan.Type {
+	d := shapeDecoder{Decoder: body, owner: owner, refs: refs, leaves: leaves}
+	if t := d.spelt(depth); !d.Bad {
+		return t
+	}
+	return nil
+}
+
 type shapeDecoder struct {
-	decoder
+	Decoder
 	owner  string
 	refs   []*btfscan.Type
-	leaves *leafCache
+	leaves *Leaves
 	used   int // refs met so far
 }
 
 func (d *shapeDecoder) spelt(depth int) *btfscan.Type {
-	tag := d.byte()
+	tag := d.Byte()
 	if tag == tagRef {
-		i := d.below(d.used+1) - 1
+		i := d.Below(d.used+1) - 1
 		if i < 0 {
 			i, d.used = d.used, d.used+1
 		}
@@ -151,15 +171,15 @@ func (d *shapeDecoder) spelt(depth int) *btfscan.Type {
 		}
 	}
 	t := btfscan.Type{Kind: btfscan.Kind(tag & tagKind), Opaque: tag&tagOpaque != 0, Signed: tag&tagSigned != 0}
-	if t.Kind > btfscan.Var || depth > btfscan.MaxDepth || d.bad {
-		d.fail()
+	if t.Kind > btfscan.Var || depth > btfscan.MaxDepth || d.Bad {
+		d.Fail()
 		return btfscan.New(btfscan.Type{})
 	}
 	t.Bool, t.Variadic = tag&tagSpecial != 0 && t.Kind != btfscan.Func, tag&tagSpecial != 0 && t.Kind == btfscan.Func
 	if tag&tagOwnName != 0 {
 		t.Name = d.owner
 	} else if hasName(t.Kind) {
-		t.Name = d.string()
+		t.Name = d.Text()
 	}
 	d.content(&t, depth+1)
 	return btfscan.New(t)
@@ -173,18 +193,18 @@ func (d *shapeDecoder) content(t *btfscan.Type, depth int) {
 	case kind == btfscan.Enum:
 		d.values(t)
 	case kind == btfscan.Int || kind == btfscan.Float:
-		t.Size = btfscan.Bytes(d.uint())
+		t.Size = btfscan.Bytes(d.Uint())
 	default:
 		switch kind {
 		case btfscan.Func:
-			t.Members = make([]btfscan.Member, d.count())
+			t.Members = make([]btfscan.Member, d.Count())
 			for i := range t.Members {
-				t.Members[i] = btfscan.Member{Name: d.string(), Type: d.node(depth)}
+				t.Members[i] = btfscan.Member{Name: d.Text(), Type: d.node(depth)}
 			}
 		case btfscan.Array:
-			t.Len = d.uint()
+			t.Len = d.Uint()
 		case btfscan.Pointer:
-			t.Size = btfscan.Bytes(d.uint())
+			t.Size = btfscan.Bytes(d.Uint())
 		default:
 		}
 		t.Elem = d.node(depth)
@@ -192,28 +212,28 @@ func (d *shapeDecoder) content(t *btfscan.Type, depth int) {
 }
 
 func (d *shapeDecoder) members(t *btfscan.Type, depth int) {
-	t.Members = make([]btfscan.Member, d.count())
+	t.Members = make([]btfscan.Member, d.Count())
 	var end, extent btfscan.Bits
 	for i := range t.Members {
-		m := btfscan.Member{Name: d.string(), Type: d.node(depth), BitSize: btfscan.Bits(d.uint()), Offset: end + btfscan.Bits(d.int())}
+		m := btfscan.Member{Name: d.Text(), Type: d.node(depth), BitSize: btfscan.Bits(d.Uint()), Offset: end + btfscan.Bits(d.Int())}
 		if extent = max(extent, m.Offset+m.Width()); t.Kind == btfscan.Struct {
 			end = m.Offset + m.Width()
 		}
 		t.Members[i] = m
 	}
-	t.Size = extent.Bytes() + btfscan.Bytes(d.int())
+	t.Size = extent.Bytes() + btfscan.Bytes(d.Int())
 }
 
 func (d *shapeDecoder) values(t *btfscan.Type) {
-	t.Size = btfscan.Bytes(d.uint())
-	t.Values = make([]btfscan.Value, d.count())
+	t.Size = btfscan.Bytes(d.Uint())
+	t.Values = make([]btfscan.Value, d.Count())
 	last := int64(0)
 	for i := range t.Values {
-		name := d.string()
+		name := d.Text()
 		if name == "" {
 			name = d.owner
 		}
-		last += d.int()
+		last += d.Int()
 		t.Values[i] = btfscan.Value{Name: name, Value: last}
 	}
 }

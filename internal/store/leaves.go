@@ -1,4 +1,4 @@
-package corpus
+package store
 
 import (
 	"strings"
@@ -9,9 +9,9 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 )
 
-// leafCache shares the small types that most of any shape is made of, such as
+// Leaves shares the small types that most of any shape is made of, such as
 // "int" and "const struct device *". An entry may be overwritten at any time.
-type leafCache [1 << 14]atomic.Pointer[leaf]
+type Leaves [1 << 14]atomic.Pointer[leaf]
 
 type leaf struct {
 	shape string
@@ -45,7 +45,7 @@ func leafAt(shape string) string {
 
 // node is [shapeDecoder.spelt] through the cache.
 func (d *shapeDecoder) node(depth int) *btfscan.Type {
-	shape := leafAt(d.rest)
+	shape := leafAt(d.Rest)
 	if shape == "" {
 		return d.spelt(depth)
 	}
@@ -54,8 +54,8 @@ func (d *shapeDecoder) node(depth int) *btfscan.Type {
 		d.take(len(shape))
 		return known.typ
 	}
-	left, t := len(d.rest)-len(shape), d.spelt(depth)
-	if !d.bad && len(d.rest) == left { // as it is unless a size takes more than a byte
+	left, t := len(d.Rest)-len(shape), d.spelt(depth)
+	if !d.Bad && len(d.Rest) == left { // as it is unless a size takes more than a byte
 		slot.Store(&leaf{shape, t})
 	}
 	return t

@@ -1,0 +1,145 @@
+package store
+
+import (
+	"encoding/binary"
+	"strings"
+)
+
+// Encoder appends the format's primitives.
+type Encoder []byte
+
+// Byte appends a byte.
+func (e *Encoder) Byte(b byte) { *e = append(*e, b) }
+
+// Uint appends a number.
+func (e *Encoder) Uint(n uint64) { *e = binary.AppendUvarint(*e, n) }
+
+// Count appends a number that is not negative.
+func (e *Encoder) Count(n int) { e.Uint(uint64(n)) }
+
+// Int appends a signed number.
+func (e *Encoder) Int(n int64) { *e = binary.AppendVarint(*e, n) }
+
+// Bytes appends s after its length.
+func (e *Encoder) Bytes(s string) { e.Count(len(s)); *e = append(*e, s...) }
+
+// Text appends s before a zero byte.
+func (e *Encoder) Text(s string) { *e = append(append(*e, strings.ReplaceAll(s, "\x00", "")...), 0) }
+
+// Decoder reads them. Past a fault it returns zeros, so callers check Bad once.
+type Decoder struct {
+	Rest string
+	Bad  bool
+}
+
+// Fail marks the content as damaged.
+func (d *Decoder) Fail() { d.Rest, d.Bad = "", true }
+
+// Byte reads a byte.
+func (d *Decoder) Byte() byte {
+	if d.Rest == "" {
+		d.Bad = true
+		return 0
+	}
+	b := d.Rest[0]
+	d.Rest = d.Rest[1:]
+	return b
+}
+
+// Uint reads a number.
+func (d *Decoder) Uint() (n uint64) {
+	for i := range min(len(d.Rest), binary.MaxVarintLen64) {
+		b := d.Rest[i]
+		if n |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+			d.Rest = d.Rest[i+1:]
+			return n
+		}
+	}
+	d.Fail()
+	return 0
+}
+
+// Int reads a signed number.
+func (d *Decoder) Int() int64 {
+	n := d.Uint()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
+// Below reads a number that must be less than limit.
+func (d *Decoder) Below(limit int) int {
+	n := d.Uint()
+	if n >= uint64(limit) {
+		d.Fail()
+		return 0
+	}
+	return int(n)
+}
+
+// Count reads how many things follow, each of at least a byte.
+func (d *Decoder) Count() int { return d.Below(len(d.Rest)) }
+
+func (d *Decoder) take(n int) string {
+	if n > len(d.Rest) {
+		d.Fail()
+		return ""
+	}
+	s := d.Rest[:n]
+	d.Rest = d.Rest[n:]
+	return s
+}
+
+// Bytes reads what follows its length.
+func (d *Decoder) Bytes() string { return d.take(d.Count()) }
+
+// Text reads what comes before a zero byte.
+func (d *Decoder) Text() string {
+	end := strings.IndexByte(d.Rest, 0)
+	if end < 0 {
+		d.Fail()
+		return ""
+	}
+	return d.take(end + 1)[:end]
+}
+
+// SlotSet is a set of kernels as stored: pairs of how many to skip and how
+// many to take. Kernels lie in order of release, so most sets are one pair.
+type SlotSet string
+
+// Has reports whether a slot is in the set.
+func (s SlotSet) Has(slot int) bool {
+	d := Decoder{Rest: string(s)}
+	for at := uint64(0); d.Rest != ""; {
+		if at += d.Uint(); uint64(slot) < at {
+			return false
+		}
+		if at += d.Uint(); uint64(slot) < at {
+			return true
+		}
+	}
+	return false
+}
+
+// Runs yields the set as half-open ranges, cut off at limit.
+func (s SlotSet) Runs(limit int, visit func(from, to int)) {
+	d := Decoder{Rest: string(s)}
+	for at := 0; d.Rest != ""; {
+		from := at + d.Below(limit-at+1)
+		at = from + d.Below(limit-from+1)
+		visit(from, at)
+	}
+}
+
+// NewSlotSet encodes sorted slots.
+func NewSlotSet(slots []int) SlotSet {
+	var e Encoder
+	for at, i := 0, 0; i < len(slots); {
+		n := 1
+		for i+n < len(slots) && slots[i+n] == slots[i]+n {
+			n++
+		}
+		e.Count(slots[i] - at)
+		e.Count(n)
+		at, i = slots[i]+n, i+n
+	}
+	return SlotSet(e)
+}
