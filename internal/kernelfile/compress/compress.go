@@ -183,7 +183,8 @@ func decode(buf, data []byte, limit int64, firstOnly bool) ([]byte, error) {
 	if format == None {
 		return data, nil
 	}
-	decoder, err := open(format, bytes.NewReader(data), firstOnly)
+	in := bytes.NewReader(data)
+	decoder, err := open(format, in, firstOnly)
 	if err != nil {
 		return nil, explain(format, err)
 	}
@@ -199,6 +200,12 @@ func decode(buf, data []byte, limit int64, firstOnly bool) ([]byte, error) {
 	} else {
 		buf, err = readAll(decoder, buf, limit)
 	}
+	if format == Bzip2 && firstOnly && err != nil {
+		// The decoder takes two bytes to learn that no further stream follows.
+		if stream := data[:max(0, len(data)-in.Len()-2)]; Detect(stream) == Bzip2 {
+			return Bytes(stream, limit)
+		}
+	}
 	if err != nil && (!firstOnly || !isTrailer(err)) {
 		return nil, explain(format, err)
 	}
@@ -207,8 +214,7 @@ func decode(buf, data []byte, limit int64, firstOnly bool) ([]byte, error) {
 
 // isTrailer recognises a decoder's complaint that no further stream follows.
 func isTrailer(err error) bool {
-	return errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, lz4.ErrInvalidFrame) ||
-		errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
+	return errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, lz4.ErrInvalidFrame)
 }
 
 const legacyLZ4 = "\x02\x21\x4c\x18"
