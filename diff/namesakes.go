@@ -102,7 +102,14 @@ func kinships(kind corpus.Kind, old, now []Variant) []kinship {
 		}
 		return k.likeness
 	}
-	slices.SortStableFunc(found, func(a, b kinship) int { return score(b) - score(a) })
+	// The native and the compat copy of a struct have the same names, and only their types tell them apart.
+	types := func(k kinship) int { return likeness(fieldTypes(old[k.old].Type), fieldTypes(now[k.now].Type)) }
+	slices.SortStableFunc(found, func(a, b kinship) int {
+		if score(a) != score(b) {
+			return score(b) - score(a)
+		}
+		return types(b) - types(a)
+	})
 	return found
 }
 
@@ -139,6 +146,19 @@ func partNames(t *btfscan.Type) []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// fieldTypes lists, sorted, the types of a struct's or a union's fields.
+func fieldTypes(t *btfscan.Type) []string {
+	if t == nil {
+		return nil
+	}
+	var types []string
+	for _, f := range t.Fields() {
+		types = append(types, f.Type.String())
+	}
+	slices.Sort(types)
+	return types
 }
 
 // likeness is the percentage of the names in two sorted lists that both have.

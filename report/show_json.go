@@ -8,11 +8,11 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
 // symbolJSON opens each entry of "symbols".
@@ -100,7 +100,7 @@ type jsonStream struct {
 }
 
 func newJSONStream(w io.Writer, kernels []*corpus.Kernel) *jsonStream {
-	s := &jsonStream{w: termtext.Inert(w)}
+	s := &jsonStream{w: w}
 	s.encoder = json.NewEncoder(&s.scratch)
 	s.encoder.SetEscapeHTML(false)
 	s.write("{", s.members(struct {
@@ -110,14 +110,15 @@ func newJSONStream(w io.Writer, kernels []*corpus.Kernel) *jsonStream {
 	return s
 }
 
-// members encodes a struct, and returns what is between the braces.
+// members encodes a struct, and returns what is between the braces. Every name passes
+// through here, once, so this is where "##", which starts a CI service's commands, is escaped.
 func (s *jsonStream) members(object any) string {
 	s.scratch.Reset()
 	if err := s.encoder.Encode(object); err != nil {
 		s.err = cmp.Or(s.err, err)
 		return ""
 	}
-	return string(s.scratch.Bytes()[1 : s.scratch.Len()-len("}\n")])
+	return strings.ReplaceAll(string(s.scratch.Bytes()[1:s.scratch.Len()-len("}\n")]), "##", `\u0023\u0023`)
 }
 
 func (s *jsonStream) write(pieces ...string) {

@@ -88,6 +88,7 @@ func cellOf(h *diff.History, s *diff.State) overviewCell {
 			texts = append(texts, text)
 		}
 	}
+	slices.Sort(texts)
 	text := cmp.Or(strings.Join(texts, "+"), "yes")
 	if a := s.Attachability(); h.Target.Kind == corpus.Func && h.Target.Path == "" && diff.NoSymbol <= a && a <= diff.Untraceable {
 		text += unhookable
@@ -194,7 +195,7 @@ func (o *overview) changes(h *diff.History) []overviewChange {
 		lines[i] = overviewChange{p.Label, o.where(p.steps), p.Text}
 	}
 	for _, family := range h.Families[min(1, len(h.Families)):] {
-		lines = append(lines, overviewChange{"namesake", "on " + o.labels.Of(family.Kernels...), "an unrelated one is in " + someOfMany(family.Modules)})
+		lines = append(lines, overviewChange{"namesake", "on " + o.labels.Of(family.Kernels...), "another of this name is in " + someOfMany(family.Modules)})
 	}
 	return lines
 }
