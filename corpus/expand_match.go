@@ -3,8 +3,6 @@ package corpus
 import (
 	"slices"
 	"strings"
-
-	globs "github.com/depcheck/depcheck/internal/support/glob"
 )
 
 // catalogue finds the symbols of a set by name.
@@ -24,26 +22,27 @@ func (c *catalogue) all() (_ []Symbol, err error) {
 // match lists the symbols that a query's name and kinds stand for. Without a kind, a plain
 // name means a variable only if it means nothing else: many a static variable is named after its type.
 func (c *catalogue) match(q categorised) ([]Symbol, error) {
-	found, err := c.named(globs.Pattern(q.Name), q.Kinds)
+	found, err := c.named(glob(q.Name), q.Kinds)
 	switch {
 	case err != nil:
 		return nil, err
 	case q.IsGlob():
-		return c.withoutCoveredEnumerators(found, globs.Pattern(q.Name))
+		return c.withoutCoveredEnumerators(found, glob(q.Name))
 	case len(found) == 0 && q.Kinds == UserKinds:
-		return c.named(globs.Pattern(q.Name), KindsOf(Var))
+		return c.named(glob(q.Name), KindsOf(Var))
 	case q.category != "":
-		return c.inCategory(found, globs.Pattern(q.category))
+		return c.inCategory(found, glob(q.category))
 	}
 	return found, nil
 }
 
-func (c *catalogue) named(pattern globs.Pattern, kinds Kinds) ([]Symbol, error) {
+func (c *catalogue) named(pattern glob, kinds Kinds) ([]Symbol, error) {
 	if kinds.Has(Var) {
 		kinds |= KindsOf(Ksym)
 	}
 	found, err := c.search(pattern, kinds)
-	if err != nil || !kinds.Has(Var) && !(kinds.Has(Func) && slices.ContainsFunc(c.Kernels, (*Kernel).typesDataAsText)) {
+	mixed := kinds.Has(Var) || kinds.Has(Func) && slices.ContainsFunc(c.Kernels, (*Kernel).typesDataAsText)
+	if err != nil || !mixed {
 		return found, err
 	}
 	// An entry of kallsyms is a function or a variable; only the answer tells which.
@@ -56,15 +55,15 @@ func (c *catalogue) named(pattern globs.Pattern, kinds Kinds) ([]Symbol, error) 
 }
 
 // search asks the kernels where their index of names helps, and else goes through the list of all.
-func (c *catalogue) search(pattern globs.Pattern, kinds Kinds) ([]Symbol, error) {
-	if pattern == "*" || pattern.Prefix() != "" {
+func (c *catalogue) search(pattern glob, kinds Kinds) ([]Symbol, error) {
+	if pattern == "*" || pattern.prefix() != "" {
 		return c.Symbols(string(pattern), kinds)
 	}
 	all, err := c.all()
-	part := globs.Pattern(strings.TrimLeft(string(pattern), "*?")).Prefix() // in every match
+	part := pattern.core() // in every match
 	var found []Symbol
 	for _, sym := range all {
-		if kinds.Has(sym.Kind) && strings.Contains(sym.Name, part) && pattern.Match(sym.Name) {
+		if kinds.Has(sym.Kind) && strings.Contains(sym.Name, part) && pattern.match(sym.Name) {
 			found = append(found, sym)
 		}
 	}
@@ -83,21 +82,21 @@ func (s *Set) answering(symbols []Symbol, status Status) ([]Symbol, error) {
 }
 
 // withoutCoveredEnumerators drops each enumerator whose enum always has a name that matches too.
-func (s *Set) withoutCoveredEnumerators(symbols []Symbol, pattern globs.Pattern) ([]Symbol, error) {
+func (s *Set) withoutCoveredEnumerators(symbols []Symbol, pattern glob) ([]Symbol, error) {
 	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
 		if sym.Kind != Enumerator {
 			return true, nil
 		}
 		defs, err := k.Lookup(sym)
-		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Type.Name == "" || !pattern.Match(d.Type.Name) }), err
+		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Type.Name == "" || !pattern.match(d.Type.Name) }), err
 	})
 }
 
 // inCategory keeps the tracepoints that some kernel has, or may have, in a category.
-func (s *Set) inCategory(symbols []Symbol, category globs.Pattern) ([]Symbol, error) {
+func (s *Set) inCategory(symbols []Symbol, category glob) ([]Symbol, error) {
 	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
 		defs, err := k.Lookup(sym)
-		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Text == "" || category.Match(d.Text) }), err
+		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Text == "" || category.match(d.Text) }), err
 	})
 }
 

@@ -3,8 +3,6 @@ package corpus
 import (
 	"fmt"
 	"strings"
-
-	globs "github.com/depcheck/depcheck/internal/support/glob"
 )
 
 // Query is a symbol as a user writes it.
@@ -38,7 +36,7 @@ func ParseQuery(text string) (Query, error) {
 	levels := strings.Split(strings.ReplaceAll(rest, "->", "."), ".")
 	for i := range levels {
 		levels[i] = strings.TrimSpace(levels[i])
-		if levels[i] == "" || strings.ContainsAny(levels[i], " :") || !globs.Pattern(levels[i]).Valid() {
+		if levels[i] == "" || strings.ContainsAny(levels[i], " :") || !glob(levels[i]).valid() {
 			return q, fmt.Errorf("symbol %q: write a name or a glob, such as task_struct, task_struct.pid or 'func:vfs_*'", text)
 		}
 	}
@@ -60,7 +58,7 @@ func kindsNamed(word string) Kinds {
 }
 
 // IsGlob reports whether the name may match more than itself.
-func (q Query) IsGlob() bool { return !globs.Pattern(q.Name).Literal() }
+func (q Query) IsGlob() bool { return !glob(q.Name).literal() }
 
 // onlyKind returns the kind that was given, if one was.
 func (q Query) onlyKind() (Kind, bool) {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	globs "github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -33,7 +32,7 @@ func (r *Resolver) Suggest(text string) []string {
 
 func (r *Resolver) nearest(q categorised, c *catalogue) []string {
 	for _, kinds := range []Kinds{q.Kinds, UserKinds, KindsOf(Var)} {
-		found, _ := c.named(globs.Pattern(q.Name), kinds) // an error finds nothing
+		found, _ := c.named(glob(q.Name), kinds) // an error finds nothing
 		switch {
 		case len(found) == 0:
 		case q.category != "" && kinds == q.Kinds:

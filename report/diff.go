@@ -33,6 +33,9 @@ func Diff(w io.Writer, c *diff.Comparison, opts Options) error {
 	} else {
 		v.chosen()
 	}
+	if c.Usage != nil {
+		v.paragraph(filesRead(c.Usage))
+	}
 	return v.err
 }
 

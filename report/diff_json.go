@@ -28,12 +28,20 @@ type diffHeadJSON struct {
 	Counts  []countJSON `json:"counts"`
 	Unknown []gapJSON   `json:"unknown"`
 	Uses    []diff.Use  `json:"uses,omitzero"`
+	Files   *filesJSON  `json:"files,omitempty"`
+}
+
+type filesJSON struct {
+	Read       int `json:"read"`
+	Other      int `json:"other"`
+	Unreadable int `json:"unreadable"`
 }
 
 func newDiffHeadJSON(c *diff.Comparison) diffHeadJSON {
-	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, []gapJSON{}, nil}
+	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, []gapJSON{}, nil, nil}
 	if c.Usage != nil {
 		head.Uses = append([]diff.Use{}, c.Usage.Uses...)
+		head.Files = &filesJSON{c.Usage.Read, c.Usage.Other, c.Usage.Unreadable}
 	}
 	for kind, counts := range newTally(c.Results).changes {
 		for impact, n := range slices.Backward(counts[:]) {

@@ -175,13 +175,13 @@ func TestShowManyKernels(t *testing.T) {
 }
 
 func TestShowKeepsNamesText(t *testing.T) {
-	const name = "a\x1b[2J\n```\n# <b>|[x](y)\u202e"
+	const name = "a\x1b[2J\n```\n# <b>|[x](y)\u202e ##[error]"
 	set := fleetOf(t, []string{"6.1.0-amd64", "6.2.0-amd64"}, func(i int) []btf.Type {
 		return []btf.Type{&btf.Struct{Name: "odd" + name, Size: 4, Members: []btf.Member{{Name: name[i:], Type: &btf.Int{Name: name, Size: 4}}}}}
 	})
 	for _, format := range []Format{Text, Markdown} {
 		text := shown(t, set, Options{Format: format}, "odd*", "odd*.*")
-		if strings.ContainsAny(text, "\x1b\u202e") || strings.Contains(text, "\n# ") || strings.Contains(text, "\n```\n") {
+		if strings.ContainsAny(text, "\x1b\u202e") || strings.Contains(text, "##[") || strings.Contains(text, "\n# ") || strings.Contains(text, "\n```\n") {
 			t.Errorf("%s:\n%s", format, text)
 		}
 		for i, part := range strings.Split(text, "````") {
@@ -190,8 +190,8 @@ func TestShowKeepsNamesText(t *testing.T) {
 			}
 		}
 	}
-	if text := shown(t, set, Options{Format: JSON}, "odd*"); !json.Valid([]byte(text)) {
-		t.Errorf("no JSON:\n%s", text)
+	if text := shown(t, set, Options{Format: JSON}, "odd*"); !json.Valid([]byte(text)) || strings.Contains(text, "##[") {
+		t.Errorf("no JSON, or a command in it:\n%s", text)
 	}
 }
 

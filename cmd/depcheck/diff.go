@@ -110,6 +110,9 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	case len(c.Unknown) > 0:
 		a.notef("depcheck: saw no change, but some symbols are unknown and were not compared")
 		return errFound
+	case c.Usage != nil && c.Usage.Unreadable > 0:
+		a.notef("depcheck: saw no change, but some source files could not be read")
+		return errFound
 	}
 	return nil
 }

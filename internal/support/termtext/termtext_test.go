@@ -18,6 +18,7 @@ func TestEscapes(t *testing.T) {
 		{Count(1, "kernel") + Count(1004005, " kernel"), "1 kernel1,004,005  kernels"},
 		{Red.Paint(false, "x") + Red.Paint(true, "x"), "x\x1b[31mx\x1b[0m"},
 		{strings.Join(Wrap("aa bb → unbreakable c", 7), "/"), "aa bb →/unbreakable/c"},
+		{strings.Join(Wrap("内核 内核 a", 7), "/"), "内核/内核 a"},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %q, want %q", c.got, c.want)
@@ -63,5 +64,12 @@ func TestLabels(t *testing.T) {
 		if got := labels.Of(kernels...); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAnUnknownVersionIsInNoRange(t *testing.T) {
+	all := []*corpus.Kernel{{ID: "a", Version: corpus.Version{Major: 6, Minor: 1}}, {ID: "b", Version: corpus.Version{Major: 7, Minor: 3}}, {ID: "btf"}, {ID: "mine"}}
+	if got, want := NewLabels(all).Of(all...), "6.1 to 7.3, btf, mine"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
