@@ -134,6 +134,6 @@ func BenchmarkScan(b *testing.B) {
 	s := scanner{Query: named("scope")}
 	b.SetBytes(int64(len(src)))
 	for b.Loop() {
-		s.uses(src, C)
+		_, _ = s.uses(src, C)
 	}
 }
