@@ -177,9 +177,9 @@ func (s *Set) InModulesAlone(sym Symbol) (bool, error) {
 	if known, ok := s.moduleOnly.Load(sym); ok {
 		return known.(bool), nil
 	}
-	found, err := s.anyInModulesAlone(sym)
+	found, err := s.anyInModulesAlone(sym, func(k *Kernel) ([]*Definition, error) { return k.Lookup(sym) })
 	if err == nil && !found && (sym.Kind == Func || sym.Kind == Var) {
-		found, err = s.anyInModulesAlone(Symbol{Ksym, sym.Name})
+		found, err = s.anyInModulesAlone(Symbol{Ksym, sym.Name}, func(k *Kernel) ([]*Definition, error) { return k.kallsyms(sym, false) })
 	}
 	if err == nil {
 		s.moduleOnly.Store(sym, found)
@@ -187,12 +187,12 @@ func (s *Set) InModulesAlone(sym Symbol) (bool, error) {
 	return found, err
 }
 
-func (s *Set) anyInModulesAlone(sym Symbol) (bool, error) {
+func (s *Set) anyInModulesAlone(sym Symbol, lookup func(*Kernel) ([]*Definition, error)) (bool, error) {
 	for _, k := range s.Kernels {
 		if k.Modules().Count == 0 {
 			continue
 		}
-		if defs, err := k.Lookup(sym); err != nil || len(defs) > 0 && !defs[0].InVmlinux() {
+		if defs, err := lookup(k); err != nil || len(defs) > 0 && !defs[0].InVmlinux() {
 			return true, err
 		}
 	}

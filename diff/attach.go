@@ -93,6 +93,9 @@ func (s *State) Attachment() string {
 
 // attachChanges says how attaching to a function that both kernels have changed.
 func attachChanges(old, now *State) []Change {
+	if min(old.Kernel.Modules().Symbols, now.Kernel.Modules().Symbols) != corpus.Complete {
+		old, now = old.seenBy(now), now.seenBy(old)
+	}
 	a, b := old.Attachability(), now.Attachability()
 	if a == SymbolsUnknown || b == SymbolsUnknown {
 		return nil
@@ -114,6 +117,23 @@ func attachChanges(old, now *State) []Change {
 		changes = appendToggle(changes, len(old.Variants) > 0, len(now.Variants) > 0, "has a prototype", "has no prototype, which fentry needs")
 	}
 	return changes
+}
+
+// seenBy leaves out the symbols of modules that another kernel may have without our knowing,
+// unless they are all that the function has.
+func (s *State) seenBy(other *State) *State {
+	unseen := func(sym *corpus.Definition) bool {
+		return !sym.InVmlinux() && !slices.ContainsFunc(other.Symbols, func(o *corpus.Definition) bool { return countShared(sym.Modules, o.Modules) > 0 })
+	}
+	if !slices.ContainsFunc(s.Symbols, unseen) {
+		return s
+	}
+	seen := *s
+	seen.Symbols = slices.DeleteFunc(slices.Clone(s.Symbols), unseen)
+	if len(seen.Symbols) == 0 && (len(s.Variants) == 0 || !s.Variants[0].InVmlinux()) {
+		return s
+	}
+	return &seen
 }
 
 // typeExpected reports whether the kernel's BTF would have the function's prototype, if anything had.
