@@ -63,7 +63,7 @@ func (s Site) Write(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer b.dir.Close()
-	if err := b.writeOthers(); err != nil {
+	if err := b.writeOthers(ctx); err != nil {
 		return err
 	}
 	if err := b.writeSymbols(ctx); err != nil {

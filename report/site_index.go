@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -44,20 +46,21 @@ func (b *siteBuild) writePageIndexes() error {
 }
 
 // writeOthers lists the symbols that have no page, so that the search can tell them from a slip.
-func (b *siteBuild) writeOthers() error {
-	symbols, err := b.Set.Symbols("*", corpus.UserKinds)
-	if err != nil {
-		return err
-	}
-	packed, last := map[string][]byte{}, map[string]string{}
-	for _, sym := range symbols {
-		if kind := sym.Kind.String(); b.files[sym] == "" && !strings.Contains(sym.Name, "|") {
-			packed[kind], last[kind] = appendPacked(packed[kind], last[kind], sym.Name), sym.Name
-		}
-	}
+func (b *siteBuild) writeOthers(ctx context.Context) error {
 	others := map[string]string{}
-	for kind, names := range packed {
-		others[kind] = string(names)
+	for kind := corpus.Struct; corpus.UserKinds>>kind != 0; kind++ { // one at a time, as all make a million
+		symbols, err := b.Set.Symbols("*", corpus.KindsOf(kind)&corpus.UserKinds)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		var packed []byte
+		last := ""
+		for _, sym := range symbols {
+			if b.files[sym] == "" && !strings.Contains(sym.Name, "|") {
+				packed, last = appendPacked(packed, last, sym.Name), sym.Name
+			}
+		}
+		others[kind.String()] += string(packed)
 	}
 	return b.writeIndex("others.js", map[string]map[string]string{"others": others})
 }

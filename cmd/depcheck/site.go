@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,8 @@ func (a *app) site(ctx context.Context, texts []string) error {
 	if a.output == "" || a.output == "-" {
 		return errors.New("site needs a directory to write into; add -o DIR")
 	}
+	// A site reads most of a corpus, whose text is cheap to collect around. The default would double the memory.
+	defer debug.SetGCPercent(debug.SetGCPercent(20))
 	set, err := a.openKernels(ctx)
 	if err != nil {
 		return err
