@@ -8,11 +8,11 @@ import (
 
 // analyzers is the one list of what the gate looks for in an eBPF object. They
 // run in this order, which is also that of equally bad findings on one line.
-var analyzers = []*analyzer{
+var analyzers = append([]*analyzer{
 	programTypes, mapTypes, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
 	relocations, helperCalls, instructions, kconfigs, kernelSymbols,
-	contextAccesses, fieldReads, arguments, records, limits,
-}
+	contextAccesses,
+}, readAnalyzers...)
 
 // analyzer makes one decision, and is one file: analyze_*.go. It sets the stages that it needs.
 type analyzer struct {
