@@ -114,7 +114,7 @@ func attachChanges(old, now *State) []Change {
 		changes = appendToggle(changes, !old.RefusesKprobes(), !now.RefusesKprobes(), "takes kprobes", "refuses kprobes")
 	}
 	if old.typeExpected() && now.typeExpected() {
-		changes = appendToggle(changes, len(old.Variants) > 0, len(now.Variants) > 0, "has a prototype", "has no prototype, which fentry needs")
+		changes = appendToggle(changes, old.prototyped(), now.prototyped(), "has a prototype", "has no prototype, which fentry needs")
 	}
 	return changes
 }
@@ -134,6 +134,11 @@ func (s *State) seenBy(other *State) *State {
 		return s
 	}
 	return &seen
+}
+
+// prototyped reports whether BTF has the function's prototype. A module's namesake is none for a function of vmlinux.
+func (s *State) prototyped() bool {
+	return len(s.Variants) > 0 && (s.Variants[0].InVmlinux() || !s.Symbols[0].InVmlinux())
 }
 
 // typeExpected reports whether the kernel's BTF would have the function's prototype, if anything had.
