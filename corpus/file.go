@@ -131,17 +131,19 @@ func (f *file) recordAt(b *store.Block, i int) (*record, error) {
 	return known.Load(), nil
 }
 
-// maxParts bounds the built types that a file keeps, to about 100 MB.
-const maxParts = 1 << 20
+// maxParts bounds the built types that a file keeps, to about 25 MB.
+const maxParts = 1 << 18
 
-// trim lets go of all records once their types pass the bound. They are read again as needed.
+// trim lets go of all records and bodies once their types pass the bound. They are read again as needed.
 func (f *file) trim() {
 	if f.parts.Load() < maxParts || f.parts.Swap(0) < maxParts {
 		return
 	}
 	for i := range f.records {
 		f.records[i].Store(nil)
+		f.Blocks[i].Forget()
 	}
+	f.leaves.Forget()
 	for i := range f.recent {
 		f.recent[i].Store(nil)
 	}

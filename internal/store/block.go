@@ -3,6 +3,7 @@ package store
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Block is a run of records in two frames: their keys, which are enough to
@@ -19,9 +20,8 @@ type Block struct {
 	names    string // all the names, end to end
 	table    []Key
 
-	bodyOnce sync.Once
-	bodyErr  error
-	text     string
+	bodyMu sync.Mutex // held while the bodies are read
+	text   atomic.Pointer[string]
 }
 
 // Key says what a record holds, as sets of kinds.
@@ -97,12 +97,24 @@ func (b *Block) Name(i int) string {
 
 // Body returns the stored form of a record.
 func (b *Block) Body(i int) (string, error) {
-	b.bodyOnce.Do(func() { b.text, b.bodyErr = b.file.read(b.bodyAt) })
-	if b.bodyErr != nil {
-		return "", b.bodyErr
+	text := b.text.Load()
+	if text == nil {
+		b.bodyMu.Lock()
+		defer b.bodyMu.Unlock()
+		if text = b.text.Load(); text == nil {
+			read, err := b.file.read(b.bodyAt)
+			if err != nil {
+				return "", err
+			}
+			text = &read
+			b.text.Store(text)
+		}
 	}
 	if i == 0 {
-		return b.text[:b.table[0].bodyEnd], nil
+		return (*text)[:b.table[0].bodyEnd], nil
 	}
-	return b.text[b.table[i-1].bodyEnd:b.table[i].bodyEnd], nil
+	return (*text)[b.table[i-1].bodyEnd:b.table[i].bodyEnd], nil
 }
+
+// Forget lets go of the bodies, which are read again as needed.
+func (b *Block) Forget() { b.text.Store(nil) }

@@ -13,6 +13,13 @@ import (
 // "int" and "const struct device *". An entry may be overwritten at any time.
 type Leaves [1 << 14]atomic.Pointer[leaf]
 
+// Forget empties the cache, whose names keep their blocks in memory.
+func (l *Leaves) Forget() {
+	for i := range l {
+		l[i].Store(nil)
+	}
+}
+
 type leaf struct {
 	shape string
 	typ   *btfscan.Type
