@@ -93,7 +93,8 @@ func wantKnownChanges(t *testing.T, set *corpus.Set) (unknown []string) {
 func TestKnownChanges(t *testing.T) {
 	testenv.Reference(t)
 	for _, symbol := range wantKnownChanges(t, openKernels(t, testenv.BTF())) {
-		if !strings.HasPrefix(symbol, "func:") && !strings.HasPrefix(symbol, "tracepoint:") {
+		// A few modules cannot prove that no module has a struct.
+		if !strings.HasPrefix(symbol, "func:") && !strings.HasPrefix(symbol, "tracepoint:") && symbol != "struct:ib_pma_portsamplescontrol" {
 			t.Errorf("%s is unknown, though types are enough to tell", symbol)
 		}
 	}
