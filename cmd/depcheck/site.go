@@ -43,7 +43,7 @@ func (a *app) site(ctx context.Context, texts []string) error {
 		return errors.New("site needs a directory to write into; add -o DIR")
 	}
 	// A site reads most of a corpus, whose text is cheap to collect around. The default would double the memory.
-	defer debug.SetGCPercent(debug.SetGCPercent(20))
+	defer debug.SetGCPercent(debug.SetGCPercent(10))
 	set, err := a.openKernels(ctx)
 	if err != nil {
 		return err
