@@ -24,8 +24,8 @@ type diffPage struct {
 	Sourced bool
 	// FilesRead then counts its files.
 	FilesRead string
-	Filter  htmlFilter
-	Asked   htmlAsked
+	Filter    htmlFilter
+	Asked     htmlAsked
 	// Columns are those of Counts.
 	Columns []diff.Impact
 	Counts  []diffCountRow

@@ -21,7 +21,7 @@ import (
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 )
 
-// Broken, in the address of a file, lets it fail to load.
+// Broken is a part of an address that lets its file fail to load.
 const Broken = "/broken/"
 
 // Tab is one tab of Chromium, for one test.
@@ -75,6 +75,7 @@ func Start(t *testing.T, roots ...string) Tab {
 	ctx, stopAllocator := chromedp.NewExecAllocator(ctx, options...)
 	tab, stopTab := chromedp.NewContext(ctx, chromedp.WithListener(listen))
 	t.Cleanup(func() {
+		_ = chromedp.Cancel(tab) // a Chromium that is killed instead leaves a temporary directory
 		stopTab()
 		stopAllocator()
 		stop()
@@ -171,4 +172,3 @@ func (b Tab) Sees(selector string, texts ...string) {
 	b.Expect(fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent.trim()).join("|")`,
 		selector), strings.Join(texts, "|"))
 }
-
