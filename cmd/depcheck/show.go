@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,9 @@ func (a *app) show(ctx context.Context, texts []string, opts report.Options) err
 	q, err := a.resolve(ctx, set, texts)
 	if err != nil {
 		return err
+	}
+	if len(q.targets) > 1000 { // histories are garbage once written, so collect it early
+		defer debug.SetGCPercent(debug.SetGCPercent(30))
 	}
 	opts.Asked = q.asked
 	axes, found := diff.NewAxes(set), false
