@@ -62,6 +62,11 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 		return nil, err
 	}
 	policy.Partial = work.partial || len(job.Kernels) > 0 && len(s.Kernels) > 0
+	user, err := newUserSpace(job.Options, s, work.named)
+	if err != nil {
+		return nil, err
+	}
+	user.ownKernels = len(job.Kernels) > 0
 	whole := !work.named && len(job.Kernels) == 0 && job.Corpus.Corpus == ""
 	if job.Corpus.Corpus = cmp.Or(job.Corpus.Corpus, s.Corpus); len(job.Kernels) == 0 {
 		job.Kernels = s.Kernels
@@ -73,7 +78,7 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 	var found *Report
 	var layouts []*Layout
 	if err = checkIgnoredKernels(ctx, s, set.Kernels, job.Corpus); err == nil {
-		found, layouts, err = work.check(ctx, set, s.Sets)
+		found, layouts, err = work.check(ctx, set, user)
 	}
 	if err == nil && job.WriteBaseline != "" {
 		policy.Baseline, err = writeBaseline(ctx, job.WriteBaseline, policy.Judge(set.Kernels, found.Results), whole)

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 // work is what one run is to check.
 type work struct {
 	objects      []*Object
-	options      Options
 	requirements []Requirement
 	mirrors      []Mirror
 	// named says that the job chose these, and partial that it set aside what the settings list.
@@ -64,7 +64,10 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 	for i := range w.mirrors {
 		w.mirrors[i].Compiler = slices.Concat(compiler, w.mirrors[i].Compiler, job.CFlags)
 	}
-	return w, w.setOptions(job.Options, s)
+	if opts := job.Options; len(w.objects) == 0 && (opts.Arch+opts.Loader != "" || len(opts.Set)+len(opts.Attach) > 0) {
+		return nil, errors.New("an architecture, a loader, .rodata values and targets are for eBPF objects, and none was given")
+	}
+	return w, nil
 }
 
 func (w *work) addListed(s *settings.Settings) error {
@@ -137,15 +140,17 @@ func (w *work) files() []string {
 	return files
 }
 
-func (w *work) check(ctx context.Context, set *corpus.Set, sets corpus.NamedSets) (all *Report, layouts []*Layout, err error) {
+func (w *work) check(ctx context.Context, set *corpus.Set, u *userSpace) (all *Report, layouts []*Layout, err error) {
 	all = &Report{}
 	if len(w.objects) > 0 {
-		if all, err = Objects(ctx, w.objects, set, w.options); err != nil {
+		if all, err = u.check(ctx, w.objects, set); err != nil {
 			return nil, nil, err
 		}
 		addUnchecked(all, w.objects, set)
+	} else if err := u.checkNames(nil); err != nil {
+		return nil, nil, err
 	}
-	required, err := checkRequirements(ctx, w.requirements, set, sets)
+	required, err := checkRequirements(ctx, w.requirements, set, u.Sets)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -39,6 +39,7 @@ var mirrorRules = [...]struct {
 
 func listMirrorRules() []Rule {
 	rules := []Rule{
+		settingRule,
 		{ruleMirrorMissing, Fail, "the kernel lacks the struct that a mirror copies"},
 		{ruleMirrorUnknown, Unknown, "a mirror could not be compared with the kernel's struct"},
 		{ruleMirrorAmbiguous, Warn, "a mirror fits only some of the kernel's structs of that name"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -14,61 +13,6 @@ import (
 	"github.com/depcheck/depcheck/internal/support/parallel"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
-
-// Objects judges every program of the objects on every kernel of the set that
-// its object is built for. It is an error if that leaves nothing to judge, or
-// if the options name a variable or a program that no object has.
-func Objects(ctx context.Context, objects []*Object, kernels *corpus.Set, opts Options) (*Report, error) {
-	if opts.Arch != "" {
-		given := opts.Arch
-		if opts.Arch = corpus.CanonicalArch(given); opts.Arch == "" {
-			return nil, fmt.Errorf("no architecture %q: use a name such as x86_64, arm64 or s390x", given)
-		}
-	}
-	plans, err := planAll(ctx, objects, opts)
-	if err != nil {
-		return nil, err
-	}
-	report := &Report{}
-	if report.Results, err = judgeAll(ctx, plans, kernels, analyzers); err != nil {
-		return nil, err
-	}
-	for _, p := range plans {
-		report.LeftOut = append(report.LeftOut, p.leftOut(kernels.Kernels)...)
-		report.Notes = append(report.Notes, p.notes(kernels.Kernels)...)
-	}
-	if len(report.Results) == 0 {
-		return nil, nothingToCheck(report)
-	}
-	report.Notes = append(report.Notes, kernelNotes(plans, report.Results, kernels.Kernels)...)
-	return report, nil
-}
-
-func planAll(ctx context.Context, objects []*Object, opts Options) ([]*plan, error) {
-	var names []string
-	for _, o := range objects {
-		if o.file == nil {
-			return nil, fmt.Errorf("%s: the object does not come from ReadObjects", o)
-		}
-		for _, p := range o.Programs {
-			names = append(names, p.Name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(opts.Attach)) {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("attach %s: no object has such a program%s", name, offer(name, names))
-		}
-	}
-	plans := make([]*plan, len(objects))
-	err := parallel.Each(ctx, len(objects), func(i int) error {
-		plans[i] = newPlan(objects[i], opts)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return plans, applySettings(plans, opts.Set)
-}
 
 // offer suggests the name that was probably meant, as the end of a sentence.
 func offer(name string, known []string) string {

@@ -38,7 +38,7 @@ const (
 	Replaced
 	// Known findings are in the baseline.
 	Known
-	// Optional findings are in a program that does not load with its object.
+	// Optional findings are in a program or a map that its object can do without.
 	// They count as [Warn] at most.
 	Optional
 )
@@ -52,8 +52,13 @@ func (e Excuse) String() string {
 type Judged struct {
 	Finding
 	Excuse Excuse
-	// Reason is the reason of the ignore, or the name of the group.
+	// Reason is the reason of the ignore, the optional feature, or the name of the group.
+	// A finding without an excuse has one if no alternative of its group works.
 	Reason string
+	// Farther says of such a finding that another alternative comes nearer to working.
+	Farther bool
+	// WholeObject says that the group chooses between objects.
+	WholeObject bool
 }
 
 // Counts is the verdict that the finding counts as.
@@ -86,7 +91,9 @@ type Ruling struct {
 func (r *Ruling) ForObject() Verdict {
 	worst := OK
 	for _, f := range r.Findings {
-		if f.Excuse != Ignored && f.Excuse != Replaced {
+		if f.Feature != "" && f.Excuse != Ignored && f.Excuse != Replaced {
+			worst = max(worst, Warn)
+		} else if f.Excuse != Ignored && f.Excuse != Replaced {
 			worst = max(worst, f.Verdict)
 		}
 	}
@@ -146,22 +153,26 @@ func (o *Outcome) Passed() bool { return o.Verdict < o.FailOn }
 // first, then groups, then the baseline. It does not change the results.
 func (p *Policy) Judge(kernels []*corpus.Kernel, results []Result) *Outcome {
 	o := &Outcome{Kernels: kernels, Rulings: rulingsOf(results), FailOn: cmp.Or(p.FailOn, Unknown)}
+	var deadEnds []deadEnd
 	if len(p.Ignores)+len(p.Groups) > 0 {
 		index := newSubjectIndex(p.Dir, o.Rulings)
 		for i := range p.Ignores {
 			o.note(p.applyIgnore(&p.Ignores[i], index))
 		}
-		o.settle()
-		p.applyGroups(o, index)
+		deadEnds = p.applyGroups(o, index)
 	}
 	if p.Baseline != nil {
 		o.note(p.Baseline.apply(o))
 	}
 	for i := range o.Rulings {
-		if r := &o.Rulings[i]; r.Optional {
-			r.excuse(Optional, "", func(f Finding) bool { return f.Verdict > Warn })
+		r := &o.Rulings[i]
+		for j := range r.Findings {
+			if f := &r.Findings[j]; f.Excuse == NoExcuse && (f.Feature != "" || r.Optional && f.Verdict > Warn) {
+				f.Excuse, f.Reason = Optional, f.Feature
+			}
 		}
 	}
+	markDeadEnds(deadEnds)
 	o.settle()
 	return o
 }

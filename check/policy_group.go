@@ -10,38 +10,96 @@ import (
 )
 
 // applyGroups excuses a ruling if every group that it belongs to can do without it.
+// Groups of programs come first, so that an object is as good as its own fallbacks make it.
 //
 // On each kernel, an alternative is as good as its worst member, and the best
 // one stands in for those that are worse. It does not stand in for a misread
 // in an alternative that may load, since no loader can see that and fall back.
-func (p *Policy) applyGroups(o *Outcome, x *subjectIndex) {
+func (p *Policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
 	type vote struct {
 		group  string
 		needed bool
 		// mayLoad says that the ruling's alternative is not sure to fail.
 		mayLoad bool
 	}
-	votes := map[*Ruling]vote{}
+	var choices []choice
 	for _, g := range p.Groups {
-		for _, alternatives := range p.resolve(g, o, x) {
+		choices = append(choices, p.resolve(g, o, x)...)
+	}
+	for _, ofObjects := range []bool{false, true} {
+		votes := map[*Ruling]vote{}
+		for _, c := range choices {
 			for _, k := range o.Kernels {
+				if c.ofObjects != ofObjects {
+					break
+				}
 				best := Fail
-				for _, a := range alternatives {
+				for _, a := range c.alternatives {
 					best = min(best, a.verdictOn(k))
 				}
-				for _, a := range alternatives {
+				if best == Fail {
+					deadEnds = append(deadEnds, deadEnd{c, k})
+				}
+				for _, a := range c.alternatives {
 					own := a.verdictOn(k)
 					for _, r := range a.rulings[k] {
 						v := votes[r]
-						votes[r] = vote{g.Name, v.needed || own == best, v.mayLoad || own < Fail || a.incomplete(k)}
+						votes[r] = vote{c.group, v.needed || own == best, v.mayLoad || own < Fail || a.incomplete(k)}
 					}
 				}
 			}
 		}
+		for r, v := range votes {
+			for i := range r.Findings {
+				if f := &r.Findings[i]; !v.needed && f.Excuse == NoExcuse && (f.Verdict != Misread || !v.mayLoad) {
+					f.Excuse, f.Reason, f.WholeObject = Replaced, v.group, ofObjects
+				}
+			}
+		}
 	}
-	for r, v := range votes {
-		if !v.needed {
-			r.excuse(Replaced, v.group, func(f Finding) bool { return f.Verdict != Misread || !v.mayLoad })
+	return deadEnds
+}
+
+// choice is a group, as found in one object or in the whole run.
+type choice struct {
+	group        string
+	alternatives []alternative
+	// ofObjects says that it names whole objects.
+	ofObjects bool
+}
+
+// deadEnd is a kernel on which no alternative works.
+type deadEnd struct {
+	choice
+	kernel *corpus.Kernel
+}
+
+// markDeadEnds lets the alternative with the fewest causes of failure speak for each dead end.
+func markDeadEnds(deadEnds []deadEnd) {
+	nearest := map[*Judged]bool{}
+	for _, d := range deadEnds {
+		var failures [][]*Judged
+		for _, a := range d.alternatives {
+			var own []*Judged
+			for _, r := range a.rulings[d.kernel] {
+				for i := range r.Findings {
+					if r.Findings[i].Counts() == Fail {
+						own = append(own, &r.Findings[i])
+					}
+				}
+			}
+			if len(own) > 0 {
+				failures = append(failures, own)
+			}
+		}
+		causes := func(own []*Judged) int { return len(groupBy(own, func(f *Judged) string { return f.Message })) }
+		slices.SortStableFunc(failures, func(a, b []*Judged) int { return causes(a) - causes(b) })
+		for i := 0; i < len(failures) && len(failures) > 1; i++ {
+			for _, f := range failures[i] {
+				if !nearest[f] {
+					nearest[f], f.Farther, f.Reason, f.WholeObject = i == 0, i > 0, d.group, d.ofObjects
+				}
+			}
 		}
 	}
 }
@@ -51,14 +109,16 @@ type alternative struct {
 	members int
 	found   map[*corpus.Kernel]int // how many of the members were checked on a kernel
 	rulings map[*corpus.Kernel][]*Ruling
+	// inObject has the rulings that are there as part of a whole object.
+	inObject map[*Ruling]bool
 }
 
 func newAlternative(members []member, object string) alternative {
-	a := alternative{len(members), map[*corpus.Kernel]int{}, map[*corpus.Kernel][]*Ruling{}}
+	a := alternative{len(members), map[*corpus.Kernel]int{}, map[*corpus.Kernel][]*Ruling{}, map[*Ruling]bool{}}
 	for _, m := range members {
 		checked := kernelSet{}
-		for _, r := range slices.Concat(m.whole, m.programs[object]) {
-			a.rulings[r.Kernel], checked[r.Kernel] = append(a.rulings[r.Kernel], r), true
+		for i, r := range slices.Concat(m.objects, m.others, m.programs[object]) {
+			a.rulings[r.Kernel], checked[r.Kernel], a.inObject[r] = append(a.rulings[r.Kernel], r), true, i < len(m.objects)
 		}
 		for k := range checked {
 			a.found[k]++
@@ -72,71 +132,78 @@ func (a alternative) incomplete(k *corpus.Kernel) bool { return a.found[k] < a.m
 // verdictOn is Fail for an alternative that was not checked in full, as that
 // proves nothing. One whose failure is ignored fails too: it still does not load.
 func (a alternative) verdictOn(k *corpus.Kernel) Verdict {
-	worst := OK
-	for _, r := range a.rulings[k] {
-		if worst = max(worst, r.Verdict); slices.ContainsFunc(r.Findings, func(f Judged) bool { return f.Verdict == Fail || f.Rule == notCheckedRule.ID }) {
-			return Fail
-		}
-	}
 	if a.incomplete(k) {
 		return Fail
+	}
+	worst := OK
+	for _, r := range a.rulings[k] {
+		for _, f := range r.Findings {
+			switch {
+			case a.inObject[r] && (f.Excuse == Replaced || r.Optional || f.Feature != ""): // the object loads without it
+			case f.Verdict == Fail || f.Rule == notCheckedRule.ID:
+				return Fail
+			case f.Excuse != Ignored:
+				worst = max(worst, f.Verdict)
+			}
+		}
 	}
 	return worst
 }
 
 // member holds the rulings that one name of a group stands for.
 type member struct {
-	// whole are those of requirements, mirrors, and objects that were named.
-	whole []*Ruling
+	// objects are those of objects that were named, and others those of requirements and mirrors.
+	objects, others []*Ruling
 	// programs are those of programs that were named, by object.
 	programs map[string][]*Ruling
 }
 
 // resolve finds a group's alternatives once for each object of which it names
 // programs, since a program stands in only for those of its own object.
-func (p *Policy) resolve(g settings.Group, o *Outcome, x *subjectIndex) [][]alternative {
+func (p *Policy) resolve(g settings.Group, o *Outcome, x *subjectIndex) []choice {
+	ofObjects := false
 	members, objects := make([][]member, len(g.Any)), map[string]bool{}
 	for i, names := range g.Any {
 		for _, name := range names {
-			m := findMember(x, x.objectPattern(g.Object), name)
-			if len(m.whole)+len(m.programs) == 0 && !p.Partial {
+			m := findMember(x, newObjectPattern(x.dir, g.Object), name)
+			if len(m.objects)+len(m.others)+len(m.programs) == 0 && !p.Partial {
 				o.note(fmt.Sprintf("%s: group %s names %s, which matches nothing that was checked", g.Place, g.Name, name))
 			}
 			for object := range m.programs {
 				objects[object] = true
 			}
-			members[i] = append(members[i], m)
+			members[i], ofObjects = append(members[i], m), ofObjects || len(m.objects) > 0
 		}
 	}
 	if len(objects) == 0 {
 		objects[""] = true
 	}
-	var each [][]alternative
+	var each []choice
 	for _, object := range slices.Sorted(maps.Keys(objects)) {
 		var alternatives []alternative
 		for _, together := range members {
 			alternatives = append(alternatives, newAlternative(together, object))
 		}
-		each = append(each, alternatives)
+		each = append(each, choice{g.Name, alternatives, ofObjects})
 	}
 	return each
 }
 
 func findMember(x *subjectIndex, within objectPattern, name string) member {
 	m := member{programs: map[string][]*Ruling{}}
-	object, matchProgram := x.objectPattern(name), programMatcher(name)
+	object, matchProgram := newObjectPattern(x.dir, name), programMatcher(name)
 	for _, s := range fewest(x.objects(within), x.byProgram.narrow(name)) {
 		switch {
-		case !within.match(s) || !matchProgram(s.program):
+		case !within.match(s.paths) || !matchProgram(s.program):
 		case s.isProgram():
 			m.programs[s.object] = append(m.programs[s.object], s.rulings...)
 		default:
-			m.whole = append(m.whole, s.rulings...)
+			m.others = append(m.others, s.rulings...)
 		}
 	}
 	for _, s := range fewest(x.objects(within), x.objects(object)) {
-		if within.match(s) && object.match(s) && !matchProgram(s.program) {
-			m.whole = append(m.whole, s.rulings...)
+		if within.match(s.paths) && object.match(s.paths) && !matchProgram(s.program) {
+			m.objects = append(m.objects, s.rulings...)
 		}
 	}
 	return m

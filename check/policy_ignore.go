@@ -20,10 +20,10 @@ func (p *Policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
 			ig.Place, ig.Expires.Format(time.DateOnly), ig.Reason)
 	}
 	used := false
-	object, matchProgram, matchKernel := x.objectPattern(ig.Object), programMatcher(ig.Program), kernelMatcher(ig.Kernels)
+	object, matchProgram, matchKernel := newObjectPattern(x.dir, ig.Object), programMatcher(ig.Program), kernelMatcher(ig.Kernels)
 	matches := func(f Finding) bool { return matchName(ig.Rule, string(f.Rule)) && matchName(ig.Symbol, f.Symbol) }
 	for _, s := range fewest(x.byProgram.narrow(ig.Program), x.objects(object), x.bySymbol.narrow(ig.Symbol), x.byRule.narrow(ig.Rule)) {
-		if !matchProgram(s.program) || !object.match(s) {
+		if !matchProgram(s.program) || !object.match(s.paths) {
 			continue
 		}
 		for _, r := range s.rulings {
@@ -66,7 +66,7 @@ func checkRule(pattern string) error {
 	return fmt.Errorf("no rule %q%s", pattern, cmp.Or(offer(pattern, ids), "; use one of "+strings.Join(ids, ", ")))
 }
 
-// checkIgnoredKernels refuses the dead terms that would widen an ignore: a "!=",
+// checkIgnoredKernels refuses the dead terms that would widen an ignore or a profile: a "!=",
 // and a word such as "amd46", which would not narrow "5.10,amd46". Any other
 // only leaves the ignore unused. A term may name a kernel that this run leaves out.
 func checkIgnoredKernels(ctx context.Context, s *settings.Settings, selected []*corpus.Kernel, opts corpus.Options) error {
@@ -81,7 +81,11 @@ func checkIgnoredKernels(ctx context.Context, s *settings.Settings, selected []*
 		return kernels
 	})
 	seen := map[string]bool{"": true}
-	for _, ig := range s.Ignores {
+	lists := slices.Clone(s.Ignores)
+	for _, p := range s.Profiles {
+		lists = append(lists, settings.Ignore{Kernels: p.Kernels, Place: p.Place})
+	}
+	for _, ig := range lists {
 		for term := range strings.SplitSeq(strings.Join(ig.Kernels, ","), ",") {
 			term = strings.TrimSpace(term)
 			if seen[term] || !strings.Contains(term, "!=") && (strings.ContainsAny(term, "<=>") || strings.ContainsAny(term[:1], "0123456789")) {

@@ -124,9 +124,9 @@ type objectPattern struct {
 	isPath bool
 }
 
-func (x *subjectIndex) objectPattern(text string) objectPattern {
+func newObjectPattern(dir, text string) objectPattern {
 	if filepath.IsAbs(text) {
-		return objectPattern{relativePath(x.dir, text), true}
+		return objectPattern{relativePath(dir, text), true}
 	}
 	if text = filepath.ToSlash(text); strings.Contains(text, "/") {
 		return objectPattern{path.Clean(text), true}
@@ -143,8 +143,8 @@ func (x *subjectIndex) objects(p objectPattern) prefixIndex {
 }
 
 // match is true for the empty pattern.
-func (p objectPattern) match(s *checkedSubject) bool {
-	return p.text == "" || slices.ContainsFunc(s.paths, func(name string) bool {
+func (p objectPattern) match(paths []string) bool {
+	return p.text == "" || slices.ContainsFunc(paths, func(name string) bool {
 		if !p.isPath {
 			return matchName(p.text, path.Base(name))
 		}

@@ -31,7 +31,10 @@ type Object struct {
 	// Programs are in the order of the file.
 	Programs []Program
 
-	file *bpfobj.Object
+	file        *bpfobj.Object
+	inGoProgram bool
+	// paths are its [spellings], on the copy that one run makes of it.
+	paths []string
 }
 
 // Program is an entry point of an [Object].

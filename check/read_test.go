@@ -56,7 +56,7 @@ func TestReadObjectsFindsAllInADirectory(t *testing.T) {
 	}
 	want := []string{
 		"/.output/b.bpf.o filter", "/a.o one_byte", "/sbin/one filter",
-		"/sbin/three#rdma.bpf one_byte", "/sbin/three#maps.bpf filter", "/sbin/three#rdma.bpf-2 one_byte",
+		"/sbin/three#rdma.bpf one_byte", "/sbin/three#maps.bpf filter", "/sbin/three#rdma.bpf-bigendian one_byte",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q\nwant %q", got, want)

@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,22 +91,76 @@ func (u *unpacker) search(content io.ReaderAt, size int64, member string) error 
 	}
 	u.searched = member == ""
 	images, err := bpfobj.Embedded(content, size)
+	if err == nil && size <= maxPackedSize {
+		var packed [][]byte
+		packed, err = compressedObjects(content, size)
+		images = append(images, packed...)
+	}
+	inGo := false
+	if len(images) > 0 {
+		_, notGo := buildinfo.Read(content)
+		inGo = notGo == nil
+	}
 	for _, image := range images {
 		if err == nil {
 			err = u.add(image, member)
 		}
-		if err == nil && len(images) > 1 {
-			o := u.objects[len(u.objects)-1]
+		if err != nil {
+			break
+		}
+		o := u.objects[len(u.objects)-1]
+		if o.inGoProgram = inGo; len(images) > 1 {
 			o.Name = strings.TrimPrefix(member+":"+o.sourceName(), ":")
 		}
 	}
 	return err
 }
 
+// compressedObjects finds the objects that a file holds as gzip, xz or zstd streams.
+func compressedObjects(content io.ReaderAt, size int64) (images [][]byte, err error) {
+	data := make([]byte, size)
+	if _, err := content.ReadAt(data, 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	const mostTried = 100_000
+	tried, room := 0, int64(maxPackedSize)
+	for _, magic := range []string{"\x1f\x8b\x08", "\xfd7zXZ\x00", "\x28\xb5\x2f\xfd"} {
+		for rest := data; ; rest = rest[1:] {
+			at := bytes.Index(rest, []byte(magic))
+			if at < 0 {
+				break
+			}
+			if rest, tried = rest[at:], tried+1; tried > mostTried {
+				return nil, fmt.Errorf("more than the limit of %d compressed parts; give the .o files themselves", mostTried)
+			}
+			head := make([]byte, bpfobj.HeaderSize)
+			if plain, err := compress.NewReader(bytes.NewReader(rest)); err == nil { // most are chance, or something else
+				_, _ = io.ReadFull(plain, head)
+				plain.Close()
+			}
+			if !bpfobj.IsObject(head) {
+				continue
+			}
+			image, err := compress.First(rest, room)
+			if err != nil {
+				return nil, fmt.Errorf("the compressed object at byte %d: %w", len(data)-len(rest), err)
+			}
+			images, room = append(images, image), room-int64(len(image))
+		}
+	}
+	return images, nil
+}
+
+// blobName is how a container image names its layers.
+var blobName = regexp.MustCompile(`(^|[/\\])[0-9a-f]{64}$`)
+
 func (u *unpacker) add(image []byte, member string) error {
 	o, err := newObject(u.path, image)
 	if err == nil {
 		o.Name, u.objects = strings.ReplaceAll(member, "#", "_"), append(u.objects, o)
+		if blobName.MatchString(cmp.Or(member, u.path)) {
+			o.Name = o.sourceName()
+		}
 	}
 	return err
 }
@@ -114,18 +171,37 @@ func (u *unpacker) finish(err error) ([]*Object, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", u.path, err)
 	case len(u.objects) == 0 && u.searched:
-		return nil, fmt.Errorf("%s: %w: it is not built for eBPF, and embeds none uncompressed; give the .o files themselves", u.path, ErrNoObjects)
+		return nil, fmt.Errorf("%s: %w: it is not built for eBPF, and embeds none; give the .o files themselves", u.path, ErrNoObjects)
 	case len(u.objects) == 0:
 		return nil, fmt.Errorf("%s: %w: it is not an ELF file, and holds none; give the output of clang -target bpf, or an executable that embeds it",
 			u.path, ErrNoObjects)
 	}
-	taken := map[string]bool{}
+	first := map[string]*Object{}
 	for _, o := range u.objects {
 		name := o.Name
-		for n := 2; taken[o.Name]; n++ {
-			o.Name = cmp.Or(name, "object") + "-" + strconv.Itoa(n)
+		if twin := first[name]; twin != nil {
+			o.Name = cmp.Or(name, o.sourceName()) + o.difference(twin)
 		}
-		taken[o.Name] = true
+		for n, stem := 2, o.Name; first[o.Name] != nil; n++ {
+			o.Name = stem + "-" + strconv.Itoa(n)
+		}
+		first[o.Name] = o
 	}
 	return u.objects, nil
+}
+
+// difference says how an object differs from another build of its source, as the end of a name.
+func (o *Object) difference(twin *Object) (suffix string) {
+	if o.Arch != twin.Arch && o.Arch != "" {
+		suffix = "-" + o.Arch
+	} else if o.file.Order != twin.file.Order {
+		suffix = "-" + strings.ToLower(o.file.Order.String())
+	}
+	for _, p := range o.Programs {
+		if !slices.Contains(twin.Programs, p) {
+			head, _, _ := strings.Cut(strings.TrimPrefix(p.Section, "?"), "/")
+			return suffix + "-" + head
+		}
+	}
+	return suffix
 }

@@ -6,9 +6,12 @@ import "github.com/depcheck/depcheck/corpus"
 type Options struct {
 	// Arch, if set, is the architecture of every object, whatever it tells itself.
 	Arch string
+	// Loader is "libbpf", "cilium" or "aya". If it is empty, an object in a Go
+	// executable is cilium's, and any other libbpf's.
+	Loader string
 	// Set gives .rodata variables the values that user space will: a number,
 	// true or false, an enumerator, or text for a char array. A name may select
-	// a part, as in "config.debug" or "ports[0]".
+	// a part, as in "config.debug" or "ports[0]", or be a glob.
 	Set map[string]string
 	// Attach gives programs, by name, the targets that user space will, in
 	// place of the one in the section. Each is written as in a section:

@@ -74,6 +74,10 @@ type Finding struct {
 	File   string
 	Line   int
 	Source string
+	// Profile names the profiles of the settings in which it holds, unless it holds in all.
+	Profile string
+	// Feature is set if user space can do without the program or the map. It says what is then lost.
+	Feature string
 }
 
 // Result is the verdict on one program, requirement or mirror, for one kernel.

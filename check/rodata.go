@@ -36,61 +36,39 @@ func (p *plan) setting(in walk.Input) (v bpfobj.Var, free bool) {
 	return d.Vars[i], d.Vars[i].Setting && !slices.ContainsFunc(p.rodata[in.Index].pinned, pins)
 }
 
-// applySettings writes the options' values into every object that has the variable.
-func applySettings(plans []*plan, set map[string]string) error {
-	var known []string
-	for _, p := range plans {
-		for _, d := range p.Data {
-			p.rodata = append(p.rodata, rodata{bytes: d.Bytes})
+// setValues writes values into the object's variables, or into parts of them.
+func (p *plan) setValues(values map[string]string) error {
+	for _, d := range p.Data {
+		r := rodata{bytes: d.Bytes}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
 			for _, v := range d.Vars {
-				if v.Setting {
-					known = append(known, v.Name)
+				if path, ok := partOf(v, name); ok && d.ReadOnly {
+					if err := r.set(v, path, strings.TrimSpace(values[name]), p.Order); err != nil {
+						return fmt.Errorf("%s: set %s: %w", p.name, name, err)
+					}
 				}
 			}
 		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(set)) {
-		found := false
-		for _, p := range plans {
-			has, err := p.set(name, strings.TrimSpace(set[name]))
-			if err != nil {
-				return fmt.Errorf("%s: set %s: %w", p.name, name, err)
-			}
-			found = found || has
-		}
-		if !found {
-			return fmt.Errorf("set %s: no object has such a const volatile variable%s", name, offer(name, known))
-		}
+		p.rodata = append(p.rodata, r)
 	}
 	return nil
 }
 
-// set gives a value to a variable, or to a part of it, and reports whether the object has it.
-func (p *plan) set(name, text string) (bool, error) {
-	for i, d := range p.Data {
-		for _, v := range d.Vars {
-			path, ok := strings.CutPrefix(name, v.Name)
-			if !ok || !d.ReadOnly || path != "" && path[0] != '.' && path[0] != '[' {
-				continue
-			}
-			offset, t, err := variablePart(v, path)
-			if err != nil {
-				return false, err
-			}
-			value, err := encode(text, t, p.Order)
-			if err != nil {
-				return false, err
-			}
-			r := &p.rodata[i]
-			if r.pinned == nil {
-				r.bytes = slices.Clone(r.bytes)
-			}
-			copy(r.bytes[offset:], value)
-			r.pinned = append(r.pinned, [2]int64{offset, offset + int64(len(value))})
-			return true, nil
-		}
+func (r *rodata) set(v bpfobj.Var, path, text string, order binary.ByteOrder) error {
+	offset, t, err := variablePart(v, path)
+	if err != nil {
+		return err
 	}
-	return false, nil
+	value, err := encode(text, t, order)
+	if err != nil {
+		return err
+	}
+	if r.pinned == nil {
+		r.bytes = slices.Clone(r.bytes)
+	}
+	copy(r.bytes[offset:], value)
+	r.pinned = append(r.pinned, [2]int64{offset, offset + int64(len(value))})
+	return nil
 }
 
 // variablePart follows a path such as ".ports[2]" into a variable.

@@ -45,16 +45,31 @@ func attaching(byHook map[loader.Hook]attacher, more ...rule) *analyzer {
 	}
 }
 
+// anyTarget stands for the targets that user space picks at run time.
+const anyTarget = "any"
+
 func attachAll(p *pass, attach attacher) {
 	program, s := p.program, p.program.section
 	unset := func(why string) Finding {
 		return ruleTargetUnset.finding(program.Name, why+", so whether the program attaches was not checked", "list its targets under attach in depcheck.yaml")
 	}
-	if len(program.targets) == 0 && (s.Hook.Typed() || !program.configured && !program.TailCalled) {
+	switch {
+	case len(program.targets) > 0:
+	case program.configured && s.Hook.Typed():
+		p.note(ruleTargetUnset.finding(program.Name, "a program of this kind needs a target to load, and it has none, so its arguments were not checked",
+			"name one, such as "+programTarget+"NAME for another eBPF program"), program.Start)
+	case !program.configured && (s.Hook.Typed() || !program.TailCalled):
 		p.note(unset("the section names no target"), program.Start)
 	}
 	p.targets = make([]target, len(program.targets))
 	for i, name := range program.targets {
+		if program.configured && strings.EqualFold(name, anyTarget) {
+			p.note(ruleTargetUnset.finding(program.Name, "user space picks the target, so whether the program attaches was not checked",
+				"to have them checked, put the targets in place of "+anyTarget), program.Start)
+			continue
+		} else if program.configured && strings.HasPrefix(name, programTarget) && (s.Hook == loader.Entry || s.Hook == loader.Exit) {
+			continue
+		}
 		switch f := attach(p, strings.TrimPrefix(strings.TrimSpace(name), s.Head+"/"), &p.targets[i]); {
 		case !program.configured && f.Verdict > Warn && (name == "dummy" || strings.HasPrefix(name, "dummy_")):
 			p.note(unset(name+" is a placeholder"), program.Start)

@@ -27,6 +27,9 @@ type Gate struct {
 	Version string
 	// ShowExcused has text and Markdown list the findings that they would only count.
 	ShowExcused bool
+	// Summarised has text and Markdown give only where each object works, and what sets its limits.
+	// So does the text of a run that passes and would not fit a screen, unless Detailed is set.
+	Summarised, Detailed bool
 	// Locate, if set, turns the path of an object's source file, or with no
 	// file that of the object, into the one by which a CI service knows it.
 	Locate func(object, file string) string
@@ -47,6 +50,8 @@ type gateObject struct {
 	Findings []gateFinding
 	// Layouts are those of its mirrors that differ from a kernel's struct.
 	Layouts []*check.Layout
+
+	standings []standing // by kernel
 }
 
 // Title is the path, or "requirements".
@@ -142,7 +147,7 @@ func groupBy[T any, K comparable](list []T, key func(*T) K) [][]T {
 
 // newGateObject also returns the object's own verdict on each kernel.
 func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*gateObject, []matrixCell) {
-	object := &gateObject{Path: rulings[0].Object}
+	object := &gateObject{Path: rulings[0].Object, standings: standingsOf(rulings, position)}
 	whole := make([]matrixCell, len(kernels))
 	var rows []matrixRow
 	var findings []gateFinding
@@ -199,8 +204,12 @@ func mergeFindings(findings []gateFinding, position map[*corpus.Kernel]int) []ga
 		}
 		merged = append(merged, same[0])
 	}
+	hurt := map[string]int{} // how many programs each cause is in
+	for _, f := range findings {
+		hurt[f.Message]++
+	}
 	slices.SortStableFunc(merged, func(a, b gateFinding) int {
-		return cmp.Or(cmp.Compare(b.Counts(), a.Counts()), cmp.Compare(b.Verdict, a.Verdict),
+		return cmp.Or(cmp.Compare(b.Counts(), a.Counts()), cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(hurt[b.Message], hurt[a.Message]),
 			cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	return merged

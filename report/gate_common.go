@@ -16,14 +16,14 @@ const (
 	commonObjects = 3
 )
 
-// cause is a finding, less where it was found.
-type cause struct {
+// sharedFinding is a finding, less where it was found.
+type sharedFinding struct {
 	check.Judged
 	on string
 }
 
-func causeOf(f gateFinding) cause {
-	c := cause{Judged: f.Judged}
+func sharedOf(f gateFinding) sharedFinding {
+	c := sharedFinding{Judged: f.Judged}
 	if c.File, c.Line, c.Source = "", 0, ""; slices.Contains(f.Programs, c.Symbol) {
 		c.Symbol = ""
 	}
@@ -34,18 +34,18 @@ func causeOf(f gateFinding) cause {
 }
 
 // commonFindings returns the causes that many objects share, gravest first, each with those objects as its programs.
-func (p gateText) commonFindings() (common []gateFinding, isCommon map[cause]bool) {
+func (p gateText) commonFindings() (common []gateFinding, isCommon map[sharedFinding]bool) {
 	if len(p.objects) <= manyObjects {
 		return nil, nil
 	}
 	var all []gateFinding
-	at, last := map[cause]int{}, map[cause]int{} // last is 1 + the latest object that has it
+	at, last := map[sharedFinding]int{}, map[sharedFinding]int{} // last is 1 + the latest object that has it
 	for i, name := range p.shortTitles() {
 		for _, f := range p.objects[i].Findings {
 			if !p.listed(f) || len(p.objects[i].Layouts) > 0 {
 				continue
 			}
-			c := causeOf(f)
+			c := sharedOf(f)
 			if _, seen := at[c]; !seen {
 				at[c], all = len(all), append(all, gateFinding{Judged: c.Judged, Kernels: f.Kernels})
 			}
@@ -59,10 +59,10 @@ func (p gateText) commonFindings() (common []gateFinding, isCommon map[cause]boo
 			all[at[c]].Programs, last[c] = append(all[at[c]].Programs, where), i+1
 		}
 	}
-	isCommon = map[cause]bool{}
+	isCommon = map[sharedFinding]bool{}
 	for _, f := range all {
 		if len(f.Programs) >= commonObjects {
-			common, isCommon[causeOf(f)] = append(common, f), true
+			common, isCommon[sharedOf(f)] = append(common, f), true
 		}
 	}
 	slices.SortStableFunc(common, func(a, b gateFinding) int { return int(b.Counts()) - int(a.Counts()) })

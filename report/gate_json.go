@@ -18,6 +18,7 @@ type gateHeadJSON struct {
 	Notes   []string      `json:"notes"`
 	LeftOut []leftOutJSON `json:"left_out"`
 	Layouts []layoutJSON  `json:"layouts"`
+	Support []supportJSON `json:"support"`
 }
 
 type subjectJSON struct {
@@ -37,6 +38,7 @@ type findingJSON struct {
 	Next    string        `json:"next,omitempty"`
 	Excuse  string        `json:"excuse,omitempty"`
 	Reason  string        `json:"reason,omitempty"`
+	Profile string        `json:"profile,omitempty"`
 }
 
 type gateObjectJSON struct {
@@ -88,7 +90,7 @@ func (g *Gate) writeJSON(w io.Writer) error {
 		var encoded []string
 		for _, f := range r.Findings {
 			if findings[f] == "" {
-				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, f.Excuse.String(), f.Reason}) + "}"
+				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, f.Excuse.String(), f.Reason, f.Profile}) + "}"
 			}
 			if (f.Excuse == check.Ignored) == ignored {
 				encoded = append(encoded, findings[f])
@@ -114,7 +116,7 @@ func (g *Gate) writeJSON(w io.Writer) error {
 }
 
 func (g *Gate) headJSON() gateHeadJSON {
-	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, slices.Concat(g.Remarks, g.Notes)...), []leftOutJSON{}, []layoutJSON{}}
+	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, slices.Concat(g.Remarks, g.Notes)...), []leftOutJSON{}, []layoutJSON{}, g.supportJSON()}
 	for _, l := range g.leftOut {
 		head.LeftOut = append(head.LeftOut, leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason})
 	}

@@ -18,8 +18,8 @@ const (
 
 // layout sets a mirror beside the kernel's struct. ">" marks the first divergence, and "!" the others.
 func (p gateText) layout(l *check.Layout) {
-	p.caption(p.fit(fmt.Sprintf("%s (%d bytes) against %s (%d bytes)", l.Ours, l.OursSize, l.Theirs, l.TheirsSize), 2),
-		p.fit("on "+p.labels.Of(l.Kernels...)+"; > marks the first divergence", 2))
+	p.caption(fmt.Sprintf("%s (%d bytes) against %s (%d bytes)", l.Ours, l.OursSize, l.Theirs, l.TheirsSize),
+		"on "+p.labels.Of(l.Kernels...)+"; > marks the first divergence")
 	ours, theirs := p.layoutWidths(l)
 	t := termtext.Table{Header: []string{"", "byte", "ours", "byte", "kernel"}, Right: []int{1, 3}, Indent: "  "}
 	for i, head := range t.Header {

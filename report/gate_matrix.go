@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/internal/support/termtext"
@@ -28,11 +29,14 @@ func (p gateText) matrix(o *gateObject) {
 		})
 	}
 	if len(rows) > 0 {
-		names := 0
+		names, longest := 0, 0 // of the rows, and of their words
 		for _, r := range rows {
-			names = max(names, utf8.RuneCountInString(termtext.Safe(r.Name)))
+			names = max(names, twwidth.Width(termtext.Safe(r.Name)))
+			for word := range strings.FieldsSeq(termtext.Safe(r.Name)) {
+				longest = max(longest, twwidth.Width(word))
+			}
 		}
-		names = min(names, p.width/2)
+		names = min(names, max(p.width/2, longest))
 		columns := m.checkedColumns()
 		heads := p.columnHeads(m, columns, p.width-names-2)
 		for len(columns) > 0 {
@@ -49,14 +53,18 @@ func (p gateText) matrix(o *gateObject) {
 func (p gateText) columnHeads(m verdictMatrix, columns []int, room int) []string {
 	labels, letters := make([]string, len(columns)), make([]string, len(columns))
 	for i, column := range columns {
-		labels[i], letters[i] = p.labels.Of(m.Columns[column]...), columnLetter(i)
+		labels[i] = p.labels.Of(m.Columns[column]...)
 	}
 	if fittingColumns(m.Rows, columns, labels, room) == len(columns) {
 		return labels
 	}
-	marks := make([]string, len(letters))
-	for i, letter := range letters {
-		marks[i], labels[i] = letter+" =", p.fit(labels[i], len(letter)+len("   = "))
+	marks := make([]string, len(columns))
+	for i, column := range columns {
+		ids := strings.Join(kernelIDs(m.Columns[column]), "\x00")
+		if p.letters[ids] == "" {
+			p.letters[ids] = columnLetter(len(p.letters))
+		}
+		letters[i], marks[i] = p.letters[ids], p.letters[ids]+" ="
 	}
 	p.notes(marks, labels)
 	return letters
@@ -72,7 +80,7 @@ func columnLetter(i int) string {
 
 func fittingColumns(rows []matrixRow, columns []int, heads []string, room int) int {
 	for i, column := range columns {
-		width := utf8.RuneCountInString(termtext.Safe(heads[i]))
+		width := twwidth.Width(termtext.Safe(heads[i]))
 		for _, r := range rows {
 			width = max(width, len(r.Cells[column].String()))
 		}
@@ -115,22 +123,5 @@ func (p gateText) plainTable(t termtext.Table) {
 	p.err = cmp.Or(p.err, write(p.w))
 }
 
-// breakLines wraps a cell, and breaks a word that is still too long, after punctuation if it can.
-func breakLines(text string, width int) string {
-	var lines []string
-	for _, line := range termtext.Wrap(text, width) {
-		rest := []rune(line)
-		for len(rest) > width {
-			n := width
-			for n > width/2 && !strings.ContainsRune("/:=.", rest[n-1]) {
-				n--
-			}
-			if n == width/2 {
-				n = width
-			}
-			lines, rest = append(lines, string(rest[:n])), rest[n:]
-		}
-		lines = append(lines, string(rest))
-	}
-	return strings.Join(lines, "\n")
-}
+// breakLines wraps a cell between its words. A name stays whole, so that it can be searched for.
+func breakLines(text string, width int) string { return strings.Join(termtext.Wrap(text, width), "\n") }

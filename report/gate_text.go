@@ -1,6 +1,8 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -23,15 +25,88 @@ type gateText struct {
 	*page
 	*Gate
 	// isCommon marks the findings that are given once for several objects.
-	isCommon map[cause]bool
+	isCommon map[sharedFinding]bool
+	// letters stand for sets of kernels, by their ids, all through the page.
+	letters map[string]string
 }
 
+// screenLines is how long the text of a run that passes may be before it is cut to its summary.
+const screenLines = 48
+
 func (g *Gate) writePage(w io.Writer, opts Options) error {
-	p := gateText{page: newPage(w, opts), Gate: g}
+	if g.Summarised {
+		return g.writeText(w, opts, false)
+	}
+	if g.Detailed || !g.Passed() || g.ShowExcused || opts.Format == Markdown {
+		return g.writeText(w, opts, true)
+	}
+	var whole bytes.Buffer
+	if err := g.writeText(&whole, opts, true); err != nil || bytes.Count(whole.Bytes(), []byte("\n")) > screenLines {
+		return cmp.Or(err, g.writeText(w, opts, false))
+	}
+	_, err := whole.WriteTo(w)
+	return err
+}
+
+func (g *Gate) writeText(w io.Writer, opts Options, details bool) error {
+	p := gateText{page: newPage(w, opts), Gate: g, letters: map[string]string{}}
 	if p.markdown { // a job summary is read from the top, and a terminal from the bottom
 		p.title("depcheck")
 		p.paragraph(g.Summary())
 	}
+	if g.HasObjects || !details {
+		p.support()
+	}
+	if details {
+		p.details()
+	}
+	remarks := slices.Concat(g.Remarks, g.Notes)
+	p.notes(slices.Repeat([]string{"note:"}, len(remarks)), remarks)
+	if g.Limits != "" && !g.Summarised {
+		p.paragraph(g.Limits)
+	}
+	if !p.markdown {
+		p.block()
+		p.wrap("", 0, termtext.Bold, g.Summary())
+	}
+	return p.err
+}
+
+// support writes where each object works, and what sets its limits.
+func (p gateText) support() {
+	const wordWidth = len("  (misread) ")
+	var rows [][]string
+	for i, s := range p.supports() {
+		if i == 0 && !p.markdown {
+			p.block()
+		}
+		name := someOf(s.Objects, maxPrograms)
+		if !p.markdown {
+			p.wrap("", 0, termtext.Bold, termtext.Safe(name))
+		}
+		for _, l := range s.Lines {
+			if rows, name = append(rows, []string{name, l.Word, l.Kernels, l.Why}), ""; p.markdown {
+				continue
+			}
+			color := termtext.Dim
+			if v := new(check.Verdict); v.UnmarshalText([]byte(l.Class())) == nil {
+				color = verdictColor(*v)
+			}
+			separator := map[bool]string{true: "; ", false: ": "}[l.Word == "works"]
+			p.wrap("  "+color.Paint(p.color, l.Word)+strings.Repeat(" ", wordWidth-2-len(l.Word)), wordWidth, termtext.Plain, termtext.Safe(joinSet(separator, l.Kernels, l.Why)))
+		}
+	}
+	if p.markdown {
+		p.table([]string{"object", "status", "kernels", "why"}, rows)
+	}
+	if versions := p.checkedVersions(); versions != "" {
+		p.paragraph(versions)
+	}
+}
+
+// details writes each object's programs and findings.
+func (p gateText) details() {
+	g := p.Gate
 	var quiet []string
 	var common []gateFinding
 	var onlyCommon []int
@@ -52,19 +127,6 @@ func (g *Gate) writePage(w io.Writer, opts Options) error {
 	if len(quiet) > 0 {
 		p.quiet(quiet)
 	}
-	remarks := slices.Concat(g.Remarks, g.Notes)
-	for i := range remarks {
-		remarks[i] = p.fit(remarks[i], len("  note: "))
-	}
-	p.notes(slices.Repeat([]string{"note:"}, len(remarks)), remarks)
-	if g.Limits != "" {
-		p.paragraph(g.Limits)
-	}
-	if !p.markdown {
-		p.block()
-		p.wrap("", 0, termtext.Bold, g.Summary())
-	}
-	return p.err
 }
 
 func (p gateText) quiet(objects []string) {
@@ -72,19 +134,8 @@ func (p gateText) quiet(objects []string) {
 	if dir, names := belowCommonDirectory(objects); dir != "" {
 		heading, objects = heading+" in "+dir, names
 	}
-	for i := range objects {
-		objects[i] = p.fit(objects[i], len(itemIndent+","))
-	}
-	p.heading(p.fit(heading, 0))
+	p.heading(heading)
 	p.list(objects)
-}
-
-// fit lets text be wrapped beside a margin even if one of its words is too long.
-func (p gateText) fit(text string, margin int) string {
-	if p.markdown {
-		return text
-	}
-	return strings.ReplaceAll(breakLines(termtext.Safe(text), p.width-margin), "\n", " ")
 }
 
 // shortPlace drops directories from the start of a source file's path until it fits.
@@ -105,11 +156,13 @@ func rowName(o *gateObject, program string) string {
 	return program
 }
 
-func (p gateText) listed(f gateFinding) bool { return p.ShowExcused || !setAside(f.Judged) }
+func (p gateText) listed(f gateFinding) bool {
+	return p.ShowExcused || !setAside(f.Judged) && !f.Farther
+}
 
 // own reports whether a finding is given under its object.
 func (p gateText) own(f gateFinding) bool {
-	return p.listed(f) && (len(p.isCommon) == 0 || !p.isCommon[causeOf(f)])
+	return p.listed(f) && (len(p.isCommon) == 0 || !p.isCommon[sharedOf(f)])
 }
 
 func (p gateText) object(o *gateObject, cells []matrixCell) {
@@ -117,7 +170,7 @@ func (p gateText) object(o *gateObject, cells []matrixCell) {
 	for _, c := range cells {
 		whole = whole.worst(c)
 	}
-	if title := p.fit(o.Title()+": "+whole.String(), 0); p.markdown {
+	if title := o.Title() + ": " + whole.String(); p.markdown {
 		p.heading(title)
 	} else {
 		p.title(title)
@@ -159,6 +212,7 @@ func (p gateText) finding(f gateFinding, in string) {
 	}{
 		{"on", p.labels.Of(f.Kernels...), false},
 		{"in", in, true},
+		{"with", profileText(f.Finding), false},
 		{"at", p.shortPlace(f.Finding, detailColumn), true},
 		{"code", strings.Join(strings.Fields(f.Source), " "), true},
 		{"next", f.Next, false},
@@ -170,14 +224,14 @@ func (p gateText) finding(f gateFinding, in string) {
 		p.line("- **", word, "** ", termtext.Markdown(f.Message))
 	} else {
 		lead := "  " + verdictColor(f.Verdict).Paint(p.color, word) + strings.Repeat(" ", column-2-len(word))
-		p.wrap(lead, column, termtext.Bold, p.fit(f.Message, column))
+		p.wrap(lead, column, termtext.Bold, termtext.Safe(f.Message))
 	}
 	for _, d := range details {
 		switch {
 		case d.text == "":
 		case !p.markdown:
 			lead := strings.Repeat(" ", column) + termtext.Dim.Paint(p.color, d.label) + strings.Repeat(" ", detailColumn-column-len(d.label))
-			p.wrap(lead, detailColumn, termtext.Plain, p.fit(d.text, detailColumn))
+			p.wrap(lead, detailColumn, termtext.Plain, termtext.Safe(d.text))
 		case d.code:
 			p.line("  - ", d.label, ": ", termtext.Code(d.text))
 		default:

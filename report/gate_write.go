@@ -163,10 +163,25 @@ func excuseText(f check.Judged) string {
 	case check.Known:
 		return "in the baseline"
 	case check.Optional:
+		if f.Feature != "" {
+			return "counts as warn, as user space can do without " + f.Feature
+		}
 		return "counts as warn, as the program does not load with its object"
-	default:
+	}
+	switch {
+	case f.Farther:
+		return "no alternative of group " + f.Reason + " works, and another comes nearer"
+	case f.Reason != "":
+		return "no alternative of group " + f.Reason + " works; this one comes nearest"
+	}
+	return ""
+}
+
+func profileText(f check.Finding) string {
+	if f.Profile == "" {
 		return ""
 	}
+	return "profile " + f.Profile
 }
 
 // objectFinding is a finding with the object that has it.
@@ -180,7 +195,7 @@ func (g *Gate) gravestFirst() []objectFinding {
 	var all []objectFinding
 	for _, o := range g.objects {
 		for _, f := range o.Findings {
-			if !setAside(f.Judged) {
+			if !setAside(f.Judged) && !f.Farther {
 				all = append(all, objectFinding{o, f})
 			}
 		}
@@ -201,8 +216,11 @@ func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 	if f.Next != "" {
 		lines = append(lines, "Next: "+f.Next)
 	}
-	if f.Excuse != check.NoExcuse {
-		lines = append(lines, "Excused: "+excuseText(f.Judged))
+	if f.Profile != "" {
+		lines = append(lines, "With: "+profileText(f.Finding))
+	}
+	if note := excuseText(f.Judged); note != "" {
+		lines = append(lines, "Note: "+note)
 	}
 	for i := range lines {
 		lines[i] = termtext.Safe(lines[i])

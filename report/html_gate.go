@@ -16,6 +16,8 @@ type gatePage struct {
 	htmlPage
 	Gate             *Gate
 	Heading, Summary string
+	Support          []support
+	Versions         string
 	Tally            []*gateTally
 	Filter           htmlFilter
 	// Overview is of the objects, if there are several.
@@ -115,6 +117,7 @@ func (g *Gate) writeHTML(w io.Writer) error {
 			p.Overview.Rows[i].Name, p.Overview.Rows[i].Link = name, p.Objects[i].ID
 		}
 	}
+	p.Support, p.Versions = g.supports(), g.checkedVersions()
 	p.count()
 	return writeHTML(w, "gate", p)
 }

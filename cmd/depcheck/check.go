@@ -23,12 +23,13 @@ const verifierLimits = "Only a kernel's verifier can tell whether a program keep
 type checkFlags struct {
 	settings                string
 	require, mirror, cflags []string
-	arch                    string
+	arch, loader            string
 	set, attach             []string
 	failOn                  string
 	baseline, writeBaseline string
 	formats                 []string
 	showExcused, listRules  bool
+	summary, details        bool
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -48,6 +49,7 @@ Each program gets a verdict on each kernel:
   ok       nothing was found
 The first three exit 1; --fail-on moves that line.`,
 		Example: `  depcheck check prog.bpf.o -k '>=5.10'
+  depcheck check build/ --summary
   depcheck check --require rdma_counter.port=u32
   depcheck check --mirror wire.h:port_counters_t=ib_pma_portcounters
   depcheck check build/ --format text --format sarif=depcheck.sarif`,
@@ -70,16 +72,20 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.mirror, "mirror", nil, "compare `FILE:OURS=THEIRS`, a struct of an ELF file or C header, with the kernel's; repeatable")
 	flags.StringArrayVar(&f.cflags, "cflags", nil, "`FLAGS` for compiling a header, after $CC, $CPPFLAGS and $CFLAGS")
 	flags.StringVar(&f.arch, "arch", "", "take every object as built for this `ARCH`")
+	flags.StringVar(&f.loader, "loader", "", "judge every object by the rules of this `LOADER`: libbpf, cilium or aya")
 	flags.StringArrayVar(&f.set, "set", nil, "give a .rodata variable a value, as `NAME=VALUE`; repeatable")
 	flags.StringArrayVar(&f.attach, "attach", nil, "give a program its run-time target, as `PROGRAM=TARGET`; repeatable")
 	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on this `VERDICT` or worse: warn, unknown (the default), misread or fail")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on findings that are not in this `FILE`; none for no baseline")
 	flags.StringVar(&f.writeBaseline, "write-baseline", "", "record today's findings in this `FILE`, and take them as known")
 	flags.StringArrayVar(&f.formats, "format", nil, "`FORMAT[=FILE]`: "+formatList()+"; repeatable")
+	flags.BoolVar(&f.summary, "summary", false, "give only the kernels that each input supports, and what sets each limit")
+	flags.BoolVar(&f.details, "details", false, "give every program and finding, even if a run that passes then takes more than a screen")
+	cmd.MarkFlagsMutuallyExclusive("summary", "details")
 	flags.BoolVar(&f.showExcused, "show-excused", false, "also list the findings that are ignored, covered by a group or in the baseline")
 	flags.StringVar(&f.settings, "settings", "", "read this `FILE` and not the nearest depcheck.yaml; none for no file")
 	flags.BoolVar(&f.listRules, "list-rules", false, "list the rules, and check nothing")
-	for name, words := range map[string][]string{"format": formatNames(), "fail-on": {"warn", "unknown", "misread", "fail"}} {
+	for name, words := range map[string][]string{"format": formatNames(), "loader": settings.Loaders, "fail-on": {"warn", "unknown", "misread", "fail"}} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
 	}
 }
@@ -122,6 +128,7 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 	a.inputs = append(a.inputs, outcome.Inputs...)
 	gate := report.NewGate(outcome, outcome.Layouts)
 	gate.Rules, gate.Version, gate.ShowExcused, gate.Locate = check.Rules(), buildVersion(), f.showExcused, newLocator(job.Settings).locate
+	gate.Summarised, gate.Detailed = f.summary, f.details
 	if gate.Remark(&check.Report{LeftOut: outcome.LeftOut, Notes: outcome.Remarks}); outcome.HasObjects {
 		gate.Limits = verifierLimits
 	}

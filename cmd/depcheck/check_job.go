@@ -9,7 +9,6 @@ import (
 	"github.com/google/shlex"
 
 	"github.com/depcheck/depcheck/check"
-	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // job turns the flags and the environment into what the gate is to do.
@@ -31,12 +30,7 @@ func (f *checkFlags) job(files []string) (job check.Job, err error) {
 }
 
 func (f *checkFlags) options() (opts check.Options, err error) {
-	opts = check.Options{Set: map[string]string{}, Attach: map[string][]string{}}
-	if f.arch != "" {
-		if opts.Arch, err = settings.ParseArch(f.arch); err != nil {
-			return opts, fmt.Errorf("--arch: %w", err)
-		}
-	}
+	opts = check.Options{Arch: f.arch, Loader: f.loader, Set: map[string]string{}, Attach: map[string][]string{}}
 	for _, text := range f.set {
 		name, value, ok := strings.Cut(text, "=")
 		if name = strings.TrimSpace(name); !ok || name == "" {

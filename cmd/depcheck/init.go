@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -31,6 +32,8 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Write depcheck.yaml, with today's layouts of some symbols as requirements",
 		Long: `init writes depcheck.yaml in the working directory. It lists the kernels of -k,
 and the eBPF objects below that directory that are named *.bpf.o or *_bpfel.o.
+It proposes what they suggest of user space: architectures, stubs for targets that
+no kernel has, and groups of programs or objects that stand in for each other.
 Each SYMBOL is pinned as the newest kernel of the first -k has it, so that check
 fails on any of the kernels that has it otherwise.`,
 		Example: `  depcheck init -k '>=5.10'
@@ -72,7 +75,11 @@ func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err e
 	if len(f.objects) == 0 {
 		draft.Objects = objectPatterns(".")
 	}
-	rebaseDraft(&draft, filepath.Dir(path))
+	draft.Dir = filepath.Dir(path)
+	if err := a.propose(ctx, &draft); err != nil {
+		return err
+	}
+	rebaseDraft(&draft, draft.Dir)
 	if err := a.write(path, draft.Write); err != nil || path == "-" {
 		return err
 	}
@@ -80,9 +87,39 @@ func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err e
 	if len(draft.Objects)+len(draft.Require) == 0 {
 		next = "list in it what to check"
 	}
+	if n := len(draft.Stubs) + len(draft.Groups); n > 0 {
+		next = "review its " + termtext.Count(n, "proposal") + ", then run 'depcheck check --summary'"
+	}
 	a.notef("wrote %s with %s and %s; %s", path,
 		termtext.Count(len(draft.Objects), "object pattern"), termtext.Count(len(draft.Require), "requirement"), next)
 	return nil
+}
+
+// propose reads the draft's objects, and adds what they suggest.
+func (a *app) propose(ctx context.Context, draft *settings.Draft) error {
+	listed := &settings.Settings{Path: settings.Name}
+	for _, pattern := range draft.Objects {
+		listed.Objects = append(listed.Objects, settings.Located{Text: pattern})
+	}
+	var objects []*check.Object
+	paths, err := listed.ObjectPaths()
+	for i := 0; i < len(paths) && err == nil; i++ {
+		var some []*check.Object
+		some, err = check.ReadObjects(paths[i])
+		objects = append(objects, some...)
+	}
+	if err != nil { // they may not be built yet; check will insist
+		a.warn(fmt.Errorf("nothing is proposed, as the objects cannot be read: %w", cmp.Or(errors.Unwrap(err), err)))
+	}
+	if err != nil || len(objects) == 0 {
+		return nil //nolint:nilerr // it has been reported
+	}
+	set, err := corpus.Open(ctx, a.kernels, a.corpusOptions())
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	return check.Propose(draft, objects, set)
 }
 
 // draftKernels makes sure that the kernels exist, and pins the symbols on one: that of the first -k.

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -34,22 +33,22 @@ func Parse(path string, data []byte) (*Settings, error) {
 
 func (d *decoder) top(nodes *yamlfile.Decoder) yamlfile.Keys {
 	d.Decoder = nodes
-	return yamlfile.Keys{
-		"kernels":  d.Each(d.kernel),
-		"corpus":   func(n *yaml.Node) { d.Corpus = d.Resolve(d.Text(n, "corpus")) },
-		"sets":     d.sets,
-		"objects":  d.Each(func(n *yaml.Node) { d.Objects = append(d.Objects, Located{d.Text(n, "an object"), n.Line}) }),
-		"arch":     d.arch,
-		"attach":   d.attach,
-		"rodata":   d.rodata,
-		"require":  d.Each(d.requirement),
-		"mirrors":  d.Each(d.mirror),
-		"cflags":   func(n *yaml.Node) { d.cflags = d.flags(n) },
-		"fail-on":  func(n *yaml.Node) { d.FailOn = Located{d.Text(n, "fail-on"), n.Line} },
-		"baseline": func(n *yaml.Node) { d.Baseline = d.Resolve(d.Text(n, "baseline")) },
-		"groups":   d.Each(d.group),
-		"ignore":   d.Each(d.ignore),
-	}
+	return d.loading(&d.Loading, yamlfile.Keys{
+		"kernels":    d.Each(d.kernel),
+		"corpus":     func(n *yaml.Node) { d.Corpus = d.Resolve(d.Text(n, "corpus")) },
+		"sets":       d.sets,
+		"objects":    d.Each(func(n *yaml.Node) { d.Objects = append(d.Objects, Located{d.Text(n, "an object"), n.Line}) }),
+		"per-object": d.perObject,
+		"profiles":   d.profiles,
+		"optional":   d.Each(d.optional),
+		"require":    d.Each(d.requirement),
+		"mirrors":    d.Each(d.mirror),
+		"cflags":     func(n *yaml.Node) { d.cflags = d.flags(n) },
+		"fail-on":    func(n *yaml.Node) { d.FailOn = Located{d.Text(n, "fail-on"), n.Line} },
+		"baseline":   func(n *yaml.Node) { d.Baseline = d.Resolve(d.Text(n, "baseline")) },
+		"groups":     d.Each(d.group),
+		"ignore":     d.Each(d.ignore),
+	})
 }
 
 func (d *decoder) kernel(n *yaml.Node) {
@@ -71,41 +70,6 @@ func (d *decoder) sets(n *yaml.Node) {
 		}
 		if len(d.Sets[name]) == 0 {
 			d.Failf(key, "set %s names no symbol", name)
-		}
-	})
-}
-
-func (d *decoder) arch(n *yaml.Node) {
-	var err error
-	d.Arch, err = ParseArch(d.Text(n, "arch"))
-	d.Check(n, err)
-}
-
-// ParseArch reads the name of an architecture, or any synonym.
-func ParseArch(text string) (string, error) {
-	if arch := corpus.CanonicalArch(text); arch != "" {
-		return arch, nil
-	}
-	return "", fmt.Errorf("no architecture %q; use one such as x86_64, arm64, ppc64le, riscv64 or s390x", text)
-}
-
-func (d *decoder) attach(n *yaml.Node) {
-	d.Attach = map[string][]string{}
-	d.Entries(n, "attach", func(program string, key, value *yaml.Node) {
-		if yamlfile.IsNull(value) {
-			d.Failf(key, "attach gives %s no target; write [] if it is loaded but never attached", program)
-		}
-		d.Attach[program] = append([]string{}, d.Texts(value, "attach")...)
-	})
-}
-
-func (d *decoder) rodata(n *yaml.Node) {
-	d.Rodata = map[string]string{}
-	d.Entries(n, "rodata", func(name string, _, value *yaml.Node) {
-		if value.Kind == yaml.ScalarNode && !yamlfile.IsNull(value) && d.Enter(value) != nil {
-			d.Rodata[name] = value.Value // Text may be empty, or end in a space
-		} else {
-			d.Rodata[name] = d.Text(value, name)
 		}
 	})
 }

@@ -32,10 +32,11 @@ type Settings struct {
 	Sets    corpus.NamedSets
 
 	// Objects may be globs; see [Settings.ObjectPaths].
-	Objects      []Located
-	Arch         string
-	Rodata       map[string]string
-	Attach       map[string][]string
+	Objects []Located
+	Loading
+	PerObject    []Loading
+	Profiles     []Profile
+	Optional     []Optional
 	Requirements []Located
 	Mirrors      []Mirror
 

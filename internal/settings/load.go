@@ -1,0 +1,133 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
+)
+
+// Loading says what user space does between opening some objects and loading them.
+type Loading struct {
+	// Object is as in [Ignore]. It is empty at the top of the file.
+	Object       string
+	Arch, Loader string
+	// Attach is by program, and Rodata by variable. A name may be a glob.
+	Attach map[string][]string
+	Rodata map[string]string
+	Place  string
+}
+
+// Profile is a named set of values. Only the Object, Rodata and Place of its Loading are set.
+type Profile struct {
+	Name string
+	Loading
+	// Kernels are selectors, of which any one must match. With none, every kernel does.
+	Kernels []string
+}
+
+// Optional lists programs and maps that user space does without where a kernel refuses them.
+type Optional struct {
+	// Feature is what is lost then.
+	Feature string
+	// Object is as in [Ignore].
+	Object         string
+	Programs, Maps []string
+	Place          string
+}
+
+// Loaders are the names of the libraries whose rules the gate knows.
+var Loaders = []string{"libbpf", "cilium", "aya"}
+
+// ParseLoader reads the name of a loader.
+func ParseLoader(text string) (string, error) {
+	if name := strings.TrimSuffix(strings.ToLower(text), "/ebpf"); slices.Contains(Loaders, name) {
+		return name, nil
+	}
+	return "", fmt.Errorf("no loader %q; use one of %s", text, strings.Join(Loaders, ", "))
+}
+
+// ParseArch reads the name of an architecture, or any synonym.
+func ParseArch(text string) (string, error) {
+	if arch := corpus.CanonicalArch(text); arch != "" {
+		return arch, nil
+	}
+	return "", fmt.Errorf("no architecture %q; use one such as x86_64, arm64, ppc64le, riscv64 or s390x", text)
+}
+
+// loading adds the keys of a [Loading] to others.
+func (d *decoder) loading(l *Loading, keys yamlfile.Keys) yamlfile.Keys {
+	word := func(into *string, key string, parse func(string) (string, error)) func(*yaml.Node) {
+		return func(n *yaml.Node) {
+			var err error
+			*into, err = parse(d.Text(n, key))
+			d.Check(n, err)
+		}
+	}
+	maps.Copy(keys, yamlfile.Keys{
+		"arch": word(&l.Arch, "arch", ParseArch), "loader": word(&l.Loader, "loader", ParseLoader),
+		"attach": func(n *yaml.Node) { l.Attach = d.attach(n) }, "rodata": func(n *yaml.Node) { l.Rodata = d.rodata(n) },
+	})
+	return keys
+}
+
+func (d *decoder) attach(n *yaml.Node) map[string][]string {
+	targets := map[string][]string{}
+	d.Entries(n, "attach", func(program string, key, value *yaml.Node) {
+		if yamlfile.IsNull(value) {
+			d.Failf(key, "attach gives %s no target; write [] if it is loaded but never attached", program)
+		}
+		targets[program] = append([]string{}, d.Texts(value, "attach")...)
+	})
+	return targets
+}
+
+func (d *decoder) rodata(n *yaml.Node) map[string]string {
+	values := map[string]string{}
+	d.Entries(n, "rodata", func(name string, _, value *yaml.Node) {
+		if value.Kind == yaml.ScalarNode && !yamlfile.IsNull(value) && d.Enter(value) != nil {
+			values[name] = value.Value // Text may be empty, or end in a space
+		} else {
+			values[name] = d.Text(value, name)
+		}
+	})
+	return values
+}
+
+func (d *decoder) perObject(n *yaml.Node) {
+	d.Entries(n, "per-object", func(pattern string, key, value *yaml.Node) {
+		l := Loading{Object: pattern, Place: d.Place(key)}
+		d.Fields(value, "the settings of "+pattern, d.loading(&l, yamlfile.Keys{}))
+		d.PerObject = append(d.PerObject, l)
+	})
+}
+
+func (d *decoder) profiles(n *yaml.Node) {
+	d.Entries(n, "profiles", func(name string, key, value *yaml.Node) {
+		p := Profile{Name: name, Loading: Loading{Place: d.Place(key)}}
+		d.Fields(value, "profile "+name, yamlfile.Keys{
+			"object":  d.Into(&p.Object, "object"),
+			"kernels": func(n *yaml.Node) { p.Kernels = d.selectors(n) },
+			"rodata":  func(n *yaml.Node) { p.Rodata = d.rodata(n) },
+		})
+		d.Profiles = append(d.Profiles, p)
+	})
+}
+
+func (d *decoder) optional(n *yaml.Node) {
+	o := Optional{Place: d.Place(n)}
+	d.Fields(n, "an entry of optional", yamlfile.Keys{
+		"feature": d.Into(&o.Feature, "feature"), "object": d.Into(&o.Object, "object"),
+		"programs": func(n *yaml.Node) { o.Programs = d.Texts(n, "programs") },
+		"maps":     func(n *yaml.Node) { o.Maps = d.Texts(n, "maps") },
+	})
+	if o.Feature = strings.Join(strings.Fields(o.Feature), " "); o.Feature == "" || len(o.Programs)+len(o.Maps) == 0 {
+		d.Failf(n, "an entry of optional takes a feature, and the programs or maps that it needs")
+	}
+	d.Optional = append(d.Optional, o)
+}
