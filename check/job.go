@@ -10,11 +10,9 @@ import (
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
 )
-
-// ErrNoWork means that a job and its settings name nothing to check.
-var ErrNoWork = errors.New("nothing to check")
 
 // Job is one run of the gate. Each field that is set comes before the settings.
 type Job struct {
@@ -57,11 +55,11 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, err := newPolicy(&job, s)
+	rules, err := newPolicy(&job, s)
 	if err != nil {
 		return nil, err
 	}
-	policy.Partial = work.partial || len(job.Kernels) > 0 && len(s.Kernels) > 0
+	rules.Partial = work.partial || len(job.Kernels) > 0 && len(s.Kernels) > 0
 	user, err := newUserSpace(job.Options, s, work.named)
 	if err != nil {
 		return nil, err
@@ -76,31 +74,27 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 		return nil, err
 	}
 	var found *Report
-	var layouts []*Layout
+	var layouts []*mirror.Layout
 	if err = checkIgnoredKernels(ctx, s, set.Kernels, job.Corpus); err == nil {
 		found, layouts, err = work.check(ctx, set, user)
 	}
 	if err == nil && job.WriteBaseline != "" {
-		policy.Baseline, err = writeBaseline(ctx, job.WriteBaseline, policy.Judge(set.Kernels, found.Results), whole)
+		rules.Baseline, err = writeBaseline(ctx, job.WriteBaseline, rules.judge(set.Kernels, found.Results), whole)
 	}
 	if err != nil {
 		set.Close()
 		return nil, err
 	}
-	o := policy.Judge(set.Kernels, found.Results)
-	o.LeftOut, o.Remarks, o.Layouts, o.HasObjects, o.set = found.LeftOut, found.Notes, layouts, len(work.objects) > 0, set
+	o := rules.judge(set.Kernels, found.Results)
+	o.LeftOut, o.Notes, o.Layouts, o.HasObjects, o.set = found.LeftOut, append(found.Notes, o.Notes...), layouts, len(work.objects) > 0, set
 	o.Inputs = slices.Concat(work.files(), job.Kernels, []string{job.Settings, job.Corpus.Corpus, job.Baseline, s.Baseline})
 	return o, nil
 }
 
-func newPolicy(job *Job, s *settings.Settings) (p *Policy, err error) {
-	p = &Policy{FailOn: job.FailOn, Ignores: s.Ignores, Groups: s.Groups, Dir: s.Dir(), Now: time.Now()}
-	if s.FailOn.Text != "" {
-		own, err := ParseFailOn(s.FailOn.Text)
-		if err != nil {
-			return nil, s.At(s.FailOn.Line, err)
-		}
-		p.FailOn = cmp.Or(p.FailOn, own)
+func newPolicy(job *Job, s *settings.Settings) (p *policy, err error) {
+	p = &policy{FailOn: job.FailOn, Ignores: s.Ignores, Groups: s.Groups, Dir: s.Dir(), Now: time.Now()}
+	if p.FailOn == OK && s.FailOn != "" {
+		p.FailOn = Verdict(slices.Index(verdictNames, s.FailOn))
 	}
 	for _, ig := range s.Ignores {
 		if err := checkRule(ig.Rule); err != nil {
@@ -113,20 +107,11 @@ func newPolicy(job *Job, s *settings.Settings) (p *Policy, err error) {
 	return p, err
 }
 
-// ParseFailOn reads the mildest verdict that is to fail a run.
-func ParseFailOn(text string) (Verdict, error) {
-	var v Verdict
-	if err := v.UnmarshalText([]byte(text)); err != nil || v == OK {
-		return v, fmt.Errorf("cannot fail on %q; use warn, unknown, misread or fail", text)
-	}
-	return v, nil
-}
-
 // Err is nil if the run passed, and else gives each finding that failed it, with its kernels.
 func (o *Outcome) Err() error {
 	var lines []string
 	kernels := map[string][]string{}
-	for _, r := range o.Rulings {
+	for _, r := range o.Results {
 		for _, f := range r.Findings {
 			if f.Counts() < o.FailOn {
 				continue

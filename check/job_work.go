@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,14 +9,15 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // work is what one run is to check.
 type work struct {
 	objects      []*Object
-	requirements []Requirement
-	mirrors      []Mirror
+	requirements []requirement
+	mirrors      []mirrorSpec
 	// named says that the job chose these, and partial that it set aside what the settings list.
 	named, partial bool
 	notes          []Note
@@ -39,7 +41,7 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 		w.requirements, w.mirrors, w.partial = nil, nil, listed > 0 || !objectsNamed
 		err = w.addNamed(job)
 	case listed == 0:
-		err = ErrNoWork
+		err = fmt.Errorf("nothing to check: name an eBPF object, a requirement or a mirror, or list some in %s", cmp.Or(s.Path, settings.Name))
 	default:
 		if files, err = s.ObjectPaths(); err == nil {
 			err = refuseFlags(s)
@@ -55,8 +57,8 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.objects, w.requirements = distinctBy(w.objects, (*Object).String), distinctBy(w.requirements, Requirement.String)
-	w.mirrors = distinctBy(w.mirrors, func(m Mirror) string { return strings.Join(append([]string{m.String()}, m.Compiler...), "\x00") })
+	w.objects, w.requirements = distinctBy(w.objects, (*Object).String), distinctBy(w.requirements, requirement.String)
+	w.mirrors = distinctBy(w.mirrors, func(m mirrorSpec) string { return strings.Join(append([]string{m.String()}, m.Compiler...), "\x00") })
 	compiler := job.Compiler
 	if len(compiler) == 0 {
 		compiler = []string{"cc"}
@@ -72,7 +74,7 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 
 func (w *work) addListed(s *settings.Settings) error {
 	for _, entry := range s.Requirements {
-		r, err := ParseRequirement(entry.Text)
+		r, err := parseRequirement(entry.Text)
 		if err != nil {
 			return s.At(entry.Line, err)
 		}
@@ -80,7 +82,7 @@ func (w *work) addListed(s *settings.Settings) error {
 		w.requirements = append(w.requirements, r)
 	}
 	for _, entry := range s.Mirrors {
-		m, err := ParseMirror(entry.Text)
+		m, err := parseMirror(entry.Text)
 		if err != nil {
 			return s.At(entry.Line, err)
 		}
@@ -102,14 +104,14 @@ func refuseFlags(s *settings.Settings) error {
 
 func (w *work) addNamed(job *Job) error {
 	for _, text := range job.Require {
-		r, err := ParseRequirement(text)
+		r, err := parseRequirement(text)
 		if err != nil {
 			return err
 		}
 		w.requirements = append(w.requirements, r)
 	}
 	for _, text := range job.Mirrors {
-		m, err := ParseMirror(text)
+		m, err := parseMirror(text)
 		if err != nil {
 			return err
 		}
@@ -140,7 +142,7 @@ func (w *work) files() []string {
 	return files
 }
 
-func (w *work) check(ctx context.Context, set *corpus.Set, u *userSpace) (all *Report, layouts []*Layout, err error) {
+func (w *work) check(ctx context.Context, set *corpus.Set, u *userSpace) (all *Report, layouts []*mirror.Layout, err error) {
 	all = &Report{}
 	if len(w.objects) > 0 {
 		if all, err = u.check(ctx, w.objects, set); err != nil {

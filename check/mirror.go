@@ -6,11 +6,10 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
 )
 
-// Mirror is a program's own copy of a kernel struct.
-type Mirror struct {
+// mirrorSpec is a program's own copy of a kernel struct.
+type mirrorSpec struct {
 	// File is an ELF file with DWARF or BTF, or a C header.
 	File string
 	// Ours names the copy in File, and Theirs the kernel's struct.
@@ -23,15 +22,15 @@ type Mirror struct {
 	text string
 }
 
-// ParseMirror reads "FILE:OURS=THEIRS", or "FILE:NAME" where the two names are the same.
-func ParseMirror(text string) (Mirror, error) {
-	var m Mirror
+// parseMirror reads "FILE:OURS=THEIRS", or "FILE:NAME" where the two names are the same.
+func parseMirror(text string) (mirrorSpec, error) {
+	var m mirrorSpec
 	if colon := lastSeparator(text); colon >= 0 {
 		ours, theirs, two := strings.Cut(text[colon+1:], "=")
 		if !two {
 			theirs = ours
 		}
-		m = Mirror{File: strings.TrimSpace(text[:colon]), Ours: strings.TrimSpace(ours), Theirs: strings.TrimSpace(theirs)}
+		m = mirrorSpec{File: strings.TrimSpace(text[:colon]), Ours: strings.TrimSpace(ours), Theirs: strings.TrimSpace(theirs)}
 		m.text = strings.TrimSpace(text)
 	}
 	if m.File == "" || m.Ours == "" || m.Theirs == "" {
@@ -66,31 +65,4 @@ func mirrorKind(word string) (btfscan.Kind, bool) {
 }
 
 // String is the text that the mirror was parsed from, or one that it could have been.
-func (m Mirror) String() string { return cmp.Or(m.text, m.File+":"+m.Ours+"="+m.Theirs) }
-
-// Layout sets a mirror beside the kernel's struct, where the two differ.
-type Layout struct {
-	// Object and Program are those of the mirror's results.
-	Object, Program string
-	// Kernels are those on which the comparison comes out like this.
-	Kernels []*corpus.Kernel
-	// Ours and Theirs name the two types.
-	Ours, Theirs         string
-	OursSize, TheirsSize btfscan.Bytes
-	Rows                 []LayoutRow
-}
-
-// LayoutRow holds a member of the mirror and the kernel's member that it stands for.
-type LayoutRow struct {
-	// Either side is zero where the other has no counterpart, or one that takes several rows.
-	Ours, Theirs LayoutMember
-	// Differs says that the two do not agree, and First that no earlier row differs as gravely.
-	Differs, First bool
-}
-
-// LayoutMember is a member or a hole, on one side of a [Layout].
-type LayoutMember struct {
-	Offset, Width btfscan.Bits
-	// Text is a declaration, such as "__be16 counter_select[15]", or "(hole)".
-	Text string
-}
+func (m mirrorSpec) String() string { return cmp.Or(m.text, m.File+":"+m.Ours+"="+m.Theirs) }

@@ -57,7 +57,7 @@ func listMirrorRules() []Rule {
 //
 // A mirror cannot be compared where it was built for another word size or byte order
 // and its layout depends on that. It is [Unknown] on such a kernel if that is [owed].
-func checkMirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Report, []*Layout, error) {
+func checkMirrors(ctx context.Context, mirrors []mirrorSpec, set *corpus.Set) (*Report, []*mirror.Layout, error) {
 	files, checked := map[string]*mirror.File{}, map[[2]string]kernelSet{}
 	var judges []*mirrorJudge
 	for _, m := range mirrors {
@@ -84,7 +84,7 @@ func checkMirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Repo
 		judges = append(judges, j)
 	}
 	report := &Report{}
-	var layouts []*Layout
+	var layouts []*mirror.Layout
 	for _, j := range judges {
 		j.addTo(report, owed(set, checked[[2]string{j.Ours, j.Theirs}]))
 		layouts = append(layouts, j.layouts...)
@@ -94,7 +94,7 @@ func checkMirrors(ctx context.Context, mirrors []Mirror, set *corpus.Set) (*Repo
 
 // mirrorJudge compares one mirror with each distinct definition once.
 type mirrorJudge struct {
-	Mirror
+	mirrorSpec
 	set     *corpus.Set
 	file    *mirror.File
 	ours    *btfscan.Type
@@ -105,7 +105,7 @@ type mirrorJudge struct {
 
 	positions map[string]mirror.Position
 	compared  map[btfscan.ID]*mirrorVerdict
-	layouts   []*Layout
+	layouts   []*mirror.Layout
 
 	results []Result
 	// foreign says why the mirror cannot be compared on a kernel.
@@ -114,7 +114,7 @@ type mirrorJudge struct {
 
 type mirrorVerdict struct {
 	findings []Finding
-	layout   *Layout
+	layout   *mirror.Layout
 }
 
 // splitKind takes "struct", "union" or "typedef" from the start of a name.
@@ -127,7 +127,7 @@ func splitKind(text string) (btfscan.Kind, string) {
 	return btfscan.Void, text
 }
 
-func newMirrorJudge(m Mirror, file *mirror.File, set *corpus.Set) (*mirrorJudge, error) {
+func newMirrorJudge(m mirrorSpec, file *mirror.File, set *corpus.Set) (*mirrorJudge, error) {
 	ours, err := file.Find(splitKind(m.Ours))
 	if err != nil {
 		return nil, err
@@ -136,7 +136,7 @@ func newMirrorJudge(m Mirror, file *mirror.File, set *corpus.Set) (*mirrorJudge,
 	if err != nil {
 		return nil, err
 	}
-	j := &mirrorJudge{Mirror: m, set: set, file: file, ours: ours, name: q.Name, compared: map[btfscan.ID]*mirrorVerdict{}}
+	j := &mirrorJudge{mirrorSpec: m, set: set, file: file, ours: ours, name: q.Name, compared: map[btfscan.ID]*mirrorVerdict{}}
 	for _, kind := range []corpus.Kind{corpus.Struct, corpus.Union, corpus.Typedef} {
 		if q.Kinds.Has(kind) {
 			j.symbols = append(j.symbols, corpus.Symbol{Kind: kind, Name: q.Name})
@@ -283,20 +283,10 @@ func (j *mirrorJudge) compare(sym corpus.Symbol, theirs *btfscan.Type) *mirrorVe
 }
 
 // layout returns an earlier layout if that reads the same.
-func (j *mirrorJudge) layout(theirs *btfscan.Type, rows []mirror.Row) *Layout {
-	l := &Layout{
+func (j *mirrorJudge) layout(theirs *btfscan.Type, rows []mirror.Row) *mirror.Layout {
+	l := &mirror.Layout{
 		Object: j.File, Program: j.String(),
-		Ours: j.ours.String(), Theirs: theirs.String(), OursSize: j.ours.Size, TheirsSize: theirs.Size,
-	}
-	for _, r := range rows {
-		l.Rows = append(l.Rows, LayoutRow{Ours: LayoutMember(r.Ours), Theirs: LayoutMember(r.Theirs), Differs: r.Kind != mirror.Same})
-	}
-	first := slices.IndexFunc(rows, func(r mirror.Row) bool { return r.Kind.Misreads() })
-	if first < 0 {
-		first = slices.IndexFunc(l.Rows, func(r LayoutRow) bool { return r.Differs })
-	}
-	if first >= 0 {
-		l.Rows[first].First = true
+		Ours: j.ours.String(), Theirs: theirs.String(), OursSize: j.ours.Size, TheirsSize: theirs.Size, Rows: rows,
 	}
 	for _, earlier := range j.layouts {
 		if earlier.TheirsSize == l.TheirsSize && slices.Equal(earlier.Rows, l.Rows) {

@@ -19,10 +19,7 @@ const (
 	maxBaselineSize = 256 << 20
 )
 
-// ErrNoBaseline means that the file of a job's baseline does not exist.
-var ErrNoBaseline = errors.New("no such baseline")
-
-// baseline is the findings of an earlier run, which a [Policy] then takes as known.
+// baseline is the findings of an earlier run, which a [policy] then takes as known.
 //
 // A finding is known by its object, program, rule and symbol, so that neither a
 // moved line nor a reworded message makes it new. It is new if its verdict is
@@ -66,16 +63,16 @@ type baselineEntry struct {
 
 // keyer returns a function that gives a finding's key. Its object is the real
 // path, so that it depends neither on the working directory nor on links.
-func keyer() func(*Ruling, Finding) findingKey {
+func keyer() func(*Result, Finding) findingKey {
 	subjects, places := map[subject]subject{}, map[string]string{"": ""}
-	return func(r *Ruling, f Finding) findingKey {
+	return func(r *Result, f Finding) findingKey {
 		s, ok := subjects[r.subject()]
 		if !ok {
 			if _, ok := places[r.Object]; !ok {
 				places[r.Object] = realObject(r.Object)
 			}
 			s = subject{places[r.Object], r.Program}
-			if m, err := ParseMirror(s.program); err == nil && s.object != "" {
+			if m, err := parseMirror(s.program); err == nil && s.object != "" {
 				s.program = m.Ours + "=" + m.Theirs
 			}
 			subjects[r.subject()] = s
@@ -117,7 +114,7 @@ func sourceKey(source string) string { return validText(strings.Join(strings.Fie
 func readBaseline(path string) (*baseline, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", path, ErrNoBaseline)
+		return nil, fmt.Errorf("%s: no such baseline; write it first", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("read the baseline: %w", err)
 	}

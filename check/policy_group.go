@@ -9,17 +9,17 @@ import (
 	"github.com/depcheck/depcheck/internal/settings"
 )
 
-// applyGroups excuses a ruling if every group that it belongs to can do without it.
+// applyGroups excuses a result if every group that it belongs to can do without it.
 // Groups of programs come first, so that an object is as good as its own fallbacks make it.
 //
 // On each kernel, an alternative is as good as its worst member, and the best
 // one stands in for those that are worse. It does not stand in for a misread
 // in an alternative that may load, since no loader can see that and fall back.
-func (p *Policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
+func (p *policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
 	type vote struct {
 		group  string
 		needed bool
-		// mayLoad says that the ruling's alternative is not sure to fail.
+		// mayLoad says that the result's alternative is not sure to fail.
 		mayLoad bool
 	}
 	var choices []choice
@@ -27,7 +27,7 @@ func (p *Policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
 		choices = append(choices, p.resolve(g, o, x)...)
 	}
 	for _, ofObjects := range []bool{false, true} {
-		votes := map[*Ruling]vote{}
+		votes := map[*Result]vote{}
 		for _, c := range choices {
 			for _, k := range o.Kernels {
 				if c.ofObjects != ofObjects {
@@ -42,7 +42,7 @@ func (p *Policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
 				}
 				for _, a := range c.alternatives {
 					own := a.verdictOn(k)
-					for _, r := range a.rulings[k] {
+					for _, r := range a.results[k] {
 						v := votes[r]
 						votes[r] = vote{c.group, v.needed || own == best, v.mayLoad || own < Fail || a.incomplete(k)}
 					}
@@ -51,7 +51,7 @@ func (p *Policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
 		}
 		for r, v := range votes {
 			for i := range r.Findings {
-				if f := &r.Findings[i]; !v.needed && f.Excuse == NoExcuse && (f.Verdict != Misread || !v.mayLoad) {
+				if f := &r.Findings[i]; !v.needed && f.Excuse == "" && (f.Verdict != Misread || !v.mayLoad) {
 					f.Excuse, f.Reason, f.WholeObject = Replaced, v.group, ofObjects
 				}
 			}
@@ -76,12 +76,12 @@ type deadEnd struct {
 
 // markDeadEnds lets the alternative with the fewest causes of failure speak for each dead end.
 func markDeadEnds(deadEnds []deadEnd) {
-	nearest := map[*Judged]bool{}
+	nearest := map[*Finding]bool{}
 	for _, d := range deadEnds {
-		var failures [][]*Judged
+		var failures [][]*Finding
 		for _, a := range d.alternatives {
-			var own []*Judged
-			for _, r := range a.rulings[d.kernel] {
+			var own []*Finding
+			for _, r := range a.results[d.kernel] {
 				for i := range r.Findings {
 					if r.Findings[i].Counts() == Fail {
 						own = append(own, &r.Findings[i])
@@ -92,8 +92,8 @@ func markDeadEnds(deadEnds []deadEnd) {
 				failures = append(failures, own)
 			}
 		}
-		causes := func(own []*Judged) int { return len(groupBy(own, func(f *Judged) string { return f.Message })) }
-		slices.SortStableFunc(failures, func(a, b []*Judged) int { return causes(a) - causes(b) })
+		causes := func(own []*Finding) int { return len(groupBy(own, func(f *Finding) string { return f.Message })) }
+		slices.SortStableFunc(failures, func(a, b []*Finding) int { return causes(a) - causes(b) })
 		for i := 0; i < len(failures) && len(failures) > 1; i++ {
 			for _, f := range failures[i] {
 				if !nearest[f] {
@@ -108,17 +108,17 @@ func markDeadEnds(deadEnds []deadEnd) {
 type alternative struct {
 	members int
 	found   map[*corpus.Kernel]int // how many of the members were checked on a kernel
-	rulings map[*corpus.Kernel][]*Ruling
-	// inObject has the rulings that are there as part of a whole object.
-	inObject map[*Ruling]bool
+	results map[*corpus.Kernel][]*Result
+	// inObject has the results that are there as part of a whole object.
+	inObject map[*Result]bool
 }
 
 func newAlternative(members []member, object string) alternative {
-	a := alternative{len(members), map[*corpus.Kernel]int{}, map[*corpus.Kernel][]*Ruling{}, map[*Ruling]bool{}}
+	a := alternative{len(members), map[*corpus.Kernel]int{}, map[*corpus.Kernel][]*Result{}, map[*Result]bool{}}
 	for _, m := range members {
 		checked := kernelSet{}
 		for i, r := range slices.Concat(m.objects, m.others, m.programs[object]) {
-			a.rulings[r.Kernel], checked[r.Kernel], a.inObject[r] = append(a.rulings[r.Kernel], r), true, i < len(m.objects)
+			a.results[r.Kernel], checked[r.Kernel], a.inObject[r] = append(a.results[r.Kernel], r), true, i < len(m.objects)
 		}
 		for k := range checked {
 			a.found[k]++
@@ -136,7 +136,7 @@ func (a alternative) verdictOn(k *corpus.Kernel) Verdict {
 		return Fail
 	}
 	worst := OK
-	for _, r := range a.rulings[k] {
+	for _, r := range a.results[k] {
 		for _, f := range r.Findings {
 			switch {
 			case a.inObject[r] && (f.Excuse == Replaced || r.Optional || f.Feature != ""): // the object loads without it
@@ -150,17 +150,17 @@ func (a alternative) verdictOn(k *corpus.Kernel) Verdict {
 	return worst
 }
 
-// member holds the rulings that one name of a group stands for.
+// member holds the results that one name of a group stands for.
 type member struct {
 	// objects are those of objects that were named, and others those of requirements and mirrors.
-	objects, others []*Ruling
+	objects, others []*Result
 	// programs are those of programs that were named, by object.
-	programs map[string][]*Ruling
+	programs map[string][]*Result
 }
 
 // resolve finds a group's alternatives once for each object of which it names
 // programs, since a program stands in only for those of its own object.
-func (p *Policy) resolve(g settings.Group, o *Outcome, x *subjectIndex) []choice {
+func (p *policy) resolve(g settings.Group, o *Outcome, x *subjectIndex) []choice {
 	ofObjects := false
 	members, objects := make([][]member, len(g.Any)), map[string]bool{}
 	for i, names := range g.Any {
@@ -190,20 +190,20 @@ func (p *Policy) resolve(g settings.Group, o *Outcome, x *subjectIndex) []choice
 }
 
 func findMember(x *subjectIndex, within objectPattern, name string) member {
-	m := member{programs: map[string][]*Ruling{}}
+	m := member{programs: map[string][]*Result{}}
 	object, matchProgram := newObjectPattern(x.dir, name), programMatcher(name)
 	for _, s := range fewest(x.objects(within), x.byProgram.narrow(name)) {
 		switch {
 		case !within.match(s.paths) || !matchProgram(s.program):
 		case s.isProgram():
-			m.programs[s.object] = append(m.programs[s.object], s.rulings...)
+			m.programs[s.object] = append(m.programs[s.object], s.results...)
 		default:
-			m.others = append(m.others, s.rulings...)
+			m.others = append(m.others, s.results...)
 		}
 	}
 	for _, s := range fewest(x.objects(within), x.objects(object)) {
 		if within.match(s.paths) && object.match(s.paths) && !matchProgram(s.program) {
-			m.objects = append(m.objects, s.rulings...)
+			m.objects = append(m.objects, s.results...)
 		}
 	}
 	return m

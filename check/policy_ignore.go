@@ -14,7 +14,7 @@ import (
 )
 
 // applyIgnore marks the findings that an ignore matches. It returns a note if the ignore is stale.
-func (p *Policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
+func (p *policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
 	if ig.Expires != nil && !p.Now.Before(ig.Expires.AddDate(0, 0, 1)) {
 		return fmt.Sprintf("%s: this ignore expired on %s and no longer applies: %s",
 			ig.Place, ig.Expires.Format(time.DateOnly), ig.Reason)
@@ -26,12 +26,12 @@ func (p *Policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
 		if !matchProgram(s.program) || !object.match(s.paths) {
 			continue
 		}
-		for _, r := range s.rulings {
+		for _, r := range s.results {
 			if len(r.Findings) == 0 || !matchKernel(r.Kernel) {
 				continue
 			}
 			for _, f := range r.Findings { // it is in use even if an earlier ignore matched too
-				used = used || matches(f.Finding)
+				used = used || matches(f)
 			}
 			r.excuse(Ignored, ig.Reason, matches)
 		}

@@ -20,11 +20,11 @@ func (b *baseline) apply(o *Outcome) string {
 	}
 	keys, used := keyer(), map[*baselineEntry]bool{}
 	checked := map[subject]map[string]bool{} // by the baseline's names: on which of its kernels
-	for i := range o.Rulings {
-		r := &o.Rulings[i]
+	for i := range o.Results {
+		r := &o.Results[i]
 		for key, findings := range openFindings(r, keys) {
 			// Each reference is tried alone: two must not add up to more than either had.
-			var best map[*Judged]*baselineEntry
+			var best map[*Finding]*baselineEntry
 			for _, id := range references[r.Kernel] {
 				if pairs := pair(findings, index[placedKey{key, id}]); len(pairs) > len(best) {
 					best = pairs
@@ -76,15 +76,15 @@ func (b *baseline) index(keys []findingKey) map[placedKey][]*baselineEntry {
 	return index
 }
 
-// openFindings groups the findings of a ruling that have no excuse yet.
-func openFindings(r *Ruling, keys func(*Ruling, Finding) findingKey) map[findingKey][]*Judged {
+// openFindings groups the findings of a result that have no excuse yet.
+func openFindings(r *Result, keys func(*Result, Finding) findingKey) map[findingKey][]*Finding {
 	if len(r.Findings) == 0 {
 		return nil
 	}
-	open := map[findingKey][]*Judged{}
+	open := map[findingKey][]*Finding{}
 	for i := range r.Findings {
-		if f := &r.Findings[i]; f.Excuse == NoExcuse {
-			key := keys(r, f.Finding)
+		if f := &r.Findings[i]; f.Excuse == "" {
+			key := keys(r, *f)
 			open[key] = append(open[key], f)
 		}
 	}
@@ -93,11 +93,11 @@ func openFindings(r *Ruling, keys func(*Ruling, Finding) findingKey) map[finding
 
 // pair gives findings an entry each, whose verdict is as bad or worse. Those
 // with the same source text pair first, so that the one left over is the new one.
-func pair(findings []*Judged, entries []*baselineEntry) map[*Judged]*baselineEntry {
+func pair(findings []*Finding, entries []*baselineEntry) map[*Finding]*baselineEntry {
 	if len(entries) == 0 {
 		return nil
 	}
-	pairs, free := map[*Judged]*baselineEntry{}, slices.Clone(entries)
+	pairs, free := map[*Finding]*baselineEntry{}, slices.Clone(entries)
 	slices.SortStableFunc(free, func(a, b *baselineEntry) int { return cmp.Compare(a.Verdict, b.Verdict) })
 	for _, bySource := range []bool{true, false} {
 		for _, f := range findings {

@@ -11,10 +11,10 @@ import (
 	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
-// checkedSubject is a program, a requirement or a mirror, with its ruling on each kernel.
+// checkedSubject is a program, a requirement or a mirror, with its result on each kernel.
 type checkedSubject struct {
 	subject
-	rulings []*Ruling
+	results []*Result
 	// paths spell its object from the policy's directory, as given and free of links.
 	paths []string
 }
@@ -26,11 +26,11 @@ type subjectIndex struct {
 	byProgram, byObject, bySymbol, byRule prefixIndex
 }
 
-func newSubjectIndex(dir string, rulings []Ruling) *subjectIndex {
+func newSubjectIndex(dir string, results []Result) *subjectIndex {
 	x := &subjectIndex{dir: dir}
 	subjects, paths := map[subject]*checkedSubject{}, map[string][]string{"": nil}
-	for i := range rulings {
-		r := &rulings[i]
+	for i := range results {
+		r := &results[i]
 		s := subjects[r.subject()]
 		if s == nil {
 			if _, ok := paths[r.Object]; !ok {
@@ -44,7 +44,7 @@ func newSubjectIndex(dir string, rulings []Ruling) *subjectIndex {
 				x.byObject.add(path.Base(name), s)
 			}
 		}
-		s.rulings = append(s.rulings, r)
+		s.results = append(s.results, r)
 		for _, f := range r.Findings {
 			x.bySymbol.add(f.Symbol, s)
 			x.byRule.add(string(f.Rule), s)
@@ -168,7 +168,7 @@ func matchName(pattern, name string) bool {
 // a mirror. In a C type, as in "f.d=struct dentry *", a star or a bracket stands for itself.
 func programMatcher(pattern string) func(string) bool {
 	symbol, rest, _ := strings.Cut(pattern, "=")
-	if r, err := ParseRequirement(pattern); err != nil || r.typ == nil {
+	if r, err := parseRequirement(pattern); err != nil || r.typ == nil {
 		return func(name string) bool { return matchName(pattern, name) }
 	}
 	return func(name string) bool {

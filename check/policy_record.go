@@ -66,13 +66,13 @@ func newBaseline(o *Outcome, dir string) *baseline {
 		b.file.Kernels = append(b.file.Kernels, baselineKernel{k.ID, version, k.Arch, k.Flavour})
 	}
 	at, keys := map[occurrence]int{}, keyer()
-	for i := range o.Rulings {
-		r, count := &o.Rulings[i], map[occurrence]int{}
+	for i := range o.Results {
+		r, count := &o.Results[i], map[occurrence]int{}
 		for _, f := range r.Findings {
 			if f.Excuse == Ignored || f.Excuse == Replaced {
 				continue
 			}
-			this := occurrence{keys(r, f.Finding), f.Verdict, sourceKey(f.Source), 0}
+			this := occurrence{keys(r, f), f.Verdict, sourceKey(f.Source), 0}
 			count[this]++
 			this.nth = count[this]
 			if _, ok := at[this]; !ok {
@@ -108,8 +108,8 @@ func (b *baseline) keep(old *baseline, o *Outcome) {
 	}
 	// An object's programs are checked together, so one that was not is gone.
 	checked, keys := map[check]bool{}, keyer()
-	for i := range o.Rulings {
-		r := &o.Rulings[i]
+	for i := range o.Results {
+		r := &o.Results[i]
 		key := keys(r, Finding{})
 		if r.subject().isProgram() {
 			key.Program = ""

@@ -42,7 +42,7 @@ func policyRun(t *testing.T, text string) (kernels []*corpus.Kernel, results []R
 // counted lists what each finding counts as.
 func counted(o *Outcome) string {
 	var words []string
-	for _, r := range o.Rulings {
+	for _, r := range o.Results {
 		for _, f := range r.Findings {
 			words = append(words, f.Counts().String())
 		}
@@ -53,14 +53,14 @@ func counted(o *Outcome) string {
 func TestFailOn(t *testing.T) {
 	for verdict, failsOn := range map[string][]Verdict{"warn": {Warn}, "unknown": {OK, Warn, Unknown}, "fail": {OK, Warn, Unknown, Misread, Fail}} {
 		for line := range Fail + 1 {
-			o := (&Policy{FailOn: line}).Judge(policyRun(t, "a.o p 6.1 "+verdict+":r:s"))
+			o := (&policy{FailOn: line}).judge(policyRun(t, "a.o p 6.1 "+verdict+":r:s"))
 			if o.Passed() == slices.Contains(failsOn, line) {
 				t.Errorf("%s with FailOn %s: passed is %v", verdict, line, o.Passed())
 			}
 		}
 	}
-	o := (&Policy{}).Judge(policyRun(t, "a.o ?p 6.1 fail:r:s"))
-	if r := o.Rulings[0]; !o.Passed() || r.Verdict != Fail || r.ForObject() != Warn {
+	o := (&policy{}).judge(policyRun(t, "a.o ?p 6.1 fail:r:s"))
+	if r := o.Results[0]; !o.Passed() || r.Verdict != Fail || r.Counts != Warn {
 		t.Errorf("an optional program that fails should leave its object at warn: %+v", r)
 	}
 }
@@ -87,9 +87,9 @@ func TestIgnores(t *testing.T) {
 		{settings.Ignore{Program: "q", Expires: new(day.AddDate(0, 0, -1))}, "fail misread fail", "expired on 2030-06-29"},
 		{settings.Ignore{Program: "q", Expires: &time.Time{}}, "fail misread fail", "expired on 0001-01-01"},
 	} {
-		p := Policy{Ignores: []settings.Ignore{c.ignore}, Dir: "top", Now: day.Add(23 * time.Hour)}
-		o := p.Judge(policyRun(t, run))
-		if notes := strings.Join(o.Notes, ""); counted(o) != c.want || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
+		p := policy{Ignores: []settings.Ignore{c.ignore}, Dir: "top", Now: day.Add(23 * time.Hour)}
+		o := p.judge(policyRun(t, run))
+		if notes := strings.Trim(fmt.Sprint(o.Notes), "[]"); counted(o) != c.want || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
 			t.Errorf("%+v: got %s, %q; want %s, %q", c.ignore, counted(o), notes, c.want, c.note)
 		}
 	}
@@ -119,7 +119,7 @@ func TestGroups(t *testing.T) {
 		if c.groups == nil {
 			c.groups = []settings.Group{either}
 		}
-		if got := counted((&Policy{Groups: c.groups}).Judge(policyRun(t, c.run))); got != c.want {
+		if got := counted((&policy{Groups: c.groups}).judge(policyRun(t, c.run))); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
@@ -132,7 +132,7 @@ func TestBaseline(t *testing.T) {
 		a.o p 6.12 misread:r:s:x=a
 		a.o p 6.12-arm64`
 	path := filepath.Join(t.TempDir(), "baseline.json")
-	if _, err := writeBaseline(t.Context(), path, (&Policy{}).Judge(policyRun(t, before)), true); err != nil {
+	if _, err := writeBaseline(t.Context(), path, (&policy{}).judge(policyRun(t, before)), true); err != nil {
 		t.Fatal(err)
 	}
 	text, _ := os.ReadFile(path)
@@ -164,9 +164,9 @@ func TestBaseline(t *testing.T) {
 		{"a new architecture", "a.o p 6.12-s390x misread:r:s", "misread", false},
 		{"no version", "a.o p custom misread:r:s", "misread", false},
 	} {
-		o := (&Policy{Baseline: baseline}).Judge(policyRun(t, c.run))
+		o := (&policy{Baseline: baseline}).judge(policyRun(t, c.run))
 		if got := counted(o); got != c.want || (len(o.Notes) > 0) != c.gone {
-			t.Errorf("%s: got %s, %q; want %s", c.name, got, o.Notes, c.want)
+			t.Errorf("%s: got %s, %v; want %s", c.name, got, o.Notes, c.want)
 		}
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
-// ErrNoObjects means that a file or directory holds no eBPF object.
-var ErrNoObjects = errors.New("no eBPF object")
+// errNoObjects means that a file or directory holds no eBPF object.
+var errNoObjects = errors.New("no eBPF object")
 
 // Object is a compiled eBPF object. It is read-only and safe for concurrent use.
 type Object struct {
@@ -53,8 +53,8 @@ func (o *Object) String() string {
 
 // ReadObjects reads an eBPF object, the objects that an executable, a library
 // or an archive holds, or all of these below a directory, in the order of their
-// paths. Any of these may be compressed. If there is none the error wraps
-// [ErrNoObjects]. A damaged object is always an error.
+// paths. Any of these may be compressed. If there is none, that is an error.
+// So is a damaged object.
 func ReadObjects(path string) ([]*Object, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -68,7 +68,7 @@ func ReadObjects(path string) ([]*Object, error) {
 		return nil, err
 	}
 	if len(w.objects) == 0 {
-		return nil, fmt.Errorf("%s: %w in this directory: compile the programs first", path, ErrNoObjects)
+		return nil, fmt.Errorf("%s: %w in this directory: compile the programs first", path, errNoObjects)
 	}
 	return w.objects, nil
 }
@@ -105,7 +105,7 @@ func (w *directoryWalk) enter(dir, resolvedDir string) error {
 		case info.Mode().IsRegular():
 			w.seen[resolved] = true
 			var found []*Object
-			if found, err = readFile(path); errors.Is(err, ErrNoObjects) && !namedAsObject(path) {
+			if found, err = readFile(path); errors.Is(err, errNoObjects) && !namedAsObject(path) {
 				err = nil
 			}
 			w.objects = append(w.objects, found...)

@@ -171,10 +171,10 @@ func (u *unpacker) finish(err error) ([]*Object, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", u.path, err)
 	case len(u.objects) == 0 && u.searched:
-		return nil, fmt.Errorf("%s: %w: it is not built for eBPF, and embeds none; give the .o files themselves", u.path, ErrNoObjects)
+		return nil, fmt.Errorf("%s: %w: it is not built for eBPF, and embeds none; give the .o files themselves", u.path, errNoObjects)
 	case len(u.objects) == 0:
 		return nil, fmt.Errorf("%s: %w: it is not an ELF file, and holds none; give the output of clang -target bpf, or an executable that embeds it",
-			u.path, ErrNoObjects)
+			u.path, errNoObjects)
 	}
 	first := map[string]*Object{}
 	for _, o := range u.objects {

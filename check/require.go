@@ -14,8 +14,8 @@ import (
 	"github.com/depcheck/depcheck/internal/csource/ctype"
 )
 
-// Requirement says that a symbol must exist, and optionally what it must be like.
-type Requirement struct {
+// requirement says that a symbol must exist, and optionally what it must be like.
+type requirement struct {
 	// File and Line say where it was written, if in a file.
 	File string
 	Line int
@@ -35,13 +35,13 @@ type Requirement struct {
 }
 
 // String is the requirement as it was written.
-func (r Requirement) String() string { return r.text }
+func (r requirement) String() string { return r.text }
 
 var clausePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(.*?)[\s,]+(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s,="]*)$`)
 })
 
-// ParseRequirement reads a symbol, then optionally "=" and its type or value,
+// parseRequirement reads a symbol, then optionally "=" and its type or value,
 // then any of the clauses size=, offset=, bit_size=, bit_offset=, arg= and
 // value=, each after a space or a comma:
 //
@@ -49,15 +49,15 @@ var clausePattern = sync.OnceValue(func() *regexp.Regexp {
 //	struct:iphdr size=20
 //	enum:TCP_CLOSE=7
 //	config:BPF_LSM=y
-func ParseRequirement(text string) (Requirement, error) {
-	r := Requirement{text: strings.TrimSpace(text)}
+func parseRequirement(text string) (requirement, error) {
+	r := requirement{text: strings.TrimSpace(text)}
 	if err := r.parse(); err != nil {
-		return Requirement{}, fmt.Errorf("requirement %.200q: %w", r.text, err)
+		return requirement{}, fmt.Errorf("requirement %.200q: %w", r.text, err)
 	}
 	return r, nil
 }
 
-func (r *Requirement) parse() (err error) {
+func (r *requirement) parse() (err error) {
 	if len(r.text) > ctype.MaxLength {
 		return fmt.Errorf("it is over the limit of %d characters", ctype.MaxLength)
 	}
@@ -94,10 +94,10 @@ func (r *Requirement) parse() (err error) {
 	return r.validate()
 }
 
-func (r *Requirement) isConfig() bool { return r.query.Kinds == corpus.KindsOf(corpus.Config) }
+func (r *requirement) isConfig() bool { return r.query.Kinds == corpus.KindsOf(corpus.Config) }
 
 // parseClauses takes the clauses from the end of text, and returns the rest.
-func (r *Requirement) parseClauses(text string) (string, error) {
+func (r *requirement) parseClauses(text string) (string, error) {
 	for {
 		m := clausePattern().FindStringSubmatch(text)
 		if m == nil {
@@ -113,7 +113,7 @@ func (r *Requirement) parseClauses(text string) (string, error) {
 	}
 }
 
-func (r *Requirement) setClause(key, value string) error {
+func (r *requirement) setClause(key, value string) error {
 	n, numberErr := strconv.ParseUint(decimal(value), 0, 48)
 	bits, twice := btfscan.Bits(n), false
 	if !strings.HasPrefix(key, "bit_") {
@@ -140,7 +140,7 @@ func (r *Requirement) setClause(key, value string) error {
 	return nil
 }
 
-func (r *Requirement) validate() error {
+func (r *requirement) validate() error {
 	switch {
 	case r.isConfig() && (r.size != nil || r.query.Path != ""):
 		return errors.New("a config option has only a value")

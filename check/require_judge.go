@@ -54,7 +54,7 @@ const (
 // checkRequirements judges each requirement on each kernel of the set. A named set
 // or a glob requires all that it stands for. A name of several kinds, such as a
 // struct and a function, is satisfied by any of them.
-func checkRequirements(ctx context.Context, requirements []Requirement, set *corpus.Set, sets corpus.NamedSets) ([]Result, error) {
+func checkRequirements(ctx context.Context, requirements []requirement, set *corpus.Set, sets corpus.NamedSets) ([]Result, error) {
 	tooMany := fmt.Errorf("the requirements, times %d kernels, are more than the limit of %d verdicts; split them over several runs", len(set.Kernels), maxVerdicts)
 	verdicts, resolver := len(requirements)*len(set.Kernels), set.Resolver(sets)
 	if verdicts > maxVerdicts {
@@ -62,7 +62,7 @@ func checkRequirements(ctx context.Context, requirements []Requirement, set *cor
 	}
 	results := make([]Result, 0, verdicts)
 	for _, r := range requirements {
-		j := requirementJudge{Requirement: r, set: set, resolver: resolver}
+		j := requirementJudge{requirement: r, set: set, resolver: resolver}
 		err := j.expand(ctx)
 		if verdicts += (len(j.needs) - 1) * len(set.Kernels); verdicts > maxVerdicts {
 			return nil, tooMany
@@ -87,7 +87,7 @@ func checkRequirements(ctx context.Context, requirements []Requirement, set *cor
 	return results, nil
 }
 
-func (r *Requirement) place() string {
+func (r *requirement) place() string {
 	if r.File == "" {
 		return ""
 	}
@@ -119,7 +119,7 @@ var symbolKinds = map[btfscan.Kind]corpus.Kind{
 }
 
 type requirementJudge struct {
-	Requirement
+	requirement
 	set      *corpus.Set
 	resolver *corpus.Resolver
 	needs    []need
@@ -261,7 +261,7 @@ func (j *requirementJudge) judgePresent(k *corpus.Kernel, t corpus.Target, categ
 	}
 	each := make([][]Finding, len(defs))
 	for i, d := range defs {
-		p := probe{Requirement: &j.Requirement, kernel: k, target: t, category: category}
+		p := probe{requirement: &j.requirement, kernel: k, target: t, category: category}
 		if p.examine(d); p.err != nil {
 			return nil, p.err
 		}

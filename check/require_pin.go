@@ -16,7 +16,7 @@ import (
 // values of an enum, the prototype of a function. It returns none if k lacks
 // the target. Of several definitions it takes the first. With typesOnly, the
 // requirements say nothing of where a field lies or how large a struct is.
-func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target, typesOnly bool) ([]Requirement, error) {
+func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target, typesOnly bool) ([]string, error) {
 	a, err := set.Answer(k, target.Symbol)
 	if err != nil || a.Status != corpus.Present {
 		return nil, err
@@ -24,21 +24,15 @@ func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target, typesOnly bool
 	name := strings.TrimSuffix(target.String()+"."+target.Path, ".")
 	texts := []string{name}
 	if len(a.Definitions) > 0 {
-		p := probe{Requirement: &Requirement{}, kernel: k, target: target}
+		p := probe{requirement: &requirement{}, kernel: k, target: target}
 		if texts = p.pin(name, a.Definitions[0]); p.err != nil {
 			return nil, p.err
 		}
 	}
-	requirements := make([]Requirement, len(texts))
-	for i, text := range texts {
-		if typesOnly {
-			text = placeClause.ReplaceAllString(text, "")
-		}
-		if requirements[i], err = ParseRequirement(text); err != nil {
-			return nil, err
-		}
+	for i := 0; i < len(texts) && typesOnly; i++ {
+		texts[i] = placeClause.ReplaceAllString(texts[i], "")
 	}
-	return requirements, nil
+	return texts, nil
 }
 
 var placeClause = regexp.MustCompile(` (size|offset|bit_offset)=\d+`)

@@ -17,7 +17,7 @@ import (
 
 // probe holds one definition to a requirement.
 type probe struct {
-	*Requirement
+	*requirement
 	kernel   *corpus.Kernel
 	target   corpus.Target
 	category string // of a tracepoint, if one is required

@@ -73,11 +73,11 @@ func TestRequirements(t *testing.T) {
 		"no_such_*":                                                              "fail missing, fail missing",
 		"mine":                                                                   "fail missing, fail missing",
 	} {
-		r, err := ParseRequirement(text)
+		r, err := parseRequirement(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if results, err := checkRequirements(t.Context(), []Requirement{r}, set, sets); err != nil {
+		if results, err := checkRequirements(t.Context(), []requirement{r}, set, sets); err != nil {
 			t.Errorf("%s: %v", text, err)
 		} else if got := rulings(results); got != want {
 			t.Errorf("%s: got %s, want %s: %+v", text, got, want, results[0].Findings)
@@ -91,7 +91,7 @@ func TestParseRequirementRefuses(t *testing.T) {
 		"a.b size=1 bit_size=8": "twice", "a offset=4": "only a field", "a.* size=4": "in full", "a.b arg=0": "from 1",
 		"a value=yes": "is a number", "config:HZ size=4": "only a value", "a.b ofset=4": "no clause", "a.b=u32[": "expected",
 	} {
-		if _, err := ParseRequirement(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseRequirement(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
@@ -102,10 +102,10 @@ func FuzzParseRequirement(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if r, err := ParseRequirement(text); err == nil && r.query.Name == "" {
+		if r, err := parseRequirement(text); err == nil && r.query.Name == "" {
 			t.Errorf("%q names nothing", text)
 		}
-		if m, err := ParseMirror(text); err == nil && !strings.HasPrefix(m.String(), m.File) {
+		if m, err := parseMirror(text); err == nil && !strings.HasPrefix(m.String(), m.File) {
 			t.Errorf("%q has the file %q", text, m.File)
 		}
 	})
@@ -118,13 +118,18 @@ func TestPinsHold(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var pins []Requirement
+	var pins []requirement
 	for _, target := range targets {
 		some, err := Pin(set, set.Kernels[0], target, false)
 		if err != nil {
 			t.Fatal(err)
 		}
-		pins = append(pins, some...)
+		for _, text := range some {
+			r, err := parseRequirement(text)
+			if pins = append(pins, r); err != nil {
+				t.Fatal(err)
+			}
+		}
 	}
 	results, err := checkRequirements(t.Context(), pins, set, nil)
 	if err != nil || len(pins) < 5000 {
@@ -165,7 +170,7 @@ func main() { println(&counters, &short) }
 		t.Fatalf("%v: %s", err, output)
 	}
 	agent := filepath.Join(dir, "agent")
-	report, layouts, err := checkMirrors(t.Context(), []Mirror{
+	report, layouts, err := checkMirrors(t.Context(), []mirrorSpec{
 		{File: agent, Ours: "Counters", Theirs: "ib_pma_portcounters_ext"},
 		{File: agent, Ours: "main.Short", Theirs: "struct ib_pma_portcounters_ext"},
 	}, openReleases(t, "6.12.107+deb13-amd64", "6.12.107+deb13-s390x"))

@@ -78,6 +78,43 @@ type Finding struct {
 	Profile string
 	// Feature is set if user space can do without the program or the map. It says what is then lost.
 	Feature string
+
+	// Excuse says why it does not count in full. It and the rest are set only in an [Outcome].
+	Excuse Excuse
+	// Reason is the reason of the ignore, the optional feature, or the name of the group.
+	// A finding without an excuse has one if no alternative of its group works.
+	Reason string
+	// Farther says of such a finding that another alternative comes nearer to working.
+	Farther bool
+	// WholeObject says that the group chooses between objects.
+	WholeObject bool
+}
+
+// Excuse is a reason for a finding not to count in full, as JSON spells it, or "".
+type Excuse string
+
+// The excuses.
+const (
+	// Ignored findings match an ignore. They are no part of any verdict.
+	Ignored Excuse = "ignored"
+	// Replaced findings are in a program for which another of its group stands in.
+	Replaced Excuse = "group"
+	// Known findings are in the baseline.
+	Known Excuse = "baseline"
+	// Optional findings are in a program or a map that its object can do without. They count as [Warn] at most.
+	Optional Excuse = "optional"
+)
+
+// Counts is the verdict that the finding counts as.
+func (f Finding) Counts() Verdict {
+	switch f.Excuse {
+	case "":
+		return f.Verdict
+	case Optional:
+		return min(f.Verdict, Warn)
+	default:
+		return OK
+	}
 }
 
 // Result is the verdict on one program, requirement or mirror, for one kernel.
@@ -91,8 +128,12 @@ type Result struct {
 	// Optional marks a program that does not load with its object: SEC("?…").
 	Optional bool
 	Kernel   *corpus.Kernel
-	// Verdict is the worst of the findings.
+	// Verdict is the worst of the findings that are not ignored.
 	Verdict Verdict
+	// Counts is the worst that a finding counts as. It is set only in an [Outcome].
+	Counts Verdict
+	// Booted says that the kernel itself answered.
+	Booted bool
 	// Findings may be shared between results: copy before changing them.
 	Findings []Finding
 }

@@ -80,8 +80,8 @@ func evaluate(text string, set *corpus.Set, resolver *corpus.Resolver, k *corpus
 		if _, isNumber := parseNumber(strings.TrimSpace(argument)); isNumber {
 			return strings.TrimSpace(argument), OK, nil
 		}
-		r, err := ParseRequirement(argument)
-		j := requirementJudge{Requirement: r, set: set, resolver: resolver}
+		r, err := parseRequirement(argument)
+		j := requirementJudge{requirement: r, set: set, resolver: resolver}
 		if err == nil {
 			err = j.expand(context.Background())
 		}
@@ -118,7 +118,7 @@ func (j *requirementJudge) measure(function string, k *corpus.Kernel) (string, e
 			return "", err
 		}
 		for _, d := range defs {
-			p := probe{Requirement: &Requirement{}, kernel: k, target: corpus.Target{Symbol: sym, Path: j.needs[0].path}}
+			p := probe{requirement: &requirement{}, kernel: k, target: corpus.Target{Symbol: sym, Path: j.needs[0].path}}
 			if function == "arg" {
 				p.arg = new(uint64) // of a tracepoint, that asks for the raw argument
 			}

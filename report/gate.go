@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -17,10 +18,8 @@ type Gate struct {
 	overview verdictMatrix
 	objects  []*gateObject
 
-	// Rules describe at least the rules that the findings name.
-	Rules []check.Rule
-	// Remarks say what was left out or could not be checked.
-	Remarks []string
+	// remarks say what was left out, could not be checked, or is stale.
+	remarks []string
 	// Limits says what a pass does not promise.
 	Limits string
 	// Version is depcheck's own.
@@ -34,8 +33,7 @@ type Gate struct {
 	// file that of the object, into the one by which a CI service knows it.
 	Locate func(object, file string) string
 
-	labels  *termtext.Labels
-	leftOut []check.LeftOut
+	labels *termtext.Labels
 }
 
 // gateObject is an eBPF object, the file of some mirrors, or all requirements.
@@ -49,7 +47,7 @@ type gateObject struct {
 	// Findings come once each, the gravest first and the excused ones last.
 	Findings []gateFinding
 	// Layouts are those of its mirrors that differ from a kernel's struct.
-	Layouts []*check.Layout
+	Layouts []*mirror.Layout
 
 	standings []standing // by kernel
 }
@@ -74,7 +72,7 @@ type matrixRow struct {
 type matrixCell struct {
 	// Checked is false where the kernels were left out.
 	Checked bool
-	// Verdict and Counts are as in [check.Ruling].
+	// Verdict and Counts are as in [check.Result].
 	Verdict, Counts check.Verdict
 }
 
@@ -99,22 +97,22 @@ func (c matrixCell) worst(other matrixCell) matrixCell {
 
 // gateFinding is a finding that holds for each of its programs on each of its kernels.
 type gateFinding struct {
-	check.Judged
+	check.Finding
 	Programs []string
 	Kernels  []*corpus.Kernel
 }
 
-// NewGate groups an outcome by object. Layouts go to the objects that they name.
-func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
+// NewGate groups an outcome by object.
+func NewGate(outcome *check.Outcome) *Gate {
 	g := &Gate{Outcome: outcome, labels: termtext.NewLabels(outcome.Kernels)}
 	position := make(map[*corpus.Kernel]int, len(outcome.Kernels))
 	for i, k := range outcome.Kernels {
 		position[k] = i
 	}
 	var rows []matrixRow
-	for _, rulings := range groupBy(outcome.Rulings, func(r *check.Ruling) string { return r.Object }) {
-		object, cells := newGateObject(rulings, outcome.Kernels, position)
-		for _, l := range layouts {
+	for _, results := range groupBy(outcome.Results, func(r *check.Result) string { return r.Object }) {
+		object, cells := newGateObject(results, outcome.Kernels, position)
+		for _, l := range outcome.Layouts {
 			if l.Object == object.Path {
 				object.Layouts = append(object.Layouts, l)
 			}
@@ -123,6 +121,7 @@ func NewGate(outcome *check.Outcome, layouts []*check.Layout) *Gate {
 		rows = append(rows, matrixRow{object.Title(), cells})
 	}
 	g.overview = mergeColumns(rows, outcome.Kernels)
+	g.remark(&outcome.Report)
 	return g
 }
 
@@ -146,17 +145,17 @@ func groupBy[T any, K comparable](list []T, key func(*T) K) [][]T {
 }
 
 // newGateObject also returns the object's own verdict on each kernel.
-func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*gateObject, []matrixCell) {
-	object := &gateObject{Path: rulings[0].Object, standings: standingsOf(rulings, position)}
+func newGateObject(results []check.Result, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*gateObject, []matrixCell) {
+	object := &gateObject{Path: results[0].Object, standings: standingsOf(results, position)}
 	whole := make([]matrixCell, len(kernels))
 	var rows []matrixRow
 	var findings []gateFinding
-	for _, program := range groupBy(rulings, func(r *check.Ruling) string { return r.Program }) {
-		slices.SortStableFunc(program, func(a, b check.Ruling) int { return position[a.Kernel] - position[b.Kernel] })
+	for _, program := range groupBy(results, func(r *check.Result) string { return r.Program }) {
+		slices.SortStableFunc(program, func(a, b check.Result) int { return position[a.Kernel] - position[b.Kernel] })
 		row := matrixRow{program[0].Program, make([]matrixCell, len(kernels))}
 		for _, r := range program {
 			i, cell := position[r.Kernel], matrixCell{true, r.Verdict, r.Counts}
-			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(matrixCell{true, r.ForObject(), r.Counts})
+			row.Cells[i], whole[i] = row.Cells[i].worst(cell), whole[i].worst(matrixCell{true, forObject(r), r.Counts})
 			object.Verdict = max(object.Verdict, r.Counts)
 		}
 		rows = append(rows, row)
@@ -166,16 +165,31 @@ func newGateObject(rulings []check.Ruling, kernels []*corpus.Kernel, position ma
 	return object, whole
 }
 
+// forObject is what a result adds to its object's verdict, which is the worst
+// of the programs that load with it. A baseline does not change that.
+func forObject(r check.Result) (worst check.Verdict) {
+	for _, f := range r.Findings {
+		switch {
+		case f.Excuse == check.Ignored || f.Excuse == check.Replaced:
+		case r.Optional || f.Feature != "":
+			worst = max(worst, check.Warn)
+		default:
+			worst = max(worst, f.Verdict)
+		}
+	}
+	return worst
+}
+
 // findingsOf lists the findings of one program, each with its kernels.
-func findingsOf(program []check.Ruling) []gateFinding {
+func findingsOf(program []check.Result) []gateFinding {
 	var findings []gateFinding
-	at := map[check.Judged]int{}
+	at := map[check.Finding]int{}
 	for _, r := range program {
 		for _, f := range r.Findings {
 			i, ok := at[f]
 			if !ok {
 				i, at[f] = len(findings), len(findings)
-				findings = append(findings, gateFinding{Judged: f, Programs: []string{r.Program}})
+				findings = append(findings, gateFinding{Finding: f, Programs: []string{r.Program}})
 			}
 			if on := findings[i].Kernels; len(on) == 0 || on[len(on)-1] != r.Kernel {
 				findings[i].Kernels = append(findings[i].Kernels, r.Kernel)
@@ -188,7 +202,7 @@ func findingsOf(program []check.Ruling) []gateFinding {
 // mergeFindings joins the programs that have a finding on the same kernels, and sorts.
 func mergeFindings(findings []gateFinding, position map[*corpus.Kernel]int) []gateFinding {
 	type identity struct {
-		check.Judged
+		check.Finding
 		kernels string
 	}
 	var merged []gateFinding
@@ -197,7 +211,7 @@ func mergeFindings(findings []gateFinding, position map[*corpus.Kernel]int) []ga
 		for _, k := range f.Kernels {
 			kernels = binary.AppendUvarint(kernels, uint64(position[k]))
 		}
-		return identity{f.Judged, string(kernels)}
+		return identity{f.Finding, string(kernels)}
 	}) {
 		for _, f := range same[1:] {
 			same[0].Programs = append(same[0].Programs, f.Programs...)

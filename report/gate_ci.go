@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -52,7 +51,7 @@ func (g *Gate) writeJUnit(w io.Writer) error {
 		doc.Tests, doc.Failures = doc.Tests+suite.Tests, doc.Failures+suite.Failures
 		doc.Suites = append(doc.Suites, suite)
 	}
-	for _, note := range slices.Concat(g.Remarks, g.Notes) {
+	for _, note := range g.remarks {
 		if len(doc.Suites) > 0 {
 			doc.Suites[0].Out += termtext.Safe(note) + "\n"
 		}
@@ -74,7 +73,7 @@ func (g *Gate) junitSuite(o *gateObject) junitSuite {
 		text := termtext.Safe(joinSet(" at ", string(f.Rule), findingPlace(f.Finding))) + "\n" + g.annotation(o, f) + "\n"
 		for _, program := range f.Programs {
 			switch c := &suite.Cases[at[program]]; {
-			case !g.blocks(f.Judged):
+			case !g.blocks(f.Finding):
 				c.Out += text
 			case c.Failure == nil:
 				c.Failure = &junitFailure{termtext.Safe(f.Message), f.Counts().String(), text}
@@ -95,7 +94,7 @@ func (g *Gate) writeGitHub(w io.Writer) error {
 	var b strings.Builder
 	for _, f := range g.gravestFirst() {
 		level, place := "warning", "file="+property.Replace(termtext.Safe(g.location(f.object, f.Finding)))
-		if g.blocks(f.Judged) {
+		if g.blocks(f.Finding) {
 			level = "error"
 		}
 		if f.Line > 0 {
@@ -104,7 +103,7 @@ func (g *Gate) writeGitHub(w io.Writer) error {
 		title := property.Replace(termtext.Safe(joinSet(" ", "depcheck", string(f.Rule), f.Symbol)))
 		fmt.Fprintf(&b, "::%s %s,title=%s::%s\n", level, place, title, data.Replace(g.annotation(f.object, f.gateFinding)))
 	}
-	for _, note := range slices.Concat(g.Remarks, g.Notes) {
+	for _, note := range g.remarks {
 		fmt.Fprintf(&b, "::notice title=depcheck::%s\n", data.Replace(termtext.Safe(note)))
 	}
 	_, err := fmt.Fprintf(w, "%s%s\n", &b, g.Summary())

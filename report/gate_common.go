@@ -18,12 +18,12 @@ const (
 
 // sharedFinding is a finding, less where it was found.
 type sharedFinding struct {
-	check.Judged
+	check.Finding
 	on string
 }
 
 func sharedOf(f gateFinding) sharedFinding {
-	c := sharedFinding{Judged: f.Judged}
+	c := sharedFinding{Finding: f.Finding}
 	if c.File, c.Line, c.Source = "", 0, ""; slices.Contains(f.Programs, c.Symbol) {
 		c.Symbol = ""
 	}
@@ -47,7 +47,7 @@ func (p gateText) commonFindings() (common []gateFinding, isCommon map[sharedFin
 			}
 			c := sharedOf(f)
 			if _, seen := at[c]; !seen {
-				at[c], all = len(all), append(all, gateFinding{Judged: c.Judged, Kernels: f.Kernels})
+				at[c], all = len(all), append(all, gateFinding{Finding: c.Finding, Kernels: f.Kernels})
 			}
 			if last[c] == i+1 {
 				continue

@@ -2,12 +2,13 @@ package report
 
 import (
 	"io"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 )
 
 // gateHeadJSON is what stands between "kernels" and "results". The whole is described by schemas/check.schema.json.
@@ -80,17 +81,17 @@ type layoutMemberJSON struct {
 func (g *Gate) writeJSON(w io.Writer) error {
 	s := newJSONStream(w, g.Kernels)
 	s.write(",\n", s.members(g.headJSON()), `,"results":[`)
-	subjects, findings, kernels := map[subjectJSON]string{}, map[check.Judged]string{}, map[*corpus.Kernel]string{}
+	subjects, findings, kernels := map[subjectJSON]string{}, map[check.Finding]string{}, map[*corpus.Kernel]string{}
 	for _, k := range g.Kernels {
 		kernels[k] = s.members(struct {
 			Kernel string `json:"kernel"`
 		}{k.ID})
 	}
-	list := func(r *check.Ruling, ignored bool) string {
+	list := func(r *check.Result, ignored bool) string {
 		var encoded []string
 		for _, f := range r.Findings {
 			if findings[f] == "" {
-				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, f.Excuse.String(), f.Reason, f.Profile}) + "}"
+				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, string(f.Excuse), f.Reason, f.Profile}) + "}"
 			}
 			if (f.Excuse == check.Ignored) == ignored {
 				encoded = append(encoded, findings[f])
@@ -98,14 +99,14 @@ func (g *Gate) writeJSON(w io.Writer) error {
 		}
 		return strings.Join(encoded, ",")
 	}
-	for i := range g.Rulings {
-		r := &g.Rulings[i]
+	for i := range g.Results {
+		r := &g.Results[i]
 		subject := subjectJSON{r.Object, r.Program, r.Section}
 		if subjects[subject] == "" {
 			subjects[subject] = s.members(subject)
 		}
 		s.write(comma(i), "\n{", subjects[subject], ",", kernels[r.Kernel], `,"verdict":"`, r.Verdict.String(),
-			`","counts":"`, r.Counts.String(), `","findings":[`, list(r, false), `],"ignored":[`, list(r, true), "]}")
+			`","counts":"`, r.Counts.String(), `","findings":[`, list(r, false), `],"ignored":[`, list(r, true), `],"booted":`, strconv.FormatBool(r.Booted), "}")
 	}
 	s.write("\n],\"objects\":[")
 	for i, o := range g.objectsJSON() {
@@ -116,8 +117,8 @@ func (g *Gate) writeJSON(w io.Writer) error {
 }
 
 func (g *Gate) headJSON() gateHeadJSON {
-	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, slices.Concat(g.Remarks, g.Notes)...), []leftOutJSON{}, []layoutJSON{}, g.supportJSON()}
-	for _, l := range g.leftOut {
+	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, g.remarks...), []leftOutJSON{}, []layoutJSON{}, g.supportJSON()}
+	for _, l := range g.LeftOut {
 		head.LeftOut = append(head.LeftOut, leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason})
 	}
 	for _, o := range g.objects {
@@ -146,10 +147,10 @@ func (g *Gate) objectsJSON() []gateObjectJSON {
 	return objects
 }
 
-func newLayoutJSON(l *check.Layout) layoutJSON {
+func newLayoutJSON(l *mirror.Layout) layoutJSON {
 	out := layoutJSON{l.Object, l.Program, kernelIDs(l.Kernels), l.OursSize, l.TheirsSize, make([]layoutRowJSON, len(l.Rows))}
 	for i, r := range l.Rows {
-		out.Rows[i] = layoutRowJSON{layoutMemberJSON(r.Ours), layoutMemberJSON(r.Theirs), r.Differs, r.First}
+		out.Rows[i] = layoutRowJSON{layoutMemberJSON(r.Ours), layoutMemberJSON(r.Theirs), r.Differs(), r.First}
 	}
 	return out
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // layout sets a mirror beside the kernel's struct. ">" marks the first divergence, and "!" the others.
-func (p gateText) layout(l *check.Layout) {
+func (p gateText) layout(l *mirror.Layout) {
 	p.caption(fmt.Sprintf("%s (%d bytes) against %s (%d bytes)", l.Ours, l.OursSize, l.Theirs, l.TheirsSize),
 		"on "+p.labels.Of(l.Kernels...)+"; > marks the first divergence")
 	ours, theirs := p.layoutWidths(l)
@@ -36,7 +36,7 @@ func (p gateText) layout(l *check.Layout) {
 		mark := ""
 		if r.First {
 			mark = termtext.Red.Paint(p.color, p.cell(">", false))
-		} else if r.Differs {
+		} else if r.Differs() {
 			mark = "!"
 		}
 		t.Rows = append(t.Rows, slices.Concat([]string{mark}, p.layoutCells(r.Ours, ours), p.layoutCells(r.Theirs, theirs)))
@@ -45,17 +45,17 @@ func (p gateText) layout(l *check.Layout) {
 }
 
 // showsLayoutRow keeps, of a long layout, the rows near its ends and near where agreement starts or stops.
-func showsLayoutRow(rows []check.LayoutRow, i int) bool {
+func showsLayoutRow(rows []mirror.Row, i int) bool {
 	if len(rows) <= maxLayoutRows || i < layoutContext || i >= len(rows)-layoutContext {
 		return true
 	}
-	return slices.ContainsFunc(rows[i-layoutContext:i+layoutContext+1], func(r check.LayoutRow) bool {
-		return r.First || r.Differs != rows[i].Differs
+	return slices.ContainsFunc(rows[i-layoutContext:i+layoutContext+1], func(r mirror.Row) bool {
+		return r.First || r.Differs() != rows[i].Differs()
 	})
 }
 
 // layoutWidths shares out the room: what one side does not need goes to the other.
-func (p gateText) layoutWidths(l *check.Layout) (ours, theirs int) {
+func (p gateText) layoutWidths(l *mirror.Layout) (ours, theirs int) {
 	offsets := len("byte")
 	ours, theirs = len("... 1,000 rows like the last"), len("kernel")
 	for _, r := range l.Rows {
@@ -67,7 +67,7 @@ func (p gateText) layoutWidths(l *check.Layout) (ours, theirs int) {
 	return ours, room - ours
 }
 
-func layoutOffset(m check.LayoutMember) string {
+func layoutOffset(m mirror.Member) string {
 	offset := strconv.FormatUint(uint64(m.Offset.Bytes()), 10)
 	if m.Offset%8 != 0 {
 		offset += ":" + strconv.FormatUint(uint64(m.Offset%8), 10)
@@ -75,8 +75,8 @@ func layoutOffset(m check.LayoutMember) string {
 	return offset
 }
 
-func (p gateText) layoutCells(m check.LayoutMember, width int) []string {
-	if m == (check.LayoutMember{}) {
+func (p gateText) layoutCells(m mirror.Member, width int) []string {
+	if m == (mirror.Member{}) {
 		return []string{"", ""}
 	}
 	if p.markdown {

@@ -97,13 +97,13 @@ func sarifMessage(text string) sarifText {
 func (g *Gate) writeSARIF(w io.Writer) error {
 	run := sarifRun{Invocations: []sarifInvocation{{Successful: true}}, Results: []sarifResult{}}
 	driver := sarifDriver{Name: "depcheck", Version: g.Version, Rules: []sarifRule{}}
-	findings, notes := g.gravestFirst(), slices.Concat(g.Remarks, g.Notes)
+	findings, notes := g.gravestFirst(), slices.Clip(g.remarks)
 	if len(findings) > maxSARIFResults {
 		notes = append(notes, fmt.Sprintf("only the gravest %d of %d findings are listed; JSON has all", maxSARIFResults, len(findings)))
 	}
 	for _, f := range findings[:min(len(findings), maxSARIFResults)] {
 		result := g.sarifResult(f.object, f.gateFinding)
-		result.RuleIndex = driver.ruleIndex(f.Rule, g.Rules)
+		result.RuleIndex = driver.ruleIndex(f.Rule, check.Rules())
 		run.Results = append(run.Results, result)
 	}
 	for _, note := range notes {
@@ -134,7 +134,7 @@ func (d *sarifDriver) ruleIndex(id check.RuleID, rules []check.Rule) int {
 
 func (g *Gate) sarifResult(o *gateObject, f gateFinding) sarifResult {
 	r := sarifResult{RuleID: f.Rule, Level: "warning", Message: sarifMessage(g.annotation(o, f))}
-	if g.blocks(f.Judged) {
+	if g.blocks(f.Finding) {
 		r.Level = "error"
 	}
 	var at sarifLocation

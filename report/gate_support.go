@@ -34,10 +34,10 @@ type cause struct {
 	kernels  []*corpus.Kernel
 }
 
-// standingsOf sums up an object's rulings for each kernel.
-func standingsOf(rulings []check.Ruling, position map[*corpus.Kernel]int) []standing {
+// standingsOf sums up an object's results for each kernel.
+func standingsOf(results []check.Result, position map[*corpus.Kernel]int) []standing {
 	standings, causes := make([]standing, len(position)), map[check.Finding]*cause{}
-	for _, r := range rulings {
+	for _, r := range results {
 		s := &standings[position[r.Kernel]]
 		s.checked = true
 		for _, f := range r.Findings {
@@ -63,7 +63,7 @@ func standingsOf(rulings []check.Ruling, position map[*corpus.Kernel]int) []stan
 			}
 			c := causes[key]
 			if c == nil {
-				c = &cause{Finding: f.Finding, programs: map[string]bool{}}
+				c = &cause{Finding: f, programs: map[string]bool{}}
 				causes[key] = c
 			}
 			if c.programs[r.Program] = true; !slices.Contains(c.kernels, r.Kernel) {

@@ -16,7 +16,20 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 )
+
+// outcomeOf is a run in which every finding counts.
+func outcomeOf(kernels []*corpus.Kernel, results []check.Result, layouts ...*mirror.Layout) *check.Outcome {
+	o := &check.Outcome{Report: check.Report{Results: results}, Kernels: kernels, FailOn: check.Unknown, Layouts: layouts, HasObjects: true}
+	for i := range results {
+		for _, f := range results[i].Findings {
+			results[i].Verdict = max(results[i].Verdict, f.Verdict)
+		}
+		results[i].Counts, o.Verdict = results[i].Verdict, max(o.Verdict, results[i].Verdict)
+	}
+	return o
+}
 
 // randomGate gives each program a finding on a run of kernels, and on a few strays.
 func randomGate(objects, programs, kernelCount int) *Gate {
@@ -46,7 +59,7 @@ func randomGate(objects, programs, kernelCount int) *Gate {
 			}
 		}
 	}
-	return NewGate((&check.Policy{}).Judge(kernels, results), nil)
+	return NewGate(outcomeOf(kernels, results))
 }
 
 func gateOutput(t *testing.T, g *Gate, opts Options) string {
@@ -76,14 +89,14 @@ func TestGateTextFits(t *testing.T) {
 // Every ruling can be read back from the grouped view, and nothing in it is repeated.
 func TestGateViewLosesNothing(t *testing.T) {
 	g := randomGate(6, 7, 40)
-	for _, r := range g.Rulings {
+	for _, r := range g.Results {
 		o := g.objects[slices.IndexFunc(g.objects, func(o *gateObject) bool { return o.Path == r.Object })]
 		row := o.Matrix.Rows[slices.IndexFunc(o.Matrix.Rows, func(row matrixRow) bool { return row.Name == r.Program })]
 		column := slices.IndexFunc(o.Matrix.Columns, func(c []*corpus.Kernel) bool { return slices.Contains(c, r.Kernel) })
-		var findings []check.Judged
+		var findings []check.Finding
 		for _, f := range o.Findings {
 			if slices.Contains(f.Programs, r.Program) && slices.Contains(f.Kernels, r.Kernel) {
-				findings = append(findings, f.Judged)
+				findings = append(findings, f.Finding)
 			}
 		}
 		if row.Cells[column].Verdict != r.Verdict || !slices.Equal(findings, r.Findings) {
@@ -114,10 +127,11 @@ func hostileGate() *Gate {
 		{Object: hostile, Program: hostile, Kernel: k, Findings: []check.Finding{f}},
 		{Object: hostile, Program: "fine", Kernel: k},
 	}
-	member := check.LayoutMember{Width: 8, Text: hostile}
-	layout := &check.Layout{Object: hostile, Program: hostile, Ours: hostile, Kernels: []*corpus.Kernel{k}, Rows: []check.LayoutRow{{Ours: member, Theirs: member}}}
-	g := NewGate((&check.Policy{}).Judge([]*corpus.Kernel{k}, results), []*check.Layout{layout})
-	g.Remark(&check.Report{Notes: []check.Note{{Object: hostile, Message: hostile}}})
+	member := mirror.Member{Width: 8, Text: hostile}
+	layout := &mirror.Layout{Object: hostile, Program: hostile, Ours: hostile, Kernels: []*corpus.Kernel{k}, Rows: []mirror.Row{{Ours: member, Theirs: member}}}
+	outcome := outcomeOf([]*corpus.Kernel{k}, results, layout)
+	outcome.Notes = []check.Note{{Object: hostile, Message: hostile}}
+	g := NewGate(outcome)
 	return g
 }
 
@@ -189,7 +203,7 @@ func BenchmarkGate(b *testing.B) {
 		for _, format := range []Format{Text, JSON} {
 			b.Run(fmt.Sprintf("%s/programs=%d/kernels=%d", format, size[0]*size[1], size[2]), func(b *testing.B) {
 				for b.Loop() {
-					if err := NewGate(outcome, nil).Write(io.Discard, Options{Format: format}); err != nil {
+					if err := NewGate(outcome).Write(io.Discard, Options{Format: format}); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func (g *Gate) writeText(w io.Writer, opts Options, details bool) error {
 	if details {
 		p.details()
 	}
-	remarks := slices.Concat(g.Remarks, g.Notes)
+	remarks := g.remarks
 	p.notes(slices.Repeat([]string{"note:"}, len(remarks)), remarks)
 	if g.Limits != "" && !g.Summarised {
 		p.paragraph(g.Limits)
@@ -150,14 +151,14 @@ func (p gateText) shortPlace(f check.Finding, margin int) string {
 
 // rowName leaves out a mirror's file, which the heading has named.
 func rowName(o *gateObject, program string) string {
-	if m, err := check.ParseMirror(program); err == nil && o.Path != "" {
-		return m.Ours + "=" + m.Theirs
+	if _, names, ok := strings.Cut(program, filepath.Base(o.Path)+":"); ok && o.Path != "" {
+		return strings.TrimSpace(names)
 	}
 	return program
 }
 
 func (p gateText) listed(f gateFinding) bool {
-	return p.ShowExcused || !setAside(f.Judged) && !f.Farther
+	return p.ShowExcused || !setAside(f.Finding) && !f.Farther
 }
 
 // own reports whether a finding is given under its object.
@@ -216,7 +217,7 @@ func (p gateText) finding(f gateFinding, in string) {
 		{"at", p.shortPlace(f.Finding, detailColumn), true},
 		{"code", strings.Join(strings.Fields(f.Source), " "), true},
 		{"next", f.Next, false},
-		{"note", excuseText(f.Judged), false},
+		{"note", excuseText(f.Finding), false},
 		{"rule", joinSet(", for ", string(f.Rule), f.Symbol), false},
 	}
 	word := f.Verdict.String()

@@ -44,10 +44,9 @@ func (g *Gate) Write(w io.Writer, opts Options) error {
 	}
 }
 
-// Remark adds to Remarks what a report left out and noted. What holds for
+// remark words what a report left out and noted. What holds for
 // several objects alike is said once.
-func (g *Gate) Remark(r *check.Report) {
-	g.leftOut = append(g.leftOut, r.LeftOut...)
+func (g *Gate) remark(r *check.Report) {
 	notes := make([]check.Note, 0, len(r.LeftOut)+len(r.Notes))
 	for _, l := range r.LeftOut {
 		message := fmt.Sprintf("not checked on %s, as %s", g.labels.Of(l.Kernels...), l.Reason)
@@ -67,7 +66,7 @@ func (g *Gate) Remark(r *check.Report) {
 			}
 		}
 		_, objects = belowCommonDirectory(slices.Compact(objects))
-		g.Remarks = append(g.Remarks, joinSet(": ", someOf(objects, 3), same[0].Message))
+		g.remarks = append(g.remarks, joinSet(": ", someOf(objects, 3), same[0].Message))
 	}
 }
 
@@ -89,9 +88,9 @@ func belowCommonDirectory(paths []string) (dir string, names []string) {
 }
 
 // setAside reports whether a finding counts for nothing.
-func setAside(f check.Judged) bool { return f.Excuse != check.NoExcuse && f.Excuse != check.Optional }
+func setAside(f check.Finding) bool { return f.Excuse != "" && f.Excuse != check.Optional }
 
-func (g *Gate) blocks(f check.Judged) bool { return f.Counts() >= g.FailOn }
+func (g *Gate) blocks(f check.Finding) bool { return f.Counts() >= g.FailOn }
 
 // Summary says in a sentence or two whether the run passed, and on what.
 func (g *Gate) Summary() string {
@@ -101,7 +100,7 @@ func (g *Gate) Summary() string {
 	for _, o := range g.objects {
 		rows += len(o.Matrix.Rows)
 		for _, f := range o.Findings {
-			if setAside(f.Judged) {
+			if setAside(f.Finding) {
 				excused[f.Excuse]++
 			} else {
 				byVerdict[f.Counts()]++
@@ -114,8 +113,8 @@ func (g *Gate) Summary() string {
 			counts = append(counts, termtext.Number(byVerdict[v])+" "+v.String())
 		}
 	}
-	for excuse, words := range []string{check.Ignored: "ignored", check.Replaced: "covered by a group", check.Known: "in the baseline"} {
-		if n := excused[check.Excuse(excuse)]; n > 0 {
+	for _, e := range [][2]string{{string(check.Ignored), "ignored"}, {string(check.Replaced), "covered by a group"}, {string(check.Known), "in the baseline"}} {
+		if n, words := excused[check.Excuse(e[0])], e[1]; n > 0 {
 			aside = append(aside, termtext.Number(n)+" "+words)
 		}
 	}
@@ -154,7 +153,7 @@ func findingPlace(f check.Finding) string {
 	return f.File + ":" + strconv.Itoa(f.Line)
 }
 
-func excuseText(f check.Judged) string {
+func excuseText(f check.Finding) string {
 	switch f.Excuse {
 	case check.Ignored:
 		return "ignored: " + f.Reason
@@ -195,7 +194,7 @@ func (g *Gate) gravestFirst() []objectFinding {
 	var all []objectFinding
 	for _, o := range g.objects {
 		for _, f := range o.Findings {
-			if !setAside(f.Judged) && !f.Farther {
+			if !setAside(f.Finding) && !f.Farther {
 				all = append(all, objectFinding{o, f})
 			}
 		}
@@ -219,7 +218,7 @@ func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 	if f.Profile != "" {
 		lines = append(lines, "With: "+profileText(f.Finding))
 	}
-	if note := excuseText(f.Judged); note != "" {
+	if note := excuseText(f.Finding); note != "" {
 		lines = append(lines, "Note: "+note)
 	}
 	for i := range lines {

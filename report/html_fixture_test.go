@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 )
 
 // injected is in the names of a type, a field, a file and a kernel. It would
@@ -82,12 +83,12 @@ func htmlGateOf(set *corpus.Set) *Gate {
 		results = append(results, reader, check.Result{Object: "probe.o", Program: "idle", Kernel: k},
 			check.Result{Object: "file" + injected, Program: injected, Kernel: k, Findings: []check.Finding{evil}})
 	}
-	side := check.LayoutMember{Width: 8, Text: injected}
-	g := NewGate(new(check.Policy).Judge(set.Kernels, results), []*check.Layout{{
+	side := mirror.Member{Width: 8, Text: injected}
+	g := NewGate(outcomeOf(set.Kernels, results, &mirror.Layout{
 		Object: "file" + injected, Kernels: set.Kernels, Ours: injected, Theirs: injected,
-		Rows: []check.LayoutRow{{Ours: side, Theirs: side, Differs: true, First: true}},
-	}})
-	g.Remarks = []string{injected}
+		Rows: []mirror.Row{{Ours: side, Theirs: side, Kind: mirror.Width, First: true}},
+	}))
+	g.remarks = []string{injected}
 	return g
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -18,6 +19,7 @@ type gatePage struct {
 	Heading, Summary string
 	Support          []support
 	Versions         string
+	Remarks          []string
 	Tally            []*gateTally
 	Filter           htmlFilter
 	// Overview is of the objects, if there are several.
@@ -61,7 +63,7 @@ type htmlFinding struct {
 }
 
 type htmlLayout struct {
-	*check.Layout
+	*mirror.Layout
 	On   htmlKernels
 	Mask string
 }
@@ -117,7 +119,7 @@ func (g *Gate) writeHTML(w io.Writer) error {
 			p.Overview.Rows[i].Name, p.Overview.Rows[i].Link = name, p.Objects[i].ID
 		}
 	}
-	p.Support, p.Versions = g.supports(), g.checkedVersions()
+	p.Support, p.Versions, p.Remarks = g.supports(), g.checkedVersions(), g.remarks
 	p.count()
 	return writeHTML(w, "gate", p)
 }
@@ -219,7 +221,7 @@ func (p *gatePage) count() {
 			seen[f.Shown()], rules = true, append(rules, string(f.Rule))
 		}
 	}
-	for _, status := range []string{newFinding, check.Known.String(), check.Replaced.String(), check.Ignored.String()} {
+	for _, status := range []string{newFinding, string(check.Known), string(check.Replaced), string(check.Ignored)} {
 		if counts[status] == nil {
 			continue
 		}
@@ -241,7 +243,7 @@ func (p *gatePage) count() {
 	p.Filter.offer("status", statuses)
 	p.Filter.offer("verdict", verdicts)
 	p.Filter.offer("rule", rules)
-	p.Rules = slices.DeleteFunc(slices.Clone(p.Gate.Rules), func(r check.Rule) bool { return !slices.Contains(rules, string(r.ID)) })
+	p.Rules = slices.DeleteFunc(check.Rules(), func(r check.Rule) bool { return !slices.Contains(rules, string(r.ID)) })
 }
 
 // newFinding is the status of a finding that nothing sets aside.
@@ -249,15 +251,15 @@ const newFinding = "new"
 
 // Status is [newFinding], or the excuse that sets the finding aside.
 func (f *htmlFinding) Status() string {
-	if setAside(f.Judged) {
-		return f.Excuse.String()
+	if setAside(f.Finding) {
+		return string(f.Excuse)
 	}
 	return newFinding
 }
 
 // Shown is the verdict that the finding counts as or, if it is set aside, its own.
 func (f *htmlFinding) Shown() check.Verdict {
-	if setAside(f.Judged) {
+	if setAside(f.Finding) {
 		return f.Verdict
 	}
 	return f.Counts()
@@ -273,10 +275,10 @@ func (f *htmlFinding) Words() string {
 }
 
 // Excused says why the finding does not count in full, or is empty.
-func (f *htmlFinding) Excused() string { return excuseText(f.Judged) }
+func (f *htmlFinding) Excused() string { return excuseText(f.Finding) }
 
 // Place gives the offset of one side of a row.
-func (htmlLayout) Place(m check.LayoutMember) string {
+func (htmlLayout) Place(m mirror.Member) string {
 	if m.Text == "" {
 		return ""
 	}

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -113,12 +110,7 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 		return err
 	}
 	outcome, err := check.Run(ctx, job)
-	switch {
-	case errors.Is(err, check.ErrNoWork):
-		return fmt.Errorf("%w: name an eBPF object, --require or --mirror, or list some in %s", err, cmp.Or(job.Settings, settings.Name))
-	case errors.Is(err, check.ErrNoBaseline):
-		return fmt.Errorf("%w; make it with --write-baseline", err)
-	case err != nil:
+	if err != nil {
 		return err
 	}
 	defer outcome.Close()
@@ -126,10 +118,9 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 		a.notef("wrote the baseline to %s", f.writeBaseline)
 	}
 	a.inputs = append(a.inputs, outcome.Inputs...)
-	gate := report.NewGate(outcome, outcome.Layouts)
-	gate.Rules, gate.Version, gate.ShowExcused, gate.Locate = check.Rules(), buildVersion(), f.showExcused, newLocator(job.Settings).locate
-	gate.Summarised, gate.Detailed = f.summary, f.details
-	if gate.Remark(&check.Report{LeftOut: outcome.LeftOut, Notes: outcome.Remarks}); outcome.HasObjects {
+	gate := report.NewGate(outcome)
+	gate.Version, gate.Locate = buildVersion(), newLocator(job.Settings).locate
+	if gate.ShowExcused, gate.Summarised, gate.Detailed = f.showExcused, f.summary, f.details; outcome.HasObjects {
 		gate.Limits = verifierLimits
 	}
 	if err := a.writeGate(gate, outputs); err != nil || outcome.Passed() {

@@ -9,13 +9,14 @@ import (
 	"github.com/google/shlex"
 
 	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // job turns the flags and the environment into what the gate is to do.
 func (f *checkFlags) job(files []string) (job check.Job, err error) {
 	job = check.Job{Files: files, Require: f.require, Mirrors: f.mirror, Baseline: f.baseline, WriteBaseline: f.writeBaseline}
 	if f.failOn != "" {
-		if job.FailOn, err = check.ParseFailOn(f.failOn); err != nil {
+		if _, err := settings.ParseFailOn(f.failOn); cmp.Or(err, job.FailOn.UnmarshalText([]byte(f.failOn))) != nil {
 			return job, fmt.Errorf("--fail-on: %w", err)
 		}
 	}

@@ -157,8 +157,8 @@ func (a *app) draftKernels(ctx context.Context, draft *settings.Draft, symbols [
 				return err
 			}
 			for _, r := range requirements {
-				if pinned = true; !seen[r.String()] {
-					draft.Require, seen[r.String()] = append(draft.Require, r.String()), true
+				if pinned = true; !seen[r] {
+					draft.Require, seen[r] = append(draft.Require, r), true
 				}
 			}
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
 
-	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/settings"
 )
@@ -131,10 +130,7 @@ func TestSettingsMatchSchema(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s, readerErr := settings.Parse(settings.Name, []byte(text))
-		if readerErr == nil && s.FailOn.Text != "" {
-			_, readerErr = check.ParseFailOn(s.FailOn.Text)
-		}
+		_, readerErr := settings.Parse(settings.Name, []byte(text))
 		if schemaErr := validate(t, "settings", asJSON); (schemaErr == nil) != valid || (readerErr == nil) != valid {
 			t.Errorf("%s\nvalid: want %v; the schema says %v, and the reader %v", text, valid, schemaErr, readerErr)
 		}

@@ -60,17 +60,27 @@ func ParseArch(text string) (string, error) {
 	return "", fmt.Errorf("no architecture %q; use one such as x86_64, arm64, ppc64le, riscv64 or s390x", text)
 }
 
+// ParseFailOn reads the name of the mildest verdict that is to fail a run.
+func ParseFailOn(text string) (string, error) {
+	if name := strings.ToLower(text); slices.Contains([]string{"warn", "unknown", "misread", "fail"}, name) {
+		return name, nil
+	}
+	return "", fmt.Errorf("cannot fail on %q; use warn, unknown, misread or fail", text)
+}
+
+// word returns a handler that stores what parse makes of a value.
+func (d *decoder) word(into *string, key string, parse func(string) (string, error)) func(*yaml.Node) {
+	return func(n *yaml.Node) {
+		var err error
+		*into, err = parse(d.Text(n, key))
+		d.Check(n, err)
+	}
+}
+
 // loading adds the keys of a [Loading] to others.
 func (d *decoder) loading(l *Loading, keys yamlfile.Keys) yamlfile.Keys {
-	word := func(into *string, key string, parse func(string) (string, error)) func(*yaml.Node) {
-		return func(n *yaml.Node) {
-			var err error
-			*into, err = parse(d.Text(n, key))
-			d.Check(n, err)
-		}
-	}
 	maps.Copy(keys, yamlfile.Keys{
-		"arch": word(&l.Arch, "arch", ParseArch), "loader": word(&l.Loader, "loader", ParseLoader),
+		"arch": d.word(&l.Arch, "arch", ParseArch), "loader": d.word(&l.Loader, "loader", ParseLoader),
 		"attach": func(n *yaml.Node) { l.Attach = d.attach(n) }, "rodata": func(n *yaml.Node) { l.Rodata = d.rodata(n) },
 	})
 	return keys

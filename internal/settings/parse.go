@@ -44,7 +44,7 @@ func (d *decoder) top(nodes *yamlfile.Decoder) yamlfile.Keys {
 		"require":    d.Each(d.requirement),
 		"mirrors":    d.Each(d.mirror),
 		"cflags":     func(n *yaml.Node) { d.cflags = d.flags(n) },
-		"fail-on":    func(n *yaml.Node) { d.FailOn = Located{d.Text(n, "fail-on"), n.Line} },
+		"fail-on":    d.word(&d.FailOn, "fail-on", ParseFailOn),
 		"baseline":   func(n *yaml.Node) { d.Baseline = d.Resolve(d.Text(n, "baseline")) },
 		"groups":     d.Each(d.group),
 		"ignore":     d.Each(d.ignore),

@@ -40,7 +40,8 @@ type Settings struct {
 	Requirements []Located
 	Mirrors      []Mirror
 
-	FailOn   Located
+	// FailOn is the name of a verdict, or "".
+	FailOn   string
 	Baseline string
 	Ignores  []Ignore
 	Groups   []Group

@@ -62,7 +62,7 @@ func wantVersion1(t *testing.T, s *Settings) {
 		{s.Requirements[1].Line, 23},
 		{s.Mirrors[0].Text + " " + s.Mirrors[1].Text, "include/wire.h:counters_t=ib_pma_portcounters build/agent:main.Counter=rdma_counter"},
 		{s.Mirrors[1].Flags, []string{"-Iinclude", "-DNAME=two words", "-m64"}},
-		{strings.ToLower(s.FailOn.Text), "misread"},
+		{s.FailOn, "misread"},
 		{s.Groups, []Group{{Name: "open", Object: "opensnoop.bpf.o", Any: [][]string{{"fentry_open", "fexit_open"}, {"kprobe_*"}}, Place: s.Path + ":38"}}},
 		{ig, Ignore{
 			Rule: "target-in-module", Symbol: "nfs_*", Program: "trace_nfs_read", Object: "build/nfs.bpf.o",

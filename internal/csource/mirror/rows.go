@@ -5,12 +5,15 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
 )
 
 // Row is one line of the two layouts side by side.
 type Row struct {
 	Ours, Theirs Member
 	Kind         Kind
+	// First marks the first divergence.
+	First bool
 }
 
 // Member is a member or a hole. It is zero where a side has nothing to show.
@@ -37,7 +40,7 @@ type rowList struct {
 // add leaves out an empty row.
 func (r *rowList) add(ours, theirs Member, kind Kind) {
 	if ours != (Member{}) || theirs != (Member{}) {
-		r.rows = append(r.rows, Row{ours, theirs, kind})
+		r.rows = append(r.rows, Row{Ours: ours, Theirs: theirs, Kind: kind})
 	}
 }
 
@@ -94,7 +97,34 @@ func (c *comparer) rows() []Row {
 	if last := len(rows.rows) - 1; last >= 0 {
 		rows.rows[last].Kind = max(rows.rows[last].Kind, c.tail)
 	}
+	markFirst(rows.rows)
 	return rows.rows
 }
 
 func (f *flat) padding() btfscan.Bits { return f.size - min(f.size, f.end) }
+
+// Layout sets a mirror beside the kernel's struct, where the two differ.
+type Layout struct {
+	// Object and Program are those of the mirror's results.
+	Object, Program string
+	// Kernels are those on which the comparison comes out like this.
+	Kernels []*corpus.Kernel
+	// Ours and Theirs name the two types.
+	Ours, Theirs         string
+	OursSize, TheirsSize btfscan.Bytes
+	Rows                 []Row
+}
+
+// Differs reports whether the two sides of a row do not agree.
+func (r Row) Differs() bool { return r.Kind != Same }
+
+// markFirst marks the first row that gives wrong data, or else the first that differs.
+func markFirst(rows []Row) {
+	first := slices.IndexFunc(rows, func(r Row) bool { return r.Kind.Misreads() })
+	if first < 0 {
+		first = slices.IndexFunc(rows, Row.Differs)
+	}
+	if first >= 0 {
+		rows[first].First = true
+	}
+}
