@@ -42,7 +42,7 @@ acceptance:
 	@test -d "$(DEPCHECK_PACKAGES)" || { echo "set DEPCHECK_PACKAGES to a directory of Debian's kernel packages" >&2; exit 2; }
 	$(GO) test -p 1 -count 1 -timeout 2h -v -run Acceptance ./...
 
-# Needs pahole, bpftool and DEPCHECK_REFERENCE_DATA: see docs/performance.md.
+# Needs pahole, bpftool and DEPCHECK_REFERENCE_DATA: see docs/evidence.md.
 bench: build
 	$(GO) run ./internal/dev/bench -depcheck ./depcheck -work build/bench
 
