@@ -5,40 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/rawtypes"
 )
-
-// Limits on a table of types. The largest real kernels stay below a tenth of each.
-const (
-	// MaxBTFSize is the most bytes that one BTF blob may have.
-	MaxBTFSize = 256 << 20
-	// MaxDepth is how deeply types may nest.
-	MaxDepth = 512
-	// MaxSpelling is how many parts the C definition of one type may have.
-	MaxSpelling = 1 << 20
-)
-
-// Reasons for which BTF is refused, to be tested with [errors.Is].
-var (
-	// ErrSplit means that the BTF is a module's, and was read without a base.
-	ErrSplit = errors.New("this is a module's BTF, which needs the vmlinux it was built against")
-	// ErrForeignBase means that a module's BTF does not fit the base it was read with.
-	ErrForeignBase = errors.New("built against another vmlinux")
-)
-
-// IsBTF reports whether data starts like raw BTF of either byte order.
-func IsBTF(data []byte) bool { return btfOrder(data) != nil }
-
-func btfOrder(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0x9f && data[1] == 0xeb:
-		return binary.LittleEndian
-	case data[0] == 0xeb && data[1] == 0x9f:
-		return binary.BigEndian
-	}
-	return nil
-}
 
 // ReadBTF reads self-contained raw BTF, such as a vmlinux's. It checks every
 // record, so that no later question can fail, but builds a [Type] only when
@@ -48,15 +17,14 @@ func ReadBTF(data []byte) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.pointer = b.guessPointerSize()
-	return b.table(), nil
+	return b.table(b.guessPointerSize()), nil
 }
 
 // ReadModule reads the split BTF of a module of the kernel whose types t
 // holds. distilled is the module's .BTF.base section, or nil if it has none.
 func (t *Table) ReadModule(data, distilled []byte) (*Table, error) {
-	if btfOrder(data) != nil && btfOrder(data) != t.order {
-		return nil, fmt.Errorf("%w: the byte order differs", ErrForeignBase)
+	if rawtypes.BTFOrder(data) != nil && rawtypes.BTFOrder(data) != t.ByteOrder {
+		return nil, fmt.Errorf("%w: the byte order differs", rawtypes.ErrForeignBase)
 	}
 	base, ok := t.source.(*blob)
 	if distilled != nil {
@@ -68,7 +36,7 @@ func (t *Table) ReadModule(data, distilled []byte) (*Table, error) {
 		return nil, errors.New("split BTF needs the BTF of its vmlinux")
 	}
 	b, err := parseBTF(data, base)
-	if errors.Is(err, ErrForeignBase) {
+	if errors.Is(err, rawtypes.ErrForeignBase) {
 		// Some modules built outside the tree carry all their types themselves.
 		if whole, wholeErr := parseBTF(data, nil); wholeErr == nil {
 			b, err = whole, nil
@@ -77,8 +45,7 @@ func (t *Table) ReadModule(data, distilled []byte) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.pointer = t.pointer
-	return b.table(), nil
+	return b.table(t.PointerSize), nil
 }
 
 // relocate reads a distilled base, whose named structs, unions and enums are
@@ -88,7 +55,7 @@ func (t *Table) relocate(distilled []byte) (*blob, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.pointer = t.pointer
+	b.pointer = &t.PointerSize
 	for id := uint32(1); id < b.end(); id++ {
 		r := b.record(id)
 		if !r.kind().model().Tagged() || r.name() == "" {
@@ -104,14 +71,18 @@ func (t *Table) relocate(distilled []byte) (*blob, error) {
 			}
 		}
 		if match == nil {
-			return nil, fmt.Errorf("%w, which had %s %q", ErrForeignBase, r.kind().model(), r.name())
+			return nil, fmt.Errorf("%w, which had %s %q", rawtypes.ErrForeignBase, r.kind().model(), r.name())
 		}
-		b.slot(id, byValue).Store(match)
+		b.slot(id, rawtypes.ByValue).Store(match)
 	}
 	return b, nil
 }
 
-func (b *blob) table() *Table { return &Table{order: b.order, pointer: b.pointer, source: b} }
+func (b *blob) table(pointerSize Bytes) *Table {
+	t := &Table{ByteOrder: b.order, PointerSize: pointerSize, source: b}
+	b.pointer = &t.PointerSize
+	return t
+}
 
 const (
 	headerSize       = 24 // struct btf_header up to str_len
@@ -119,15 +90,15 @@ const (
 )
 
 func parseBTF(data []byte, base *blob) (*blob, error) {
-	b := &blob{order: btfOrder(data), base: base, first: 1}
+	b := &blob{order: rawtypes.BTFOrder(data), base: base, first: 1}
 	b.bigEndian = b.order == binary.BigEndian
 	switch {
 	case len(data) == 0:
 		return nil, errors.New("empty BTF")
 	case b.order == nil:
 		return nil, errors.New("not BTF: the magic number is missing")
-	case len(data) > MaxBTFSize:
-		return nil, fmt.Errorf("BTF of %d bytes is over the limit of %d MiB", len(data), MaxBTFSize>>20)
+	case len(data) > rawtypes.MaxBTFSize:
+		return nil, fmt.Errorf("BTF of %d bytes is over the limit of %d MiB", len(data), rawtypes.MaxBTFSize>>20)
 	case len(data) < headerSize:
 		return nil, errors.New("BTF is cut short inside its header")
 	case data[2] != 1:
@@ -153,7 +124,7 @@ func parseBTF(data []byte, base *blob) (*blob, error) {
 	if base != nil {
 		b.first, b.firstString = base.end(), uint32(len(base.strings))
 	} else if !strings.HasPrefix(b.strings, "\x00") {
-		return nil, ErrSplit
+		return nil, rawtypes.ErrSplit
 	}
 	if b.strings != "" && !strings.HasSuffix(b.strings, "\x00") {
 		return nil, errors.New("BTF is damaged: its last string has no end")

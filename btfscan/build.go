@@ -3,48 +3,43 @@ package btfscan
 import (
 	"iter"
 	"sync/atomic"
+
+	"github.com/depcheck/depcheck/internal/rawtypes"
 )
 
-// reach is how a type is arrived at, which decides how much of it counts.
-type reach uint8
-
-const (
-	byValue reach = iota
-	byPointer
-	reaches = 2
-)
-
-// targetReach is how a record that was reached one way reaches its target.
+// targetRoute is how a record that was reached one way reaches its target.
 // An unnamed struct behind a pointer has no name to count by, so it counts in full.
-func (r record) targetReach(how reach) reach {
-	if r.kind() != kindPointer || how == byPointer {
+func (r record) targetRoute(how rawtypes.Route) rawtypes.Route {
+	if r.kind() != kindPointer || how == rawtypes.ByPointer {
 		return how
 	}
 	id := r.target()
-	for hops := 0; id != 0 && hops < MaxDepth; hops++ {
+	for hops := 0; id != 0 && hops < rawtypes.MaxDepth; hops++ {
 		to := r.record(id)
 		if !to.kind().model().Qualifier() && to.kind() != kindTypeTag {
 			if to.kind().model().Tagged() && to.word(0) == 0 {
-				return byValue
+				return rawtypes.ByValue
 			}
 			break
 		}
 		id = to.target()
 	}
-	return byPointer
+	return rawtypes.ByPointer
 }
 
-func (b *blob) position(id uint32, how reach) uint32 { return (id-b.first)*reaches + uint32(how) }
+func (b *blob) position(id uint32, how rawtypes.Route) uint32 {
+	return (id-b.first)*rawtypes.Routes + uint32(how)
+}
 
-func (b *blob) slot(id uint32, how reach) *atomic.Pointer[Type] {
-	b.memoOnce.Do(func() { b.memo = make([]atomic.Pointer[Type], reaches*len(b.offsets)) })
+func (b *blob) slot(id uint32, how rawtypes.Route) *atomic.Pointer[Type] {
+	b.memoOnce.Do(func() { b.memo = make([]atomic.Pointer[Type], rawtypes.Routes*len(b.offsets)) })
 	return &b.memo[b.position(id, how)]
 }
 
 var sharedVoid = voidType()
 
 // typeOf builds a type once. Goroutines that race build equal values.
-func (b *blob) typeOf(id uint32, how reach) *Type {
+func (b *blob) typeOf(id uint32, how rawtypes.Route) *Type {
 	if id == 0 {
 		return sharedVoid
 	}
@@ -58,7 +53,7 @@ func (b *blob) typeOf(id uint32, how reach) *Type {
 	return t
 }
 
-func (r record) convert(how reach) *Type {
+func (r record) convert(how rawtypes.Route) *Type {
 	kind := r.kind()
 	t := Type{Kind: kind.model(), Name: r.name()}
 	switch {
@@ -69,7 +64,7 @@ func (r record) convert(how reach) *Type {
 		if r.flag() {
 			t.Kind = Union
 		}
-	case t.Kind.Tagged() && how == byPointer:
+	case t.Kind.Tagged() && how == rawtypes.ByPointer:
 		t.Opaque = true
 	case t.Kind.Composite():
 		t.Size, t.Members = Bytes(r.size()), r.members()
@@ -86,13 +81,13 @@ func (r record) convert(how reach) *Type {
 		t.Name = ""
 		r.prototype(&t, how)
 	default:
-		t.Elem = r.typeOf(r.target(), r.targetReach(how))
+		t.Elem = r.typeOf(r.target(), r.targetRoute(how))
 		if kind != kindTypedef && kind != kindVar {
 			t.Name = ""
 		}
 		switch t.Kind {
 		case Pointer:
-			t.Size = r.pointer
+			t.Size = *r.pointer
 		case Array:
 			t.Len = uint64(r.word(5))
 		default:
@@ -111,7 +106,7 @@ func (r record) memberOffset(i uint32) Bits {
 func (r record) members() []Member {
 	members := make([]Member, r.vlen())
 	for i := range r.vlen() {
-		m := Member{Name: r.str(r.item(i, 0)), Type: r.typeOf(r.item(i, 1), byValue), Offset: r.memberOffset(i)}
+		m := Member{Name: r.str(r.item(i, 0)), Type: r.typeOf(r.item(i, 1), rawtypes.ByValue), Offset: r.memberOffset(i)}
 		if r.flag() {
 			m.BitSize = Bits(r.item(i, 2) >> 24)
 		} else if m.Type.Underlying().Kind == Int {
@@ -144,7 +139,7 @@ func (r record) values() []Value {
 	return values
 }
 
-func (r record) prototype(t *Type, how reach) {
+func (r record) prototype(t *Type, how rawtypes.Route) {
 	t.Elem = r.typeOf(r.target(), how)
 	n := r.vlen()
 	if n > 0 && r.item(n-1, 1) == 0 {
@@ -154,7 +149,7 @@ func (r record) prototype(t *Type, how reach) {
 	t.Members = make([]Member, n)
 	for i := range n {
 		t.Members[i].Type = r.typeOf(r.item(i, 1), how)
-		if how == byValue { // only some producers name the parameters of a function pointer
+		if how == rawtypes.ByValue { // only some producers name the parameters of a function pointer
 			t.Members[i].Name = r.str(r.item(i, 0))
 		}
 	}
@@ -195,7 +190,7 @@ func (b *blob) describe(p place) Decl {
 	}
 }
 
-func (b *blob) build(p place) *Type { return enumeratorOf(b.typeOf(p.id, byValue), p) }
+func (b *blob) build(p place) *Type { return enumeratorOf(b.typeOf(p.id, rawtypes.ByValue), p) }
 
 // ByID returns the type with a BTF id, as the kernel's own tables refer to it.
 // It returns nil if the table has no such id or was not read from BTF.
@@ -207,5 +202,5 @@ func (t *Table) ByID(id uint32) *Type {
 	if kind := b.record(id).kind(); kind.model() == Void && kind != kindForward && kind != kindTypeTag {
 		return nil
 	}
-	return b.typeOf(id, byValue)
+	return b.typeOf(id, rawtypes.ByValue)
 }

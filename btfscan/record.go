@@ -64,18 +64,18 @@ const recordSize = 12
 type blob struct {
 	order       binary.ByteOrder
 	bigEndian   bool
-	pointer     Bytes
+	pointer     *Bytes // the table's
 	types       []byte
 	strings     string
 	base        *blob
 	first       uint32   // id of the first record
 	firstString uint32   // offset of the first string
 	offsets     []uint32 // of each record in types
-	extents     []extent // per record and reach; kept for a base's modules
+	extents     []extent // per record and route; kept for a base's modules
 	kfuncs      map[uint32]bool
 
 	memoOnce sync.Once
-	memo     []atomic.Pointer[Type] // per record and reach
+	memo     []atomic.Pointer[Type] // per record and route
 }
 
 // end is the id after the last record's.

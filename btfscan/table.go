@@ -9,11 +9,12 @@ import (
 // Table holds the types of one file: a vmlinux, a module or a program. It is
 // safe for concurrent use. A module's table does not repeat its base's types.
 type Table struct {
-	order   binary.ByteOrder
-	pointer Bytes
-	source  declarations
-	shared  typePool // what the DWARF of its modules is interned against
+	// ByteOrder and PointerSize are those of the machine that the types are for. BTF does
+	// not record the latter: a caller who knows better may set it before the first question.
+	ByteOrder   binary.ByteOrder
+	PointerSize Bytes
 
+	source    declarations
 	indexOnce sync.Once
 	index     nameIndex
 }
@@ -50,12 +51,6 @@ type declarations interface {
 	describe(place) Decl
 	build(place) *Type
 }
-
-// ByteOrder is the byte order of the machine that the types are for.
-func (t *Table) ByteOrder() binary.ByteOrder { return t.order }
-
-// PointerSize is the size of a pointer on that machine.
-func (t *Table) PointerSize() Bytes { return t.pointer }
 
 // All yields every declaration in file order. Forward declarations are left
 // out; a name comes more than once if the file defines it more than once.
@@ -94,7 +89,7 @@ func (t *Table) First(kind Kind, name string) *Type {
 // NewTable makes a table of finished types: named structs, unions, enums,
 // typedefs, functions and variables, and unnamed enums.
 func NewTable(order binary.ByteOrder, pointerSize Bytes, types []*Type) *Table {
-	return &Table{order: order, pointer: pointerSize, source: typeList(types)}
+	return &Table{ByteOrder: order, PointerSize: pointerSize, source: typeList(types)}
 }
 
 // typeList gives the type at position i the id i+1.

@@ -1,4 +1,4 @@
-// Package btfscan is depcheck's model of C types, and reads BTF and DWARF into it.
+// Package btfscan is depcheck's model of C types, and reads BTF into it.
 //
 // A type is identified by its content. What it holds by value counts in full,
 // and a named type behind a pointer counts by its name alone. Types therefore

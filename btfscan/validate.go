@@ -3,6 +3,8 @@ package btfscan
 import (
 	"errors"
 	"fmt"
+
+	"github.com/depcheck/depcheck/internal/rawtypes"
 )
 
 // validate proves that every type can be built: all names and ids resolve, no
@@ -22,14 +24,14 @@ func (b *blob) validate() error {
 	}
 	switch {
 	case first != nil && b.base != nil && faults*10 > len(b.offsets):
-		return fmt.Errorf("%w (%w)", ErrForeignBase, first)
+		return fmt.Errorf("%w (%w)", rawtypes.ErrForeignBase, first)
 	case first != nil:
 		return fmt.Errorf("BTF is damaged: %w", first)
 	}
-	b.extents = make([]extent, reaches*len(b.offsets))
+	b.extents = make([]extent, rawtypes.Routes*len(b.offsets))
 	for id := b.first; id < b.end(); id++ {
-		// Both reaches, so that modules only ever read their base's extents.
-		for how := range reach(reaches) {
+		// Both routes, so that modules only ever read their base's extents.
+		for how := range rawtypes.Route(rawtypes.Routes) {
 			if _, err := b.measure(id, how, 0); err != nil {
 				return fmt.Errorf("BTF is damaged: type %d %w", id, err)
 			}
@@ -41,12 +43,7 @@ func (b *blob) validate() error {
 	return nil
 }
 
-var (
-	errName  = errors.New("has a name outside the string table")
-	errCycle = errors.New("contains itself: its type ids are cyclic")
-	errDeep  = fmt.Errorf("nests more than %d deep", MaxDepth)
-	errLong  = fmt.Errorf("has more than %d parts", MaxSpelling)
-)
+var errName = errors.New("has a name outside the string table")
 
 func (b *blob) checkRecord(r record) error {
 	kind := r.kind()
@@ -128,7 +125,7 @@ type extent struct {
 const measuring = ^uint16(0)
 
 // measure follows exactly the references that building the type would.
-func (b *blob) measure(id uint32, how reach, depth int) (extent, error) {
+func (b *blob) measure(id uint32, how rawtypes.Route, depth int) (extent, error) {
 	if id == 0 {
 		return extent{1, 1}, nil
 	}
@@ -136,40 +133,40 @@ func (b *blob) measure(id uint32, how reach, depth int) (extent, error) {
 	slot := &r.extents[r.position(id, how)]
 	switch {
 	case slot.depth == measuring:
-		return extent{}, errCycle
+		return extent{}, rawtypes.ErrCycle
 	case slot.depth != 0:
 		return *slot, nil
-	case depth > MaxDepth:
-		return extent{}, errDeep
+	case depth > rawtypes.MaxDepth:
+		return extent{}, rawtypes.ErrDeep
 	}
 	*slot = extent{depth: measuring}
 	total := extent{1, 1}
-	add := func(child uint32, how reach, flattened bool) error {
+	add := func(child uint32, how rawtypes.Route, flattened bool) error {
 		e, err := b.measure(child, how, depth+1)
 		if !flattened && child != 0 && b.record(child).word(0) != 0 && b.record(child).kind().model().Tagged() {
 			e.parts = 1 // spelt by its name
 		}
 		total = extent{max(total.depth, e.depth+1), total.parts + e.parts}
-		if err == nil && total.parts > MaxSpelling {
-			return errLong
+		if err == nil && total.parts > rawtypes.MaxSpelling {
+			return rawtypes.ErrLong
 		}
 		return err
 	}
 	kind := r.kind()
 	if kind.refers() && kind != kindDeclTag {
-		if err := add(r.target(), r.targetReach(how), r.kind() != kindArray); err != nil {
+		if err := add(r.target(), r.targetRoute(how), r.kind() != kindArray); err != nil {
 			return total, err
 		}
 	}
-	if kind == kindProto || kind.typedItems() && how == byValue {
+	if kind == kindProto || kind.typedItems() && how == rawtypes.ByValue {
 		for i := range r.vlen() {
 			if err := add(r.item(i, 1), how, r.item(i, 0) == 0); err != nil {
 				return total, err
 			}
 		}
 	}
-	if total.depth > MaxDepth {
-		return total, errDeep
+	if total.depth > rawtypes.MaxDepth {
+		return total, rawtypes.ErrDeep
 	}
 	*slot = total
 	return total, nil

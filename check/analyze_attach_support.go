@@ -3,9 +3,10 @@ package check
 import (
 	"strings"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var ruleLSMInactive = rule{"lsm-inactive", Warn, "bpf is not among the security modules that start by default"}
@@ -17,7 +18,7 @@ var attachSupport = &analyzer{rules: []rule{ruleKernelConfig, ruleLSMInactive, r
 		return
 	}
 	p.note(judgeAttachSupport(k, s), p.program.firstOfKind)
-	if (s.Program == "KPROBE" || s.Hook.Trampoline()) && k.Has(corpus.KnowsSymbols) && !k.Has(corpus.KnowsTraceable) && !k.Built("DYNAMIC_FTRACE").No() {
+	if (s.Program == "KPROBE" || s.Hook.Trampoline()) && k.Knows.Has(kernelinfo.KnowsSymbols) && !k.Knows.Has(kernelinfo.KnowsTraceable) && !k.Built("DYNAMIC_FTRACE").No() {
 		p.note(ruleTargetUnverified.finding(s.Name,
 			"the kernel's files do not say which functions can be traced, so a target that exists may yet be refused",
 			"check against the kernel's image or, for the running kernel, as root with tracefs mounted").atMost(Warn), p.program.firstOfKind)
@@ -35,12 +36,12 @@ func judgeAttachSupport(k *facts.Kernel, s loader.Section) Finding {
 		f := missingOption(direct, "it has no BPF trampolines for "+s.Name+" programs")
 		f.Next = "fall back on a kprobe, and put both in a group in depcheck.yaml"
 		return f
-	case !k.Has(corpus.KnowsConfig) && k.Arch != "x86_64" && k.Arch != "unknown" && !k.Shows("ftrace_ops.direct_call"):
-		return ruleKernelConfig.finding("CONFIG_"+direct, "not every "+k.Arch+" kernel has BPF trampolines, and "+corpus.NeedsConfig.String(),
+	case !k.Knows.Has(kernelinfo.KnowsConfig) && k.Arch != "x86_64" && k.Arch != "unknown" && !k.Shows("ftrace_ops.direct_call"):
+		return ruleKernelConfig.finding("CONFIG_"+direct, "not every "+k.Arch+" kernel has BPF trampolines, and "+kernelinfo.NeedsConfig.String(),
 			"check against the kernel's package").atMost(Unknown)
 	case s.Hook == loader.LSM:
 		if list, _ := k.Config("LSM"); list != "" && !strings.Contains(","+strings.Trim(list, `"`)+",", ",bpf,") {
-			return ruleLSMInactive.about(corpus.Symbol{Kind: corpus.Config, Name: "CONFIG_LSM"},
+			return ruleLSMInactive.about(symbol.Symbol{Kind: symbol.Config, Name: "CONFIG_LSM"},
 				"bpf is not in CONFIG_LSM, so the program attaches but never runs unless the boot parameters add it",
 				"boot with bpf in lsm=, and have user space look for it in /sys/kernel/security/lsm")
 		}

@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var ruleContextAccess = rule{"context-access", Fail, "the program reads past its target's last argument, or outside its record or context"}
@@ -71,8 +71,8 @@ func judgeContextMember(p *pass, a walk.Access, offset int64) Finding {
 	if name == "" || a.Site >= 0 || own != nil && core.Essential(own.Name) != name {
 		return Finding{}
 	}
-	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
-	defs := p.kernel.Find(corpus.Struct, name).Definitions
+	subject := symbol.Symbol{Kind: symbol.Struct, Name: name}
+	defs := p.kernel.Find(symbol.Struct, name).Definitions
 	if len(defs) == 0 || fieldAt(defs[0].Type, offset).Type != nil {
 		return Finding{}
 	}

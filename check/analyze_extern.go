@@ -9,6 +9,8 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var (
@@ -67,9 +69,9 @@ func followExtern(p *pass, extern, at int) {
 	testsIt := func(in walk.Input) bool { return in.Kind == walk.Address && int(in.Index) == extern }
 	switch unloaded := !p.load.hasModules() && bound.module != "" && e.Weak; {
 	case unloaded && e.Kind == bpfobj.Kfunc:
-		p.report(externInModule(ruleKfunc, corpus.Symbol{Kind: corpus.Kfunc, Name: e.Name}, bound.module), at)
+		p.report(externInModule(ruleKfunc, symbol.Symbol{Kind: symbol.Kfunc, Name: e.Name}, bound.module), at)
 	case unloaded && e.Type != nil:
-		p.report(externInModule(ruleKsym, corpus.Symbol{Kind: corpus.Var, Name: e.Name}, bound.module), at)
+		p.report(externInModule(ruleKsym, symbol.Symbol{Kind: symbol.Var, Name: e.Name}, bound.module), at)
 	case bound.followed.Verdict != Unknown || !p.guardedBy(at, testsIt):
 		p.report(bound.followed, at)
 	}
@@ -85,7 +87,7 @@ func bindExtern(k *facts.Kernel, e *bpfobj.Extern, b *boundExtern) Finding {
 	switch b.address = known(0); {
 	case e.Type == nil:
 		return b.bindAddress(k, e)
-	case k.Origin != corpus.OwnBTF: // libbpf wants the kernel's BTF even for one that is weak
+	case k.Origin != kernelinfo.OwnBTF: // libbpf wants the kernel's BTF even for one that is weak
 		return needsOwnBTF(e.Name, "keep kfuncs and typed ksyms in an object of their own")
 	case e.Kind == bpfobj.Kfunc:
 		return b.bindKfunc(k, e)
@@ -111,7 +113,7 @@ func (b *boundExtern) unresolved(e *bpfobj.Extern, f Finding) Finding {
 }
 
 // resolved binds an extern that the kernel has.
-func (b *boundExtern) resolved(e *bpfobj.Extern, r rule, subject corpus.Symbol, defs []*corpus.Definition) Finding {
+func (b *boundExtern) resolved(e *bpfobj.Extern, r rule, subject symbol.Symbol, defs []*corpus.Definition) Finding {
 	if b.address.Certainty = walk.NonZero; !defs[0].InVmlinux() {
 		if b.module = modulesOf(defs); !e.Weak {
 			return externInModule(r, subject, b.module)
@@ -120,7 +122,7 @@ func (b *boundExtern) resolved(e *bpfobj.Extern, r rule, subject corpus.Symbol, 
 	return Finding{}
 }
 
-func externInModule(r rule, subject corpus.Symbol, module string) Finding {
+func externInModule(r rule, subject symbol.Symbol, module string) Finding {
 	return r.about(subject, subject.Name+" is in "+module, "load the module first").atMost(Warn)
 }
 
@@ -130,7 +132,7 @@ func otherType(e *bpfobj.Extern, name string, t *btfscan.Type) string {
 
 func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 	name := core.Essential(e.Name)
-	subject, a := corpus.Symbol{Kind: corpus.Kfunc, Name: name}, k.FindTyped(corpus.Func, name)
+	subject, a := symbol.Symbol{Kind: symbol.Kfunc, Name: name}, k.FindTyped(symbol.Func, name)
 	if a.Status != corpus.Present {
 		return b.unresolved(e, ruleKfunc.missing(subject, "kfunc "+name, a))
 	}
@@ -143,7 +145,7 @@ func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 			b.addressed.Verdict = Warn // without the module, the address is a plain zero
 		}
 	}
-	switch listed := k.Find(corpus.Kfunc, name); {
+	switch listed := k.Find(symbol.Kfunc, name); {
 	case k.Supports(facts.Kfuncs).No():
 		b.followed = ruleKfunc.unsupported(facts.Kfuncs, "use a helper")
 	case listed.Status == corpus.Absent:
@@ -156,7 +158,7 @@ func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 }
 
 func (b *boundExtern) bindVariable(k *facts.Kernel, e *bpfobj.Extern) Finding {
-	subject, a := corpus.Symbol{Kind: corpus.Var, Name: e.Name}, k.FindTyped(corpus.Var, e.Name)
+	subject, a := symbol.Symbol{Kind: symbol.Var, Name: e.Name}, k.FindTyped(symbol.Var, e.Name)
 	if a.Status != corpus.Present {
 		return b.unresolved(e, ruleKsym.missing(subject, "variable "+e.Name+" in its BTF", a))
 	}
@@ -177,9 +179,9 @@ func (b *boundExtern) bindVariable(k *facts.Kernel, e *bpfobj.Extern) Finding {
 
 // bindAddress binds a ksym without a type, which loaders look up in /proc/kallsyms.
 func (b *boundExtern) bindAddress(k *facts.Kernel, e *bpfobj.Extern) Finding {
-	subject, a := corpus.Symbol{Kind: corpus.Ksym, Name: e.Name}, k.FindSymbol(e.Name)
-	if a.Status == corpus.Absent && !k.Has(corpus.KnowsData) && !k.Built("KALLSYMS_ALL").No() {
-		a = corpus.Answer{Reason: corpus.NeedsSymbols}
+	subject, a := symbol.Symbol{Kind: symbol.Ksym, Name: e.Name}, k.FindSymbol(e.Name)
+	if a.Status == corpus.Absent && !k.Knows.Has(kernelinfo.KnowsData) && !k.Built("KALLSYMS_ALL").No() {
+		a = corpus.Answer{Reason: kernelinfo.NeedsSymbols}
 	}
 	if a.Status != corpus.Present {
 		return b.unresolved(e, ruleKsym.missing(subject, "symbol "+e.Name+" in kallsyms", a))

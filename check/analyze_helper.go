@@ -5,9 +5,9 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var ruleHelper = rule{"helper", Fail, "reachable code calls a helper that the kernel lacks, or keeps from this type of program"}
@@ -34,14 +34,14 @@ func judgeHelper(p *pass, id int64) Finding {
 	case k.ListsHelper(id).No() && !bpfobj.KnownHelper(id):
 		return ruleHelper.finding(name, "the kernel has no "+name, "")
 	case k.ListsHelper(id).No():
-		subject := corpus.Symbol{Kind: corpus.Enumerator, Name: "BPF_FUNC_" + strings.TrimPrefix(name, "bpf_")}
+		subject := symbol.Symbol{Kind: symbol.Enumerator, Name: "BPF_FUNC_" + strings.TrimPrefix(name, "bpf_")}
 		return ruleHelper.about(subject, "the kernel has no "+name,
 			"guard the call with bpf_core_enum_value_exists(enum bpf_func_id, "+subject.Name+")").of(name, subject)
 	case built.No():
 		return missingOption(option, "it has no "+name)
 	}
 	if allowed := k.AllowsHelper(s.Program, id); !allowed.Yes() {
-		return ruleHelper.unlessAllowed(allowed, "let "+s.Name+" programs call "+name, "guard the call with LINUX_KERNEL_VERSION").of(name, corpus.Symbol{})
+		return ruleHelper.unlessAllowed(allowed, "let "+s.Name+" programs call "+name, "guard the call with LINUX_KERNEL_VERSION").of(name, symbol.Symbol{})
 	}
 	return Finding{}
 }

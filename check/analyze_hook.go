@@ -3,14 +3,15 @@ package check
 import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // hooks judges LSM hooks and iterators, which the kernel knows by functions made for the purpose.
 var hooks = attaching(map[loader.Hook]attacher{loader.LSM: attachLSM, loader.Iter: attachIterator})
 
 func attachLSM(p *pass, name string, t *target) Finding {
-	t.subject = corpus.Symbol{Kind: corpus.LSM, Name: name}
-	defs := p.kernel.InVmlinux(corpus.Func, "bpf_lsm_"+name)
+	t.subject = symbol.Symbol{Kind: symbol.LSM, Name: name}
+	defs := p.kernel.InVmlinux(symbol.Func, "bpf_lsm_"+name)
 	if len(defs) == 0 {
 		return notFound(t.subject, "LSM hook "+name, corpus.Answer{Status: corpus.Absent})
 	}
@@ -23,8 +24,8 @@ func attachLSM(p *pass, name string, t *target) Finding {
 }
 
 func attachIterator(p *pass, name string, _ *target) Finding {
-	if len(p.kernel.InVmlinux(corpus.Func, "bpf_iter_"+name)) > 0 {
+	if len(p.kernel.InVmlinux(symbol.Func, "bpf_iter_"+name)) > 0 {
 		return Finding{}
 	}
-	return notFound(corpus.Symbol{Kind: corpus.Func, Name: "bpf_iter_" + name}, "iterator "+name, corpus.Answer{Status: corpus.Absent})
+	return notFound(symbol.Symbol{Kind: symbol.Func, Name: "bpf_iter_" + name}, "iterator "+name, corpus.Answer{Status: corpus.Absent})
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const kernelVersion = "LINUX_KERNEL_VERSION"
@@ -33,13 +34,13 @@ var kconfigs = &analyzer{rules: []rule{ruleKconfig}, object: func(p *pass) {
 // bindKconfig returns no value if that cannot be known.
 func bindKconfig(p *pass, e *bpfobj.Extern) ([]byte, Finding) {
 	const longest = 1 << 16
-	subject := corpus.Symbol{Kind: corpus.Config, Name: e.Name}
+	subject := symbol.Symbol{Kind: symbol.Config, Name: e.Name}
 	text, known := kconfigText(p.kernel, e.Name)
 	switch {
 	case e.Type.Size > longest, !known && (e.Weak || e.Name == "CONFIG_HZ" || !strings.HasPrefix(e.Name, "CONFIG_")):
 		return nil, Finding{} // it resolves, to something
 	case !known:
-		return nil, ruleKconfig.about(subject, e.Name+" must be set for the object to load, and "+corpus.NeedsConfig.String(),
+		return nil, ruleKconfig.about(subject, e.Name+" must be set for the object to load, and "+kernelinfo.NeedsConfig.String(),
 			"declare it __weak, or check against the kernel's package").atMost(Unknown)
 	case text == "" && e.Weak:
 		return make([]byte, e.Type.Size), Finding{}

@@ -7,6 +7,8 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // kprobes judges the targets that are found in kallsyms: one function, a system call, or a pattern.
@@ -16,7 +18,7 @@ var kprobes = attaching(map[loader.Hook]attacher{
 
 func attachKprobe(p *pass, spec string, t *target) Finding {
 	name, offset, _ := strings.Cut(withoutModule(spec), "+")
-	t.subject = corpus.Symbol{Kind: corpus.Func, Name: name}
+	t.subject = symbol.Symbol{Kind: symbol.Func, Name: name}
 	f := judgeKprobe(p, t.subject)
 	if call, ok := strings.CutPrefix(name, "sys_"); ok && f.Rule == ruleTargetMissing.ID {
 		if prefix, wrapped := p.kernel.SyscallPrefix(); wrapped.Yes() && p.kernel.FindSymbol(prefix+call).Status == corpus.Present {
@@ -26,7 +28,7 @@ func attachKprobe(p *pass, spec string, t *target) Finding {
 	}
 	// Past the first instruction the registers no longer hold the arguments.
 	if f.Verdict <= Warn && strings.Trim(offset, "0x") == "" {
-		if defs := p.kernel.Find(corpus.Func, name).Definitions; len(defs) == 1 {
+		if defs := p.kernel.Find(symbol.Func, name).Definitions; len(defs) == 1 {
 			t.prototype = defs[0].Type
 		}
 	}
@@ -34,10 +36,10 @@ func attachKprobe(p *pass, spec string, t *target) Finding {
 }
 
 // judgeKprobe judges whether a kprobe can be put on a function.
-func judgeKprobe(p *pass, subject corpus.Symbol) Finding {
+func judgeKprobe(p *pass, subject symbol.Symbol) Finding {
 	k, name := p.kernel, subject.Name
-	if !k.Has(corpus.KnowsSymbols) {
-		a := k.Find(corpus.Func, name)
+	if !k.Knows.Has(kernelinfo.KnowsSymbols) {
+		a := k.Find(symbol.Func, name)
 		if a.Status != corpus.Present {
 			return notFound(subject, "function "+name, a)
 		}
@@ -51,14 +53,14 @@ func judgeKprobe(p *pass, subject corpus.Symbol) Finding {
 		return ruleTargetUntraceable.about(subject, name+" "+why, "probe a caller or a tracepoint instead")
 	}
 	switch d, needsHook := a.Definitions[0], k.Supports(facts.NotraceRefused); {
-	case d.Flags&corpus.Code == 0:
+	case d.Flags&symbol.Code == 0:
 		return refused("is data, not a function")
-	case k.Has(corpus.KnowsBlacklist) && d.Flags&corpus.Blacklisted != 0:
+	case k.Knows.Has(kernelinfo.KnowsBlacklist) && d.Flags&symbol.Blacklisted != 0:
 		return refused("is on the kernel's kprobe blacklist, or is freed after boot")
 	case untraceable(p, d) && !k.Built("DYNAMIC_FTRACE").No() && !k.Built("KPROBE_EVENTS_ON_NOTRACE").Yes() && !needsHook.No():
-		if !k.Has(corpus.KnowsConfig) {
+		if !k.Knows.Has(kernelinfo.KnowsConfig) {
 			return ruleTargetUnverified.about(subject,
-				name+" has no ftrace hook, so a kprobe takes CONFIG_KPROBE_EVENTS_ON_NOTRACE, and "+corpus.NeedsConfig.String(), nextWholeKernel)
+				name+" has no ftrace hook, so a kprobe takes CONFIG_KPROBE_EVENTS_ON_NOTRACE, and "+kernelinfo.NeedsConfig.String(), nextWholeKernel)
 		}
 		return refused("has no ftrace hook (it is notrace, __init or inline in its source), and the kernel refuses kprobes there").when(needsHook)
 	case copies(a.Definitions) > 1:
@@ -72,28 +74,28 @@ func judgeKprobe(p *pass, subject corpus.Symbol) Finding {
 }
 
 func attachSyscall(p *pass, name string, _ *target) Finding {
-	subject := corpus.Symbol{Kind: corpus.Syscall, Name: name}
+	subject := symbol.Symbol{Kind: symbol.Syscall, Name: name}
 	prefix, wrapped := p.kernel.SyscallPrefix()
 	if wrapped.Answer == facts.Unknown {
-		return notFound(subject, "entry for the system call "+name, corpus.Answer{Reason: corpus.NeedsSymbols})
+		return notFound(subject, "entry for the system call "+name, corpus.Answer{Reason: kernelinfo.NeedsSymbols})
 	}
-	return judgeKprobe(p, corpus.Symbol{Kind: corpus.Func, Name: prefix + name}).of(name, subject)
+	return judgeKprobe(p, symbol.Symbol{Kind: symbol.Func, Name: prefix + name}).of(name, subject)
 }
 
 // attachPattern judges by the best of the functions that a pattern stands for.
 func attachPattern(p *pass, spec string, t *target) Finding {
 	type matchesOf string
 	k, pattern := p.kernel, withoutModule(spec)
-	t.subject = corpus.Symbol{Kind: corpus.Func, Name: pattern}
-	matches := []corpus.Symbol{t.subject}
+	t.subject = symbol.Symbol{Kind: symbol.Func, Name: pattern}
+	matches := []symbol.Symbol{t.subject}
 	if strings.ContainsAny(pattern, "*?") {
-		matches = remember(&p.object.memo, matchesOf(pattern), func() []corpus.Symbol { return k.Matching(pattern) })
-	} else if defs := k.Find(corpus.Func, pattern).Definitions; len(defs) == 1 {
+		matches = remember(&p.object.memo, matchesOf(pattern), func() []symbol.Symbol { return k.Matching(pattern) })
+	} else if defs := k.Find(symbol.Func, pattern).Definitions; len(defs) == 1 {
 		t.prototype = defs[0].Type
 	}
 	lacking, attainable := corpus.Answer{Status: corpus.Absent}, OK
-	if !k.Has(corpus.KnowsSymbols) {
-		lacking, attainable = corpus.Answer{Reason: corpus.NeedsSymbols}, Warn
+	if !k.Knows.Has(kernelinfo.KnowsSymbols) {
+		lacking, attainable = corpus.Answer{Reason: kernelinfo.NeedsSymbols}, Warn
 	}
 	best := notFound(t.subject, "traceable function that matches "+pattern, lacking)
 	for i := 0; i < len(matches) && best.Verdict > attainable; i++ {
@@ -104,13 +106,13 @@ func attachPattern(p *pass, spec string, t *target) Finding {
 	return best
 }
 
-func judgeMatch(p *pass, subject corpus.Symbol, pattern string) Finding {
-	if !p.kernel.Has(corpus.KnowsSymbols) {
+func judgeMatch(p *pass, subject symbol.Symbol, pattern string) Finding {
+	if !p.kernel.Knows.Has(kernelinfo.KnowsSymbols) {
 		return judgeKprobe(p, subject)
 	}
-	for _, d := range p.kernel.Find(corpus.Ksym, subject.Name).Definitions {
+	for _, d := range p.kernel.Find(symbol.Ksym, subject.Name).Definitions {
 		named := d.Text == subject.Name || strings.HasSuffix(pattern, "*")
-		if named && d.Flags&corpus.Code != 0 && (d.Flags&corpus.Traceable != 0 || !p.kernel.Has(corpus.KnowsTraceable)) {
+		if named && d.Flags&symbol.Code != 0 && (d.Flags&symbol.Traceable != 0 || !p.kernel.Knows.Has(kernelinfo.KnowsTraceable)) {
 			return found(subject, []*corpus.Definition{d})
 		}
 	}

@@ -3,8 +3,8 @@ package check
 import (
 	"fmt"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var ruleMapType = rule{"map-type", Fail, "the kernel lacks the type of a map"}
@@ -22,7 +22,7 @@ func judgeMapType(p *pass, m bpfobj.Map) Finding {
 	}
 	for _, t := range []uint32{m.Type, m.Inner} {
 		if t != 0 && p.kernel.ListsMapType(t).No() {
-			subject := corpus.Symbol{Kind: corpus.Enumerator, Name: bpfobj.MapTypeName(t)}
+			subject := symbol.Symbol{Kind: symbol.Enumerator, Name: bpfobj.MapTypeName(t)}
 			return ruleMapType.about(subject, fmt.Sprintf("map %s is a %s, which the kernel lacks; that stops the whole object", m.Name, subject.Name),
 				"use another type, or have user space change the map or turn it off before loading").of(m.Name, subject)
 		}

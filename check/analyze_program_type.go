@@ -3,9 +3,10 @@ package check
 import (
 	"fmt"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var ruleProgramType = rule{"program-type", Fail, "the kernel lacks the program type or attach type"}
@@ -37,13 +38,13 @@ func judgeProgramType(k *facts.Kernel, s loader.Section) Finding {
 	}
 	for _, name := range []string{"BPF_PROG_TYPE_" + s.Program, "BPF_" + s.Attach} {
 		if name != "BPF_" && k.Lists(name).No() {
-			return ruleProgramType.about(corpus.Symbol{Kind: corpus.Enumerator, Name: name},
+			return ruleProgramType.about(symbol.Symbol{Kind: symbol.Enumerator, Name: name},
 				fmt.Sprintf("the kernel has no %s programs: it lacks %s", s.Name, name),
 				"fall back on an older kind of program, and put both in a group in depcheck.yaml")
 		}
 	}
 	switch {
-	case s.Hook.Typed() && k.Origin != corpus.OwnBTF:
+	case s.Hook.Typed() && k.Origin != kernelinfo.OwnBTF:
 		return needsOwnBTF(s.Name, "fall back on a kprobe or raw_tp, and put both in a group in depcheck.yaml")
 	case s.Config != "" && k.Built(s.Config).No():
 		return missingOption(s.Config, "it has no "+s.Name+" programs")

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // structOps judges the members that struct_ops maps set: to data, or to a program.
@@ -36,9 +37,9 @@ var structOps = &analyzer{
 
 func attachOp(p *pass, op bpfobj.Op, t *target) Finding {
 	name := core.Essential(op.Struct)
-	subject := corpus.Symbol{Kind: corpus.Struct, Name: name}
-	t.subject = corpus.Symbol{Kind: corpus.Struct, Name: name + "." + op.Member}
-	wrapper := p.kernel.Find(corpus.Struct, "bpf_struct_ops_"+name)
+	subject := symbol.Symbol{Kind: symbol.Struct, Name: name}
+	t.subject = symbol.Symbol{Kind: symbol.Struct, Name: name + "." + op.Member}
+	wrapper := p.kernel.Find(symbol.Struct, "bpf_struct_ops_"+name)
 	if wrapper.Status != corpus.Present {
 		return notFound(subject, "struct_ops for "+name, wrapper)
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // tracepoints judges the targets of tracepoint, raw_tp and tp_btf programs.
@@ -21,14 +23,14 @@ func attachEvent(p *pass, spec string, t *target) Finding {
 	if i := strings.IndexAny(spec, "/:"); i >= 0 {
 		category, name = spec[:i], spec[i+1:]
 	}
-	t.subject = corpus.Symbol{Kind: corpus.Tracepoint, Name: name}
-	a := p.kernel.Find(corpus.Tracepoint, name)
+	t.subject = symbol.Symbol{Kind: symbol.Tracepoint, Name: name}
+	a := p.kernel.Find(symbol.Tracepoint, name)
 	if a.Status != corpus.Present {
 		return lostEvent(p, t.subject, spec, a)
 	}
 	d := a.Definitions[max(slices.IndexFunc(a.Definitions, func(d *corpus.Definition) bool { return d.Text == category }), 0)]
 	switch {
-	case d.Flags&corpus.NoEvent != 0:
+	case d.Flags&symbol.NoEvent != 0:
 		return ruleTargetUntraceable.about(t.subject, name+" is a bare tracepoint, which has no event to attach to", "use raw_tp or tp_btf")
 	case category != "" && d.Text != "" && d.Text != category:
 		t.renamed = true
@@ -41,18 +43,18 @@ func attachEvent(p *pass, spec string, t *target) Finding {
 
 // lostEvent words a tracepoint that was not found. The types of old kernels list
 // none, and no kernel's list those of system calls, but they may hold their traces.
-func lostEvent(p *pass, subject corpus.Symbol, spec string, a corpus.Answer) Finding {
+func lostEvent(p *pass, subject symbol.Symbol, spec string, a corpus.Answer) Finding {
 	name := subject.Name
-	traces := []corpus.Symbol{{Kind: corpus.Struct, Name: "trace_event_raw_" + name}, {Kind: corpus.Func, Name: "trace_" + name}}
+	traces := []symbol.Symbol{{Kind: symbol.Struct, Name: "trace_event_raw_" + name}, {Kind: symbol.Func, Name: "trace_" + name}}
 	if call := strings.TrimPrefix(strings.TrimPrefix(name, "sys_enter_"), "sys_exit_"); call != name {
 		if p.kernel.Built("FTRACE_SYSCALLS").No() {
 			return missingOption("FTRACE_SYSCALLS", "it has no tracepoints for single system calls")
 		}
 		prefix, _ := p.kernel.SyscallPrefix()
-		traces = []corpus.Symbol{{Kind: corpus.Func, Name: prefix + call}, {Kind: corpus.Func, Name: "SyS_" + call}, {Kind: corpus.Func, Name: "sys_" + call}}
+		traces = []symbol.Symbol{{Kind: symbol.Func, Name: prefix + call}, {Kind: symbol.Func, Name: "SyS_" + call}, {Kind: symbol.Func, Name: "sys_" + call}}
 	}
-	shown := func(s corpus.Symbol) bool { return p.kernel.Find(s.Kind, s.Name).Status == corpus.Present }
-	if a.Reason == corpus.NeedsTracepoints && slices.ContainsFunc(traces, shown) {
+	shown := func(s symbol.Symbol) bool { return p.kernel.Find(s.Kind, s.Name).Status == corpus.Present }
+	if a.Reason == kernelinfo.NeedsTracepoints && slices.ContainsFunc(traces, shown) {
 		return ruleTargetUnverified.about(subject,
 			"the kernel shows signs of "+name+", but its files do not list it, so what the program reads of it was not checked",
 			"check against the kernel's image or package").atMost(Warn)
@@ -61,12 +63,12 @@ func lostEvent(p *pass, subject corpus.Symbol, spec string, a corpus.Answer) Fin
 }
 
 func attachRaw(p *pass, name string, t *target) Finding {
-	t.subject = corpus.Symbol{Kind: corpus.Tracepoint, Name: name}
-	a := p.kernel.Find(corpus.Tracepoint, name)
+	t.subject = symbol.Symbol{Kind: symbol.Tracepoint, Name: name}
+	a := p.kernel.Find(symbol.Tracepoint, name)
 	switch {
 	case a.Status != corpus.Present:
 		return lostEvent(p, t.subject, name, a)
-	case a.Definitions[0].Flags&corpus.NoRaw != 0:
+	case a.Definitions[0].Flags&symbol.NoRaw != 0:
 		return ruleTargetUntraceable.about(t.subject, name+" is an event, but no raw tracepoint", "use a tracepoint program")
 	}
 	t.prototype = a.Definitions[0].Type
@@ -75,7 +77,7 @@ func attachRaw(p *pass, name string, t *target) Finding {
 
 // attachTypedRaw judges the target of tp_btf, which the kernel knows by a typedef.
 func attachTypedRaw(p *pass, name string, t *target) Finding {
-	f, typedef := attachRaw(p, name, t), p.kernel.Find(corpus.Typedef, "btf_trace_"+name)
+	f, typedef := attachRaw(p, name, t), p.kernel.Find(symbol.Typedef, "btf_trace_"+name)
 	switch {
 	case typedef.Status == corpus.Present && t.prototype == nil:
 		// The typedef's prototype starts with a void * of the kernel's own.
@@ -85,7 +87,7 @@ func attachTypedRaw(p *pass, name string, t *target) Finding {
 		return found(t.subject, typedef.Definitions)
 	case typedef.Status == corpus.Present || f.Verdict == Fail:
 		return f
-	case p.kernel.Find(corpus.Tracepoint, name).Status == corpus.Present && (typedef.Status == corpus.Absent || !p.kernel.SeesModules()):
+	case p.kernel.Find(symbol.Tracepoint, name).Status == corpus.Present && (typedef.Status == corpus.Absent || !p.kernel.SeesModules()):
 		t.prototype = nil
 		return ruleTargetUntraceable.about(t.subject, "the tracepoint "+name+" has no BTF, which tp_btf needs", "use raw_tp")
 	}

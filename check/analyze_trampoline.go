@@ -9,6 +9,8 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // trampolines judges the targets of fentry, fexit and fmod_ret programs.
@@ -18,22 +20,22 @@ var trampolines = attaching(map[loader.Hook]attacher{
 
 func attachTrampoline(p *pass, spec string, t *target) Finding {
 	k, s, name := p.kernel, p.program.section, withoutModule(spec)
-	t.subject = corpus.Symbol{Kind: corpus.Func, Name: name}
-	typed := k.FindTyped(corpus.Func, name)
-	var symbol corpus.Answer
-	if k.Has(corpus.KnowsSymbols) {
-		symbol = k.FindSymbol(name)
+	t.subject = symbol.Symbol{Kind: symbol.Func, Name: name}
+	typed := k.FindTyped(symbol.Func, name)
+	var answer corpus.Answer
+	if k.Knows.Has(kernelinfo.KnowsSymbols) {
+		answer = k.FindSymbol(name)
 	}
 	switch {
-	case symbol.Status == corpus.Absent:
-		return lostFunction(t.subject, symbol)
-	case typed.Status == corpus.Absent && symbol.Status == corpus.Present:
+	case answer.Status == corpus.Absent:
+		return lostFunction(t.subject, answer)
+	case typed.Status == corpus.Absent && answer.Status == corpus.Present:
 		return ruleTargetUntraceable.about(t.subject, fmt.Sprintf("%s has a symbol but no BTF, which %s needs", name, s.Name), "use a kprobe")
 	case typed.Status != corpus.Present:
 		return notFound(t.subject, "function "+name+" in its BTF", typed)
 	}
 	t.prototype = typed.Definitions[0].Type
-	if symbol.Status == corpus.Present && !slices.ContainsFunc(symbol.Definitions, func(d *corpus.Definition) bool { return !untraceable(p, d) }) {
+	if answer.Status == corpus.Present && !slices.ContainsFunc(answer.Definitions, func(d *corpus.Definition) bool { return !untraceable(p, d) }) {
 		return ruleTargetUntraceable.about(t.subject,
 			name+" has no ftrace hook: it is notrace, __init or inline in its source", "attach to a caller or a tracepoint instead")
 	}
@@ -49,7 +51,7 @@ func attachTrampoline(p *pass, spec string, t *target) Finding {
 			return f.when(k.OffersToModify(name).Not())
 		}
 	}
-	if symbol.Status == corpus.Present && copies(symbol.Definitions) > 1 {
+	if answer.Status == corpus.Present && copies(answer.Definitions) > 1 {
 		return ruleTargetDuplicate.about(t.subject, "several functions are named "+name+", and the program lands on the first", "attach to a caller").atMost(Warn)
 	}
 	return foundFunction(p, t.subject, typed.Definitions)
@@ -73,17 +75,17 @@ func unfitPrototype(k *facts.Kernel, t target) (facts.Fact, string) {
 }
 
 // judgeInjection judges whether a program may change a function's result, or sleep in it.
-func judgeInjection(k *facts.Kernel, s loader.Section, subject corpus.Symbol) Finding {
+func judgeInjection(k *facts.Kernel, s loader.Section, subject symbol.Symbol) Finding {
 	const option = "FUNCTION_ERROR_INJECTION"
 	switch name := subject.Name; {
 	case k.OffersToModify(name).Yes(), s.Hook == loader.Modify && strings.HasPrefix(name, "security_"),
-		k.Has(corpus.KnowsSymbols) && k.Find(corpus.Ksym, "_eil_addr_"+name).Status == corpus.Present:
+		k.Knows.Has(kernelinfo.KnowsSymbols) && k.Find(symbol.Ksym, "_eil_addr_"+name).Status == corpus.Present:
 		return Finding{}
 	case k.Built(option).No():
 		return missingOption(option, s.Head+" cannot attach to "+name)
 	case strings.Contains(name, "_sys_") && k.Built(option).Yes(): // every system call is marked
 		return Finding{}
-	case k.Has(corpus.KnowsData):
+	case k.Knows.Has(kernelinfo.KnowsData):
 		return ruleTargetUntraceable.about(subject, name+" is not marked ALLOW_ERROR_INJECTION, as "+s.Head+" needs", "use an LSM hook")
 	}
 	return ruleTargetUnverified.about(subject,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 func readTools(t testing.TB) []*Object {
@@ -50,7 +51,7 @@ func scoreTools(t *testing.T, set *corpus.Set) (fails, works int) {
 			right = r.Verdict == Warn || r.Verdict == Unknown || r.Verdict == Fail && r.Kernel.Version.Major == 5
 		case "works":
 			// filelife picks its argument by a field that was renamed in 6.3.
-			misreads := row["object"] == "filelife.bpf.o" && r.Kernel.Version.Compare(corpus.Version{Major: 6, Minor: 3}) >= 0 &&
+			misreads := row["object"] == "filelife.bpf.o" && r.Kernel.Version.Compare(kernelinfo.Version{Major: 6, Minor: 3}) >= 0 &&
 				(r.Program == "vfs_unlink" || r.Program == "vfs_create" && r.Kernel.Version.Major < 7)
 			works, right = works+1, r.Verdict != Fail && (r.Verdict == Misread) == misreads
 			ofWorking[r.Verdict]++

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 // editedFixture reads a fixture in which some bytes are replaced by as many others.
@@ -57,13 +57,13 @@ func TestCallThatIsInvalidOnPurpose(t *testing.T) {
 
 func TestBoundWithinASeriesIsNamedInFull(t *testing.T) {
 	set := openKernels(t, "6.1")
-	set.Kernels[0].Version = corpus.Version{Major: 6, Minor: 1, Patch: 27}
+	set.Kernels[0].Version = kernelinfo.Version{Major: 6, Minor: 1, Patch: 27}
 	wantMessage(t, judgeObjects(t, readFixture(t, "pointers"), set, Options{}), "to_typedef", "before Linux 6.1.28")
 }
 
 func TestKernelWithoutAVersionIsPlacedByItsTypes(t *testing.T) {
 	set := openKernels(t, "6.1")
-	set.Kernels[0].Version = corpus.Version{}
+	set.Kernels[0].Version = kernelinfo.Version{}
 	report := judgeObjects(t, slices.Concat(readFixture(t, "attach"), readFixture(t, "offers")), set, Options{})
 	// The booted 6.1 refuses the first. It takes the second, but 6.3 does not, and no marker lies between them.
 	expect(t, report,

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 type referenceKey struct {
@@ -67,7 +67,7 @@ func namedAfter(p *pass, a, b string) bool {
 		return false
 	}
 	first := func(name string) (btfscan.Member, bool) {
-		defs := p.kernel.Find(corpus.Struct, name).Definitions
+		defs := p.kernel.Find(symbol.Struct, name).Definitions
 		if len(defs) == 0 || len(defs[0].Type.Members) == 0 {
 			return btfscan.Member{}, false
 		}
@@ -93,7 +93,7 @@ func leadingStructs(p *pass, name string) []string {
 			}
 		}
 	}
-	for _, d := range p.kernel.Find(corpus.Struct, name).Definitions {
+	for _, d := range p.kernel.Find(symbol.Struct, name).Definitions {
 		visit(d.Type)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "list_head" })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // The rules that belong to no one analyzer.
@@ -23,14 +24,14 @@ func (r rule) finding(symbol, message, next string) Finding {
 }
 
 // about makes a finding about one of the kernel's symbols.
-func (r rule) about(subject corpus.Symbol, message, next string) Finding {
+func (r rule) about(subject symbol.Symbol, message, next string) Finding {
 	f := r.finding(subject.Name, message, next)
 	f.Subject = subject
 	return f
 }
 
 // missing words a symbol that an answer does not have.
-func (r rule) missing(subject corpus.Symbol, what string, a corpus.Answer) Finding {
+func (r rule) missing(subject symbol.Symbol, what string, a corpus.Answer) Finding {
 	if a.Status == corpus.Unknown {
 		return r.about(subject, fmt.Sprintf("found no %s: %s", what, a.Reason), "check against the kernel's packages").atMost(Unknown)
 	}
@@ -59,8 +60,8 @@ func (f Finding) atMost(v Verdict) Finding {
 }
 
 // of says what the finding is about: a name as users write it, and the kernel's symbol behind that.
-func (f Finding) of(symbol string, subject corpus.Symbol) Finding {
-	f.Symbol, f.Subject = symbol, subject
+func (f Finding) of(name string, subject symbol.Symbol) Finding {
+	f.Symbol, f.Subject = name, subject
 	return f
 }
 
@@ -76,7 +77,7 @@ func (f Finding) when(fact facts.Fact) Finding {
 }
 
 func missingOption(option, effect string) Finding {
-	subject := corpus.Symbol{Kind: corpus.Config, Name: "CONFIG_" + option}
+	subject := symbol.Symbol{Kind: symbol.Config, Name: "CONFIG_" + option}
 	return ruleKernelConfig.about(subject, fmt.Sprintf("the kernel is built without %s, so %s", subject.Name, effect), "do without it on this kernel")
 }
 

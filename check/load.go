@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // load is what a loader fills in when it loads an object into one kernel, in one variant.
@@ -30,10 +31,10 @@ func newLoad(object *plan, k *facts.Kernel) load {
 	l := load{object: object, kernel: k, variant: plain, roots: make([]boundRoot, len(object.roots)), externs: make([]boundExtern, len(object.Externs))}
 	for i, r := range object.roots {
 		bound := &l.roots[i]
-		if symbol, ok := symbolOf(r.t); ok && slices.ContainsFunc(r.relos, func(relo *core.Relo) bool { return relo.Kind != core.LocalID }) {
-			bound.Answer = k.Find(symbol.Kind, symbol.Name)
+		if sym, ok := symbolOf(r.t); ok && slices.ContainsFunc(r.relos, func(relo *core.Relo) bool { return relo.Kind != core.LocalID }) {
+			bound.Answer = k.Find(sym.Kind, sym.Name)
 		} else {
-			bound.Answer = corpus.Answer{Status: corpus.Present, Definitions: []*corpus.Definition{{Type: r.t, Modules: []string{corpus.Vmlinux}}}}
+			bound.Answer = corpus.Answer{Status: corpus.Present, Definitions: []*corpus.Definition{{Type: r.t, Modules: []string{symbol.Vmlinux}}}}
 		}
 		// A root is resolved once for each distinct list of candidates.
 		type candidatesOf struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const (
@@ -99,7 +100,7 @@ type mirrorJudge struct {
 	file    *mirror.File
 	ours    *btfscan.Type
 	name    string // of the kernel's type
-	symbols []corpus.Symbol
+	symbols []symbol.Symbol
 	// nextIfMissing suggests a spelling if no kernel is known to have the name.
 	nextIfMissing string
 
@@ -132,14 +133,14 @@ func newMirrorJudge(m mirrorSpec, file *mirror.File, set *corpus.Set) (*mirrorJu
 	if err != nil {
 		return nil, err
 	}
-	q, err := corpus.ParseQuery(m.Theirs)
+	q, err := symbol.ParseQuery(m.Theirs)
 	if err != nil {
 		return nil, err
 	}
 	j := &mirrorJudge{mirrorSpec: m, set: set, file: file, ours: ours, name: q.Name, compared: map[btfscan.ID]*mirrorVerdict{}}
-	for _, kind := range []corpus.Kind{corpus.Struct, corpus.Union, corpus.Typedef} {
+	for _, kind := range []symbol.Kind{symbol.Struct, symbol.Union, symbol.Typedef} {
 		if q.Kinds.Has(kind) {
-			j.symbols = append(j.symbols, corpus.Symbol{Kind: kind, Name: q.Name})
+			j.symbols = append(j.symbols, symbol.Symbol{Kind: kind, Name: q.Name})
 		}
 	}
 	if q.IsGlob() || q.Path != "" || j.symbols == nil {
@@ -218,7 +219,7 @@ func (j *mirrorJudge) judge(k *corpus.Kernel) (findings []Finding, foreign strin
 }
 
 // answer finds the kernel's struct, union, or typedef of one.
-func (j *mirrorJudge) answer(k *corpus.Kernel) (corpus.Symbol, corpus.Answer, error) {
+func (j *mirrorJudge) answer(k *corpus.Kernel) (symbol.Symbol, corpus.Answer, error) {
 	missing := corpus.Answer{Status: corpus.Absent}
 	for _, sym := range j.symbols {
 		a, err := j.set.Answer(k, sym)
@@ -238,7 +239,7 @@ func (j *mirrorJudge) answer(k *corpus.Kernel) (corpus.Symbol, corpus.Answer, er
 	return j.symbols[0], missing, nil
 }
 
-func (j *mirrorJudge) finding(rule RuleID, verdict Verdict, sym corpus.Symbol, message, next string) Finding {
+func (j *mirrorJudge) finding(rule RuleID, verdict Verdict, sym symbol.Symbol, message, next string) Finding {
 	f := Finding{Rule: rule, Verdict: verdict, Symbol: j.name, Subject: sym, Message: message, Next: next}
 	f.File, f.Line = j.position("")
 	return f
@@ -256,7 +257,7 @@ func (j *mirrorJudge) position(path string) (file string, line int) {
 	return p.File, p.Line
 }
 
-func (j *mirrorJudge) compare(sym corpus.Symbol, theirs *btfscan.Type) *mirrorVerdict {
+func (j *mirrorJudge) compare(sym symbol.Symbol, theirs *btfscan.Type) *mirrorVerdict {
 	if v := j.compared[theirs.ID()]; v != nil {
 		return v
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/parallel"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
@@ -63,7 +64,7 @@ func judgeAll(ctx context.Context, plans []*plan, kernels *corpus.Set, list []*a
 // unsuited says why an object is not judged on a kernel, or "".
 func (p *plan) unsuited(k *corpus.Kernel) string {
 	switch {
-	case k.Origin == corpus.Program:
+	case k.Origin == kernelinfo.Program:
 		return "it needs a kernel, and these are programs"
 	case p.arch != "" && k.Arch != "unknown" && k.Arch != p.arch:
 		return "it is built for " + p.arch
@@ -121,10 +122,10 @@ func kernelNotes(plans []*plan, results []Result, kernels []*corpus.Kernel) []No
 		}
 	}
 	for _, k := range kernels {
-		if k.Origin != corpus.OwnBTF && slices.ContainsFunc(plans, func(p *plan) bool { return len(p.Relos) > 0 && p.unsuited(k) == "" }) {
+		if k.Origin != kernelinfo.OwnBTF && slices.ContainsFunc(plans, func(p *plan) bool { return len(p.Relos) > 0 && p.unsuited(k) == "" }) {
 			external.Kernels = append(external.Kernels, k)
 		}
-		if lacking[k] && max(k.Modules().Types, k.Modules().Symbols) != corpus.Complete {
+		if lacking[k] && max(k.Modules().Types, k.Modules().Symbols) != kernelinfo.Complete {
 			unsearched.Kernels = append(unsearched.Kernels, k)
 		}
 	}

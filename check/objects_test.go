@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // summary gives a program's findings on a kernel as "verdict rule symbol", joined by commas.
@@ -295,7 +295,7 @@ func TestArgumentRegistersAreWhereKernelsSaveThem(t *testing.T) {
 		index  int64
 	}{"x86_64": {"di", 0}, "arm64": {"regs", 0}, "s390x": {"gprs", 2}, "ppc64le": {"gpr", 3}, "riscv64": {"a0", 0}}
 	for _, k := range openKernels(t, "6.12,flavour=generic").Kernels {
-		defs, err := k.Lookup(corpus.Symbol{Kind: corpus.Struct, Name: "pt_regs"})
+		defs, err := k.Lookup(symbol.Symbol{Kind: symbol.Struct, Name: "pt_regs"})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,11 +6,11 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // plan is what an object needs of any kernel. But for its memo, it is read-only once made.
@@ -184,14 +184,14 @@ func (p *plan) firstUse(kind bpfobj.Ref, target int) int {
 
 // symbolOf is the kernel's symbol that a type of the object stands for. It
 // reports false for a type that kernels do not declare, such as int.
-func symbolOf(t *btfscan.Type) (corpus.Symbol, bool) {
+func symbolOf(t *btfscan.Type) (symbol.Symbol, bool) {
 	kind, ok := declaredKinds[t.Kind]
 	if !ok {
-		return corpus.Symbol{}, false
+		return symbol.Symbol{}, false
 	}
-	return corpus.Symbol{Kind: kind, Name: core.Essential(t.Name)}, t.Name != ""
+	return symbol.Symbol{Kind: kind, Name: core.Essential(t.Name)}, t.Name != ""
 }
 
-var declaredKinds = map[btfscan.Kind]corpus.Kind{
-	btfscan.Struct: corpus.Struct, btfscan.Union: corpus.Union, btfscan.Enum: corpus.Enum, btfscan.Typedef: corpus.Typedef,
+var declaredKinds = map[btfscan.Kind]symbol.Kind{
+	btfscan.Struct: symbol.Struct, btfscan.Union: symbol.Union, btfscan.Enum: symbol.Enum, btfscan.Typedef: symbol.Typedef,
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 // apply marks the findings that the baseline knows. It returns a note if some of its findings are gone.
@@ -121,7 +122,7 @@ func (f *baselineFile) references(k *corpus.Kernel) []string {
 	if slices.ContainsFunc(f.Kernels, func(b baselineKernel) bool { return b.ID == k.ID && b.Arch == k.Arch }) {
 		return []string{k.ID}
 	}
-	if k.Version == (corpus.Version{}) {
+	if k.Version == (kernelinfo.Version{}) {
 		return nil
 	}
 	peers := slices.DeleteFunc(slices.Clone(f.Kernels), func(b baselineKernel) bool {
@@ -138,12 +139,12 @@ func (f *baselineFile) references(k *corpus.Kernel) []string {
 	return neighbours(peers, k.Version)
 }
 
-func neighbours(peers []baselineKernel, of corpus.Version) []string {
-	var older, newer corpus.Version
+func neighbours(peers []baselineKernel, of kernelinfo.Version) []string {
+	var older, newer kernelinfo.Version
 	var olderID, newerID string
 	for _, b := range peers {
 		switch v, _ := b.version(); {
-		case v == corpus.Version{}:
+		case v == kernelinfo.Version{}:
 		case v.Compare(of) <= 0 && (olderID == "" || v.Compare(older) > 0):
 			older, olderID = v, b.ID
 		case v.Compare(of) > 0 && (newerID == "" || v.Compare(newer) < 0):
@@ -153,18 +154,18 @@ func neighbours(peers []baselineKernel, of corpus.Version) []string {
 	return slices.DeleteFunc([]string{olderID, newerID}, func(id string) bool { return id == "" })
 }
 
-func (b baselineKernel) version() (corpus.Version, error) {
+func (b baselineKernel) version() (kernelinfo.Version, error) {
 	var numbers [3]int
 	parts := strings.Split(b.Version, ".")
 	if len(parts) != len(numbers) {
-		return corpus.Version{}, strconv.ErrSyntax
+		return kernelinfo.Version{}, strconv.ErrSyntax
 	}
 	for i, part := range parts {
 		n, err := strconv.Atoi(part)
 		if err != nil {
-			return corpus.Version{}, err
+			return kernelinfo.Version{}, err
 		}
 		numbers[i] = n
 	}
-	return corpus.Version{Major: numbers[0], Minor: numbers[1], Patch: numbers[2]}, nil
+	return kernelinfo.Version{Major: numbers[0], Minor: numbers[1], Patch: numbers[2]}, nil
 }

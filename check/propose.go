@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // Propose adds to a draft of the settings what the objects suggest of their
@@ -82,13 +83,13 @@ func proposeStubs(draft *settings.Draft, o *Object, set *corpus.Set) error {
 		if kind == "" || name == "" || isGlob(name) {
 			continue
 		}
-		symbols := []corpus.Symbol{{Kind: corpus.Func, Name: name}, {Kind: corpus.Ksym, Name: name}}
+		symbols := []symbol.Symbol{{Kind: symbol.Func, Name: name}, {Kind: symbol.Ksym, Name: name}}
 		if kind == "tracepoint" {
-			symbols = []corpus.Symbol{{Kind: corpus.Tracepoint, Name: name}}
+			symbols = []symbol.Symbol{{Kind: symbol.Tracepoint, Name: name}}
 		}
 		known := false
-		for _, symbol := range symbols {
-			has, err := set.AnyKernelHas(symbol)
+		for _, sym := range symbols {
+			has, err := set.Resolver(nil).Known(sym)
 			if known = known || has; err != nil {
 				return err
 			}

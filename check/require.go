@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // requirement says that a symbol must exist, and optionally what it must be like.
@@ -22,7 +22,7 @@ type requirement struct {
 
 	text   string
 	symbol string // as written
-	query  corpus.Query
+	query  symbol.Query
 
 	typeText string
 	typ      *btfscan.Type
@@ -65,13 +65,13 @@ func (r *requirement) parse() (err error) {
 	if err != nil {
 		return err
 	}
-	symbol, what, hasWhat := strings.Cut(rest, "=")
-	r.symbol, what = strings.TrimSpace(symbol), strings.TrimSpace(what)
-	if r.query, err = corpus.ParseQuery(r.symbol); err != nil {
+	name, what, hasWhat := strings.Cut(rest, "=")
+	r.symbol, what = strings.TrimSpace(name), strings.TrimSpace(what)
+	if r.query, err = symbol.ParseQuery(r.symbol); err != nil {
 		return err
 	}
-	if r.query.Kinds == corpus.UserKinds && strings.HasPrefix(r.query.Name, "CONFIG_") {
-		r.query.Kinds = corpus.KindsOf(corpus.Config)
+	if r.query.Kinds == symbol.UserKinds && strings.HasPrefix(r.query.Name, "CONFIG_") {
+		r.query.Kinds = symbol.KindsOf(symbol.Config)
 	}
 	_, isNumber := parseNumber(what)
 	switch {
@@ -94,7 +94,7 @@ func (r *requirement) parse() (err error) {
 	return r.validate()
 }
 
-func (r *requirement) isConfig() bool { return r.query.Kinds == corpus.KindsOf(corpus.Config) }
+func (r *requirement) isConfig() bool { return r.query.Kinds == symbol.KindsOf(symbol.Config) }
 
 // parseClauses takes the clauses from the end of text, and returns the rest.
 func (r *requirement) parseClauses(text string) (string, error) {
@@ -103,7 +103,7 @@ func (r *requirement) parseClauses(text string) (string, error) {
 		if m == nil {
 			return text, nil
 		}
-		if _, err := corpus.ParseQuery(m[1] + " " + m[2]); err == nil && !strings.Contains(m[1], "=") {
+		if _, err := symbol.ParseQuery(m[1] + " " + m[2]); err == nil && !strings.Contains(m[1], "=") {
 			return text, nil // no clause, but a name after its kind: "enum TCP_CLOSE=7"
 		}
 		if err := r.setClause(strings.ToLower(m[2]), m[3]); err != nil {
@@ -146,7 +146,7 @@ func (r *requirement) validate() error {
 		return errors.New("a config option has only a value")
 	case r.query.Path == "" && (r.offset != nil || r.arg != nil):
 		return errors.New("only a field has an offset and only a parameter a position: write SYMBOL.NAME")
-	case r.query.Path == "" && r.size != nil && r.query.Kinds&^corpus.KindsOf(corpus.Func, corpus.Kfunc, corpus.LSM, corpus.Syscall) == 0:
+	case r.query.Path == "" && r.size != nil && r.query.Kinds&^symbol.KindsOf(symbol.Func, symbol.Kfunc, symbol.LSM, symbol.Syscall) == 0:
 		return errors.New("a function has no size; require its prototype, or the size of a parameter")
 	case r.arg != nil && *r.arg == 0:
 		return errors.New("arguments count from 1")

@@ -11,7 +11,9 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/spell"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const (
@@ -54,7 +56,7 @@ const (
 // checkRequirements judges each requirement on each kernel of the set. A named set
 // or a glob requires all that it stands for. A name of several kinds, such as a
 // struct and a function, is satisfied by any of them.
-func checkRequirements(ctx context.Context, requirements []requirement, set *corpus.Set, sets corpus.NamedSets) ([]Result, error) {
+func checkRequirements(ctx context.Context, requirements []requirement, set *corpus.Set, sets symbol.NamedSets) ([]Result, error) {
 	tooMany := fmt.Errorf("the requirements, times %d kernels, are more than the limit of %d verdicts; split them over several runs", len(set.Kernels), maxVerdicts)
 	verdicts, resolver := len(requirements)*len(set.Kernels), set.Resolver(sets)
 	if verdicts > maxVerdicts {
@@ -102,7 +104,7 @@ func (j *requirementJudge) checkTypeNames(results []Result) error {
 		return nil
 	}
 	for _, t := range ctype.Names(j.typ) {
-		known, err := j.set.AnyKernelHas(corpus.Symbol{Kind: symbolKinds[t.Kind], Name: t.Name})
+		known, err := j.resolver.Known(symbol.Symbol{Kind: symbolKinds[t.Kind], Name: t.Name})
 		if err != nil {
 			return err
 		}
@@ -114,14 +116,14 @@ func (j *requirementJudge) checkTypeNames(results []Result) error {
 	return nil
 }
 
-var symbolKinds = map[btfscan.Kind]corpus.Kind{
-	btfscan.Struct: corpus.Struct, btfscan.Union: corpus.Union, btfscan.Enum: corpus.Enum, btfscan.Typedef: corpus.Typedef,
+var symbolKinds = map[btfscan.Kind]symbol.Kind{
+	btfscan.Struct: symbol.Struct, btfscan.Union: symbol.Union, btfscan.Enum: symbol.Enum, btfscan.Typedef: symbol.Typedef,
 }
 
 type requirementJudge struct {
 	requirement
 	set      *corpus.Set
-	resolver *corpus.Resolver
+	resolver *symbol.Resolver
 	needs    []need
 }
 
@@ -130,7 +132,7 @@ type need struct {
 	name, path string
 	// category is that of a tracepoint, if it was given.
 	category string
-	symbols  []corpus.Symbol
+	symbols  []symbol.Symbol
 	// hint is set if no kernel is known to have the name.
 	hint string
 }
@@ -140,7 +142,7 @@ func (n need) String() string { return strings.TrimSuffix(n.name+"."+n.path, "."
 func (j *requirementJudge) expand(ctx context.Context) error {
 	text := j.symbol
 	if j.isConfig() {
-		text = corpus.Symbol{Kind: corpus.Config, Name: j.query.Name}.String()
+		text = symbol.Symbol{Kind: symbol.Config, Name: j.query.Name}.String()
 	}
 	asked, err := j.resolver.Resolve(ctx, text)
 	for _, a := range asked {
@@ -151,10 +153,10 @@ func (j *requirementJudge) expand(ctx context.Context) error {
 	return err
 }
 
-func (j *requirementJudge) addNeeds(a corpus.Asked) {
-	q, _ := corpus.ParseQuery(a.Text) // it has been resolved
+func (j *requirementJudge) addNeeds(a symbol.Asked) {
+	q, _ := symbol.ParseQuery(a.Text) // it has been resolved
 	n := need{name: q.Name, path: q.Path}
-	if q.Kinds == corpus.KindsOf(corpus.Tracepoint) {
+	if q.Kinds == symbol.KindsOf(symbol.Tracepoint) {
 		name := strings.TrimLeft(strings.TrimSpace(a.Text)[len("tracepoint"):], ": \t")
 		n.category = strings.TrimSpace(name[:max(strings.LastIndexAny(name, ":/"), 0)])
 	}
@@ -171,15 +173,15 @@ func (j *requirementJudge) addNeeds(a corpus.Asked) {
 	if len(a.Targets) > 0 {
 		return
 	}
-	for _, kind := range []corpus.Kind{corpus.Struct, corpus.Func} {
-		if q.Kinds.Has(kind) && !q.IsGlob() && (kind == corpus.Struct || q.Path == "") {
-			n.symbols = append(n.symbols, corpus.Symbol{Kind: kind, Name: q.Name})
+	for _, kind := range []symbol.Kind{symbol.Struct, symbol.Func} {
+		if q.Kinds.Has(kind) && !q.IsGlob() && (kind == symbol.Struct || q.Path == "") {
+			n.symbols = append(n.symbols, symbol.Symbol{Kind: kind, Name: q.Name})
 		}
 	}
 	j.needs = append(j.needs, n)
 }
 
-func spellingHint(resolver *corpus.Resolver, text string) string {
+func spellingHint(resolver *symbol.Resolver, text string) string {
 	if near := resolver.Suggest(text); len(near) > 0 {
 		return "did you mean " + near[0] + "?"
 	}
@@ -206,7 +208,7 @@ func (j *requirementJudge) judge(k *corpus.Kernel) ([]Finding, error) {
 func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error) {
 	var best []Finding
 	present, missing := false, corpus.Answer{Status: corpus.Absent}
-	var subject corpus.Symbol
+	var subject symbol.Symbol
 	for _, sym := range n.symbols {
 		a, err := j.set.Answer(k, sym)
 		if err != nil {
@@ -218,7 +220,7 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 			}
 			continue
 		}
-		findings, err := j.judgePresent(k, corpus.Target{Symbol: sym, Path: n.path}, n.category, a)
+		findings, err := j.judgePresent(k, symbol.Target{Symbol: sym, Path: n.path}, n.category, a)
 		if err != nil {
 			return nil, err
 		}
@@ -232,7 +234,7 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 		return best, nil
 	case missing.Status == corpus.Unknown:
 		return []Finding{{Rule: ruleRequireUnknown, Verdict: Unknown, Subject: subject, Message: uncertainty(n.name, missing), Next: cmp.Or(n.hint, nextWholeKernel)}}, nil
-	case subject.Kind == corpus.Config && j.value != nil && strings.EqualFold(*j.value, "n"):
+	case subject.Kind == symbol.Config && j.value != nil && strings.EqualFold(*j.value, "n"):
 		return j.judgeUnset(subject, n.hint)
 	}
 	next := cmp.Or(n.hint, nextDoWithout)
@@ -245,8 +247,8 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 var unsetOptions string
 
 // judgeUnset passes an option that is not set only if some config names it. A misspelt one is not set either.
-func (j *requirementJudge) judgeUnset(option corpus.Symbol, hint string) ([]Finding, error) {
-	known, err := j.set.AnyKernelHas(option)
+func (j *requirementJudge) judgeUnset(option symbol.Symbol, hint string) ([]Finding, error) {
+	known, err := j.resolver.Known(option)
 	if err != nil || known || strings.Contains(unsetOptions, "\n"+strings.TrimPrefix(option.Name, "CONFIG_")+"\n") {
 		return nil, err
 	}
@@ -254,7 +256,7 @@ func (j *requirementJudge) judgeUnset(option corpus.Symbol, hint string) ([]Find
 	return []Finding{{Rule: ruleRequireUnknown, Verdict: Unknown, Subject: option, Message: message, Next: hint}}, nil
 }
 
-func (j *requirementJudge) judgePresent(k *corpus.Kernel, t corpus.Target, category string, a corpus.Answer) ([]Finding, error) {
+func (j *requirementJudge) judgePresent(k *corpus.Kernel, t symbol.Target, category string, a corpus.Answer) ([]Finding, error) {
 	defs := a.Definitions
 	if len(defs) == 0 { // a function that has only a symbol
 		defs = a.Symbols[:1]
@@ -297,7 +299,7 @@ func holdersOf(d *corpus.Definition) string {
 	if len(d.Modules) > most {
 		return strings.Join(d.Modules[:most], ", ") + " and others"
 	}
-	return cmp.Or(strings.Join(d.Modules, ", "), corpus.Vmlinux)
+	return cmp.Or(strings.Join(d.Modules, ", "), symbol.Vmlinux)
 }
 
 func worstOf(findings []Finding) Verdict {
@@ -313,7 +315,7 @@ func compareFindings(a, b []Finding) int {
 }
 
 func absence(name string, a corpus.Answer) string {
-	if a.Reason != corpus.NoReason {
+	if a.Reason != kernelinfo.NoReason {
 		return fmt.Sprintf("the kernel has no %s (%s)", name, a.Reason)
 	}
 	return "the kernel has no " + name

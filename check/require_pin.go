@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // Pin returns requirements that a kernel meets only while it has a target as k
@@ -16,7 +17,7 @@ import (
 // values of an enum, the prototype of a function. It returns none if k lacks
 // the target. Of several definitions it takes the first. With typesOnly, the
 // requirements say nothing of where a field lies or how large a struct is.
-func Pin(set *corpus.Set, k *corpus.Kernel, target corpus.Target, typesOnly bool) ([]string, error) {
+func Pin(set *corpus.Set, k *corpus.Kernel, target symbol.Target, typesOnly bool) ([]string, error) {
 	a, err := set.Answer(k, target.Symbol)
 	if err != nil || a.Status != corpus.Present {
 		return nil, err
@@ -40,9 +41,9 @@ var placeClause = regexp.MustCompile(` (size|offset|bit_offset)=\d+`)
 func (p *probe) pin(name string, d *corpus.Definition) []string {
 	switch {
 	case p.target.Path != "":
-	case p.target.Kind == corpus.Config:
+	case p.target.Kind == symbol.Config:
 		return []string{name + " value=" + d.Text}
-	case p.target.Kind == corpus.Tracepoint:
+	case p.target.Kind == symbol.Tracepoint:
 		texts := []string{name + p.typeClause(d.Type)}
 		if d.Record != nil {
 			texts = append(texts, p.pinFields(name, d.Record, 0)...)

@@ -11,15 +11,17 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/spell"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // probe holds one definition to a requirement.
 type probe struct {
 	*requirement
 	kernel   *corpus.Kernel
-	target   corpus.Target
+	target   symbol.Target
 	category string // of a tracepoint, if one is required
 	findings []Finding
 	err      error
@@ -40,8 +42,8 @@ func (p *probe) add(rule RuleID, verdict Verdict, next, format string, args ...a
 	})
 }
 
-func (p *probe) lookup(kind corpus.Kind, name string) *btfscan.Type {
-	defs, err := p.kernel.Lookup(corpus.Symbol{Kind: kind, Name: name})
+func (p *probe) lookup(kind symbol.Kind, name string) *btfscan.Type {
+	defs, err := p.kernel.Lookup(symbol.Symbol{Kind: kind, Name: name})
 	if p.err = cmp.Or(p.err, err); len(defs) == 0 {
 		return nil
 	}
@@ -51,7 +53,7 @@ func (p *probe) lookup(kind corpus.Kind, name string) *btfscan.Type {
 // examineCode warns of code that exists, but that a tool may yet fail to find.
 func (p *probe) examineCode(d *corpus.Definition, a corpus.Answer) {
 	kind, name := p.target.Kind, p.target.Name
-	if kind != corpus.Func && kind != corpus.Tracepoint && kind != corpus.Kfunc {
+	if kind != symbol.Func && kind != symbol.Tracepoint && kind != symbol.Kfunc {
 		return
 	}
 	inVmlinux := d.InVmlinux() || slices.ContainsFunc(a.Symbols, (*corpus.Definition).InVmlinux)
@@ -60,16 +62,16 @@ func (p *probe) examineCode(d *corpus.Definition, a corpus.Answer) {
 	}
 	exact := slices.ContainsFunc(a.Symbols, func(s *corpus.Definition) bool { return s.Text == name })
 	switch {
-	case kind != corpus.Func || exact:
+	case kind != symbol.Func || exact:
 	case len(a.Symbols) > 0:
 		p.add(ruleRequireSuffixed, Warn, "look it up with its suffix; its arguments may differ", "the symbol of %s is %s", name, a.Symbols[0].Text)
-	case inVmlinux && p.kernel.Has(corpus.KnowsSymbols):
+	case inVmlinux && p.kernel.Knows.Has(kernelinfo.KnowsSymbols):
 		p.add(ruleRequireSuffixed, Warn, "do not attach to it", "%s has a type but no symbol", name)
 	}
 }
 
 func (p *probe) examine(d *corpus.Definition) {
-	if p.target.Kind == corpus.Config {
+	if p.target.Kind == symbol.Config {
 		p.examineConfig(d.Text)
 		return
 	}
@@ -88,7 +90,7 @@ func (p *probe) examineCategory(d *corpus.Definition) {
 	case p.category == "" || glob.Pattern(p.category).Match(d.Text):
 	case d.Text != "":
 		p.add(ruleRequireMissing, Fail, "correct the category, or leave it out", "the tracepoint is %s/%s, not %s/%[2]s", d.Text, p.target.Name, p.category)
-	case d.Flags&corpus.NoEvent != 0:
+	case d.Flags&symbol.NoEvent != 0:
 		p.add(ruleRequireMissing, Fail, "leave the category out", "%s is a bare tracepoint, which has no category", p.target.Name)
 	default:
 		p.add(ruleRequireUnknown, Unknown, "leave the category out, or "+nextWholeKernel, "the kernel has %s, but does not say in which category", p.target.Name)
@@ -112,10 +114,10 @@ func (p *probe) descend(d *corpus.Definition) (part, bool) {
 	at := part{name: p.target.Name, Member: btfscan.Member{Type: d.Type}}
 	steps := strings.FieldsFunc(p.target.Path, func(r rune) bool { return r == '.' })
 	lacksType := d.Type == nil
-	if p.target.Kind == corpus.Tracepoint && p.arg == nil && (len(steps) > 0 || p.typ == nil) {
+	if p.target.Kind == symbol.Tracepoint && p.arg == nil && (len(steps) > 0 || p.typ == nil) {
 		switch {
 		case len(steps) > 0 && p.offset == nil && hasParameter(d.Type, steps[0]) && !hasField(d.Record, steps[0]):
-		case d.Record == nil && d.Flags&corpus.NoEvent != 0 && d.Type != nil:
+		case d.Record == nil && d.Flags&symbol.NoEvent != 0 && d.Type != nil:
 		default:
 			at.Type, lacksType = d.Record, d.Record == nil
 		}
@@ -124,7 +126,7 @@ func (p *probe) descend(d *corpus.Definition) (part, bool) {
 		p.add(ruleRequireUnknown, Unknown, "require only that it exists", "the kernel has %s, but does not say what its type is", at.name)
 		return at, false
 	}
-	if p.target.Kind == corpus.Enumerator {
+	if p.target.Kind == symbol.Enumerator {
 		at.value = &d.Type.Values[0]
 	}
 	for _, step := range steps {
@@ -209,7 +211,7 @@ func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member)
 func (p *probe) examineType(found part) {
 	got := found.Type
 	if p.typ != nil {
-		scope := ctype.Scope{Word: p.kernel.PointerSize, Typedef: func(name string) *btfscan.Type { return p.lookup(corpus.Typedef, name) }}
+		scope := ctype.Scope{Word: p.kernel.PointerSize, Typedef: func(name string) *btfscan.Type { return p.lookup(symbol.Typedef, name) }}
 		if !scope.Satisfies(got, p.typ) {
 			verdict := Misread
 			if want := p.typ.Kind; want != got.Underlying().Kind && (want != btfscan.Typedef || got.Underlying().Kind != btfscan.Int) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func openReleases(t *testing.T, releases ...string) *corpus.Set {
@@ -40,7 +41,7 @@ func rulings(results []Result) string {
 // The layouts are as bpftool prints them for 5.10 and 6.1.
 func TestRequirements(t *testing.T) {
 	set := openReleases(t, "5.10.0-32-amd64", "6.1.0-50-amd64")
-	sets := corpus.NamedSets{"mine": {"rdma_counter", "struct:no_such_struct"}}
+	sets := symbol.NamedSets{"mine": {"rdma_counter", "struct:no_such_struct"}}
 	for text, want := range map[string]string{
 		"rdma_counter":                             "ok, ok",
 		"rdma_counter.port=u32":                    "misread type, ok",

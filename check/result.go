@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // Verdict says how a program fares on a kernel. A greater verdict is worse.
@@ -66,7 +67,7 @@ type Finding struct {
 	// Symbol is what the finding is about, as users write it: "rdma_counter.port".
 	Symbol string
 	// Subject is the kernel's symbol behind it, or zero if there is none.
-	Subject corpus.Symbol
+	Subject symbol.Symbol
 	Message string
 	// Next says what to do about it.
 	Next string

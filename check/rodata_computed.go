@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 var settingRule = Rule{"setting", Fail, "the kernel lacks what a .rodata value is computed from"}
@@ -73,7 +74,7 @@ func (o *Object) holdsText(name string) bool {
 }
 
 // evaluate takes the first of a formula's arguments that the kernel has. If there is none, lack says why.
-func evaluate(text string, set *corpus.Set, resolver *corpus.Resolver, k *corpus.Kernel) (value string, lack Verdict, err error) {
+func evaluate(text string, set *corpus.Set, resolver *symbol.Resolver, k *corpus.Kernel) (value string, lack Verdict, err error) {
 	m := formula.FindStringSubmatch(text)
 	function := strings.ToLower(m[1])
 	for argument := range strings.SplitSeq(m[2], ",") {
@@ -118,11 +119,11 @@ func (j *requirementJudge) measure(function string, k *corpus.Kernel) (string, e
 			return "", err
 		}
 		for _, d := range defs {
-			p := probe{requirement: &requirement{}, kernel: k, target: corpus.Target{Symbol: sym, Path: j.needs[0].path}}
+			p := probe{requirement: &requirement{}, kernel: k, target: symbol.Target{Symbol: sym, Path: j.needs[0].path}}
 			if function == "arg" {
 				p.arg = new(uint64) // of a tracepoint, that asks for the raw argument
 			}
-			if sym.Kind == corpus.Config && function == "value" {
+			if sym.Kind == symbol.Config && function == "value" {
 				return strings.NewReplacer("y", "1", "m", "2").Replace(d.Text), nil
 			}
 			switch found, ok := p.descend(d); {

@@ -7,6 +7,8 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // The rules that the analyzers of each kind of target share.
@@ -22,7 +24,7 @@ var (
 
 // target is what a program is handed where it attaches. A type is nil if it is not known.
 type target struct {
-	subject   corpus.Symbol
+	subject   symbol.Symbol
 	prototype *btfscan.Type
 	record    *btfscan.Type
 	// renamed says that the kernel has what was meant, under another name.
@@ -86,7 +88,7 @@ func attachAll(p *pass, attach attacher) {
 }
 
 // found is the finding for a target that is there: none, unless it is in a module.
-func found(subject corpus.Symbol, defs []*corpus.Definition) Finding {
+func found(subject symbol.Symbol, defs []*corpus.Definition) Finding {
 	if defs[0].InVmlinux() {
 		return Finding{}
 	}
@@ -94,7 +96,7 @@ func found(subject corpus.Symbol, defs []*corpus.Definition) Finding {
 }
 
 // notFound is the finding for a target that is absent, or not known to be there.
-func notFound(subject corpus.Symbol, what string, a corpus.Answer) Finding {
+func notFound(subject symbol.Symbol, what string, a corpus.Answer) Finding {
 	if a.Status == corpus.Unknown {
 		return ruleTargetUnverified.missing(subject, what, a)
 	}
@@ -105,8 +107,8 @@ func notFound(subject corpus.Symbol, what string, a corpus.Answer) Finding {
 func withoutModule(name string) string { return name[strings.IndexByte(name, ':')+1:] }
 
 // foundFunction is the finding for a function against which nothing is known.
-func foundFunction(p *pass, subject corpus.Symbol, defs []*corpus.Definition) Finding {
-	if !defs[0].InVmlinux() || p.kernel.Has(corpus.KnowsSymbols) {
+func foundFunction(p *pass, subject symbol.Symbol, defs []*corpus.Definition) Finding {
+	if !defs[0].InVmlinux() || p.kernel.Knows.Has(kernelinfo.KnowsSymbols) {
 		return found(subject, defs)
 	}
 	return ruleTargetUnverified.about(subject,
@@ -115,10 +117,10 @@ func foundFunction(p *pass, subject corpus.Symbol, defs []*corpus.Definition) Fi
 }
 
 // lostFunction words a function for which there is no symbol of that very name.
-func lostFunction(subject corpus.Symbol, a corpus.Answer) Finding {
+func lostFunction(subject symbol.Symbol, a corpus.Answer) Finding {
 	var suffixed []string
 	for _, d := range a.Symbols {
-		if d.Flags&corpus.Code != 0 && !strings.Contains(d.Text, ".cold") {
+		if d.Flags&symbol.Code != 0 && !strings.Contains(d.Text, ".cold") {
 			suffixed = append(suffixed, d.Text)
 		}
 	}
@@ -133,7 +135,7 @@ func lostFunction(subject corpus.Symbol, a corpus.Answer) Finding {
 // untraceable reports whether ftrace is known to have no hook in a function.
 // The kernel lets a part that the compiler split off go by its whole.
 func untraceable(p *pass, d *corpus.Definition) bool {
-	return p.kernel.Has(corpus.KnowsTraceable) && d.Flags&(corpus.Traceable|corpus.TraceableAlias) == 0 && !strings.Contains(d.Text, ".")
+	return p.kernel.Knows.Has(kernelinfo.KnowsTraceable) && d.Flags&(symbol.Traceable|symbol.TraceableAlias) == 0 && !strings.Contains(d.Text, ".")
 }
 
 // copies counts the symbols of one name that are there together.

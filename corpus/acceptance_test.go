@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 // packagesOf returns the one or more packages that make up a release.
@@ -49,7 +50,7 @@ func TestAcceptanceInstalledImages(t *testing.T) {
 				return
 			}
 			k := openOne(t, root)
-			if !strings.Contains(deb, "-"+k.Release+"_") || !k.Has(KnowsSymbols) {
+			if !strings.Contains(deb, "-"+k.Release+"_") || !k.Knows.Has(kernelinfo.KnowsSymbols) {
 				t.Errorf("got %+v", k)
 			}
 			// The script finds the BTF with other tools than ours.

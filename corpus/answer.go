@@ -1,6 +1,11 @@
 package corpus
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
 
 // Status says whether a kernel has a symbol.
 type Status uint8
@@ -17,51 +22,15 @@ const (
 
 func (s Status) String() string { return [...]string{"unknown", "absent", "present"}[min(s, Present)] }
 
-// Reason says why an answer is [Unknown], or limits an [Absent].
-type Reason uint8
-
-// The reasons.
-const (
-	NoReason Reason = iota
-	// VmlinuxOnly and SomeModules go with Absent: no kernel is known to keep
-	// the symbol in a module, but not every module could be searched.
-	VmlinuxOnly
-	SomeModules
-	// The rest go with Unknown.
-	MaybeInModule
-	NeedsSymbols
-	NeedsTracepoints
-	NeedsKfuncs
-	NeedsConfig
-	NeedsData
-	NeedsSyscallTable
-)
-
-// String is a phrase that fits after "absent:" or "unknown:".
-func (r Reason) String() string {
-	return [...]string{
-		"",
-		"only vmlinux was searched, as no module of this kernel is known",
-		"not all of this kernel's modules were searched",
-		"other kernels have it in modules alone, and this kernel's modules are not all known",
-		"types alone cannot prove it absent; that takes the kernel's image or package",
-		"this kernel's files do not list all of the kernel's tracepoints",
-		"this kernel's files do not say which functions are kfuncs",
-		"the kernel came without its config",
-		"this kernel's files do not list its variables",
-		"types alone cannot tell a system call from an entry function that has no number",
-	}[min(r, NeedsSyscallTable)]
-}
-
 // Answer is what one kernel says of one symbol.
 type Answer struct {
 	Status Status
-	Reason Reason
+	Reason kernelinfo.Reason
 	// Definitions are the distinct definitions, vmlinux's first. A function or
 	// a variable that has a symbol but no type is present without any.
 	Definitions []*Definition
-	// Symbols are the text symbols of a [Func], suffixed ones included, or the data symbols
-	// of a [Var]. Their lack means something only if the kernel has [KnowsSymbols] or [KnowsData].
+	// Symbols are the text symbols of a [symbol.Func], suffixed ones included, or the data symbols
+	// of a [symbol.Var]. Their lack means something only if the kernel has [kernelinfo.KnowsSymbols] or [kernelinfo.KnowsData].
 	Symbols []*Definition
 }
 
@@ -76,52 +45,52 @@ func (s *Set) Answer(k *Kernel, sym Symbol) (Answer, error) {
 	}
 	a := Answer{Status: Present, Definitions: defs}
 	switch {
-	case sym.Kind == Func || sym.Kind == Var:
+	case sym.Kind == symbol.Func || sym.Kind == symbol.Var:
 		if a.Symbols, err = k.kallsyms(sym, len(defs) > 0); err != nil {
 			return Answer{}, err
 		}
-	case sym.Kind == Syscall && len(defs) > 0 && !k.Has(KnowsEvents):
+	case sym.Kind == symbol.Syscall && len(defs) > 0 && !k.Knows.Has(kernelinfo.KnowsEvents):
 		if doubt, err := s.onlyCompiles(k.Arch, sym.Name, defs[0].Text); doubt || err != nil {
-			return Answer{Reason: NeedsSyscallTable}, err
+			return Answer{Reason: kernelinfo.NeedsSyscallTable}, err
 		}
 	}
 	if len(a.Definitions)+len(a.Symbols) > 0 {
 		return a, nil
 	}
-	if lack := k.lacks(sym); lack != NoReason {
-		if sym.Kind == Kfunc { // what is no function is no kfunc
-			if f, err := s.Answer(k, Symbol{Func, sym.Name}); err != nil || f.Status == Absent {
+	if lack := k.lacks(sym); lack != kernelinfo.NoReason {
+		if sym.Kind == symbol.Kfunc { // what is no function is no kfunc
+			if f, err := s.Answer(k, Symbol{Kind: symbol.Func, Name: sym.Name}); err != nil || f.Status == Absent {
 				return f, err
 			}
 		}
 		return Answer{Reason: lack}, nil
 	}
 	coverage := k.coverageOf(sym.Kind)
-	if coverage == Complete {
+	if coverage == kernelinfo.Complete {
 		return Answer{Status: Absent}, nil
 	}
 	switch elsewhere, err := s.InModulesAlone(sym); {
 	case err != nil || elsewhere:
-		return Answer{Reason: MaybeInModule}, err
-	case coverage == None:
-		return Answer{Status: Absent, Reason: VmlinuxOnly}, nil
+		return Answer{Reason: kernelinfo.MaybeInModule}, err
+	case coverage == kernelinfo.None:
+		return Answer{Status: Absent, Reason: kernelinfo.VmlinuxOnly}, nil
 	}
-	return Answer{Status: Absent, Reason: SomeModules}, nil
+	return Answer{Status: Absent, Reason: kernelinfo.SomeModules}, nil
 }
 
 // onlyCompiles reports whether a kernel of the set has the entry function of a system call,
 // yet not the call. The function then proves nothing in another kernel of that architecture.
 func (s *Set) onlyCompiles(arch, call, entry string) (bool, error) {
 	for _, k := range s.Kernels {
-		if k.Arch != arch || !k.Has(KnowsEvents) {
+		if k.Arch != arch || !k.Knows.Has(kernelinfo.KnowsEvents) {
 			continue
 		}
-		if defs, err := k.LookupVmlinux(Symbol{Syscall, call}); err != nil {
+		if defs, err := k.LookupVmlinux(Symbol{Kind: symbol.Syscall, Name: call}); err != nil {
 			return false, err
 		} else if len(defs) > 0 {
 			continue
 		}
-		for _, sym := range []Symbol{{Ksym, entry}, {Func, entry}, {Func, syscallBodyPrefix + call}, {Func, "__ia32_sys_" + call}, {Func, "__se_sys_" + call}} {
+		for _, sym := range []Symbol{{Kind: symbol.Ksym, Name: entry}, {Kind: symbol.Func, Name: entry}, {Kind: symbol.Func, Name: syscallBodyPrefix + call}, {Kind: symbol.Func, Name: "__ia32_sys_" + call}, {Kind: symbol.Func, Name: "__se_sys_" + call}} {
 			if defs, err := k.LookupVmlinux(sym); err != nil || len(defs) > 0 {
 				return true, err
 			}
@@ -131,39 +100,39 @@ func (s *Set) onlyCompiles(arch, call, entry string) (bool, error) {
 }
 
 // lacks names the fact without which the kernel cannot prove a symbol absent.
-func (k *Kernel) lacks(sym Symbol) Reason {
-	need, reason := Knowledge(0), NoReason
+func (k *Kernel) lacks(sym Symbol) kernelinfo.Reason {
+	need, reason := kernelinfo.Knowledge(0), kernelinfo.NoReason
 	switch sym.Kind {
-	case Func, Ksym, Syscall:
-		need, reason = KnowsSymbols, NeedsSymbols
-	case Tracepoint:
-		need, reason = KnowsTracepoints, NeedsTracepoints
+	case symbol.Func, symbol.Ksym, symbol.Syscall:
+		need, reason = kernelinfo.KnowsSymbols, kernelinfo.NeedsSymbols
+	case symbol.Tracepoint:
+		need, reason = kernelinfo.KnowsTracepoints, kernelinfo.NeedsTracepoints
 		if strings.HasPrefix(sym.Name, "sys_enter_") || strings.HasPrefix(sym.Name, "sys_exit_") {
-			need = KnowsEvents
+			need = kernelinfo.KnowsEvents
 		}
-	case Var:
-		need, reason = KnowsData, NeedsData
-	case Kfunc:
-		need, reason = KnowsKfuncs, NeedsKfuncs
-	case Config:
-		need, reason = KnowsConfig, NeedsConfig
+	case symbol.Var:
+		need, reason = kernelinfo.KnowsData, kernelinfo.NeedsData
+	case symbol.Kfunc:
+		need, reason = kernelinfo.KnowsKfuncs, kernelinfo.NeedsKfuncs
+	case symbol.Config:
+		need, reason = kernelinfo.KnowsConfig, kernelinfo.NeedsConfig
 	default:
 	}
-	if k.Has(need) || k.Origin == Program {
-		return NoReason
+	if k.Knows.Has(need) || k.Origin == kernelinfo.Program {
+		return kernelinfo.NoReason
 	}
 	return reason
 }
 
 // coverageOf is how many of the modules that could hold a kind of symbol are known.
-func (k *Kernel) coverageOf(kind Kind) Coverage {
-	if kind == Config || kind == LSM || kind == Syscall || k.Origin == Program {
-		return Complete
+func (k *Kernel) coverageOf(kind symbol.Kind) kernelinfo.Coverage {
+	if kind == symbol.Config || kind == symbol.LSM || kind == symbol.Syscall || k.Origin == kernelinfo.Program {
+		return kernelinfo.Complete
 	}
 	switch m := k.Modules(); kind {
-	case Ksym, Var:
+	case symbol.Ksym, symbol.Var:
 		return m.Symbols
-	case Func, Tracepoint:
+	case symbol.Func, symbol.Tracepoint:
 		return max(m.Symbols, m.Types)
 	default:
 		return m.Types
@@ -178,8 +147,8 @@ func (s *Set) InModulesAlone(sym Symbol) (bool, error) {
 		return known.(bool), nil
 	}
 	found, err := s.anyInModulesAlone(sym, func(k *Kernel) ([]*Definition, error) { return k.Lookup(sym) })
-	if err == nil && !found && (sym.Kind == Func || sym.Kind == Var) {
-		found, err = s.anyInModulesAlone(Symbol{Ksym, sym.Name}, func(k *Kernel) ([]*Definition, error) { return k.kallsyms(sym, false) })
+	if err == nil && !found && (sym.Kind == symbol.Func || sym.Kind == symbol.Var) {
+		found, err = s.anyInModulesAlone(Symbol{Kind: symbol.Ksym, Name: sym.Name}, func(k *Kernel) ([]*Definition, error) { return k.kallsyms(sym, false) })
 	}
 	if err == nil {
 		s.moduleOnly.Store(sym, found)

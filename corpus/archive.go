@@ -15,9 +15,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/elftypes"
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/rawtypes"
+	"github.com/depcheck/depcheck/internal/support/progress"
 )
 
 // maxHeld is the most bytes of one archive's modules that wait, undecoded, until a question needs them.
@@ -32,7 +36,7 @@ type archive struct {
 	parts map[string]*draft
 	// kernels are the kernels proper, and last the latest of them with types.
 	kernels []*draft
-	last    *btfscan.Table
+	last    *elftypes.Base
 	// companions are the files of a tar file that may belong to a bare vmlinux, by directory.
 	companions map[string][]attached
 	held       int64
@@ -42,7 +46,7 @@ type archive struct {
 func (r reader) readArchive(file string, in *input) ([]*draft, error) {
 	a := &archive{reader: r, path: file, isTar: in.content == contentTar, parts: map[string]*draft{}, companions: map[string][]attached{}}
 	a.workers.SetLimit(runtime.GOMAXPROCS(0))
-	meter := r.meter("reading "+path.Base(file), in.size>>16)
+	meter := r.Progress.Meter("reading "+path.Base(file), in.size>>16)
 	err := pkgfile.Walk(&meteredReader{Reader: in, meter: meter}, func(m pkgfile.Member) error {
 		if err := a.visit(m); err != nil {
 			return fmt.Errorf("%s: %w", m.Path, err)
@@ -82,7 +86,7 @@ func (r reader) readArchive(file string, in *input) ([]*draft, error) {
 // meteredReader counts in steps of 64 KiB.
 type meteredReader struct {
 	Reader *input
-	meter  Meter
+	meter  progress.Meter
 	read   int64
 }
 
@@ -155,7 +159,7 @@ func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
 	}
 	if in.content == contentBTF && !isVmlinux(m.Path) && mayBeModule(m.Path) {
 		data, err := in.all()
-		if _, readErr := btfscan.ReadBTF(data); err != nil || errors.Is(readErr, btfscan.ErrSplit) {
+		if _, readErr := btfscan.ReadBTF(data); err != nil || errors.Is(readErr, rawtypes.ErrSplit) {
 			return cmp.Or(err, a.hold(m.Path, data))
 		}
 		if in, err = newInput(bytes.NewReader(data), 0); err != nil {
@@ -171,9 +175,11 @@ func (a *archive) addKernel(m pkgfile.Member, claimed bool) error {
 		d.release = named
 	}
 	if a.isTar && in.content != contentOther && d.image == nil && naming.IsBTF(m.Path) && !isVmlinux(m.Path) {
-		d.origin = ExternalBTF // as BTFHub packs it
+		d.origin = kernelinfo.ExternalBTF // as BTFHub packs it
 	}
-	a.kernels, a.last = append(a.kernels, d), cmp.Or(d.types, a.last)
+	if a.kernels = append(a.kernels, d); d.types != nil {
+		a.last = &elftypes.Base{Types: d.types}
+	}
 	return nil
 }
 

@@ -12,6 +12,8 @@ import (
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/dev/testenv/tiny"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const moduleTree = "lib/modules/" + tiny.Release
@@ -48,10 +50,10 @@ func splitKernel(t *testing.T, arch, option string) (image, modules, extra tree)
 
 func wantWhole(t *testing.T, k *Kernel, option string) {
 	t.Helper()
-	symbols := must(k.Lookup(Symbol{Ksym, "mod_open"}))
-	if m := k.Modules(); k.Release != tiny.Release || m.Count != 2 || m.Symbols != Complete || !k.Has(KnowsSymbols|KnowsConfig) ||
+	symbols := must(k.Lookup(Symbol{Kind: symbol.Ksym, Name: "mod_open"}))
+	if m := k.Modules(); k.Release != tiny.Release || m.Count != 2 || m.Symbols != kernelinfo.Complete || !k.Knows.Has(kernelinfo.KnowsSymbols|kernelinfo.KnowsConfig) ||
 		len(symbols) != 1 || !slices.Equal(symbols[0].Modules, []string{"extra", "tiny_mod"}) ||
-		len(must(k.Lookup(Symbol{Config, "CONFIG_" + option}))) != 1 {
+		len(must(k.Lookup(Symbol{Kind: symbol.Config, Name: "CONFIG_" + option}))) != 1 {
 		t.Errorf("got %+v with %+v and %v", k, m, symbols)
 	}
 }
@@ -74,7 +76,7 @@ func TestSplitPackagesJoin(t *testing.T) {
 		wantWhole(t, set.Kernels[0], "X86_64")
 		wantWhole(t, set.Kernels[1], "ARM64")
 	}
-	if m := openOne(t, debs[:2]...).Modules(); m.Symbols != Partial {
+	if m := openOne(t, debs[:2]...).Modules(); m.Symbols != kernelinfo.Partial {
 		t.Errorf("without the extra modules: %+v", m)
 	}
 	_, err := Open(t.Context(), debs[:1], Options{})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 // Baseline returns the architecture and flavour that the others are compared
@@ -61,7 +63,7 @@ func baselineFirst(kernels []*Kernel) func(a, b *Kernel) int {
 func sortKernels(kernels []*Kernel) {
 	rank := baselineFirst(kernels)
 	slices.SortStableFunc(kernels, func(a, b *Kernel) int {
-		if a.Version == (Version{}) || b.Version == (Version{}) {
+		if a.Version == (kernelinfo.Version{}) || b.Version == (kernelinfo.Version{}) {
 			return b.Version.Compare(a.Version)
 		}
 		if order := cmp.Or(a.Version.Series().Compare(b.Version.Series()), rank(a, b)); order != 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 	"github.com/depcheck/depcheck/internal/kernelfile/pkgfile"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // TestLayoutsAgreeWithBpftool compares every named struct and union of every
@@ -46,7 +47,7 @@ func TestLayoutsAgreeWithBpftool(t *testing.T) {
 
 func compareLayouts(t *testing.T, k *Kernel, want map[Symbol][]string) {
 	t.Helper()
-	listed, err := scan([]*Kernel{k}, filter{kinds: KindsOf(Struct, Union), name: "*"})
+	listed, err := scan([]*Kernel{k}, filter{kinds: symbol.KindsOf(symbol.Struct, symbol.Union), name: "*"})
 	if err != nil || len(listed) != len(want) || len(want) < 5000 {
 		t.Errorf("%s: %d structs and unions, bpftool has %d (%v)", k.ID, len(listed), len(want), err)
 	}
@@ -90,7 +91,7 @@ func bpftoolLayouts(t *testing.T, bpftool string, args ...string) map[Symbol][]s
 	}
 	layouts := map[Symbol][]string{}
 	for _, typ := range dump.Types {
-		kind, ok := map[string]Kind{"STRUCT": Struct, "UNION": Union}[typ.Kind]
+		kind, ok := map[string]symbol.Kind{"STRUCT": symbol.Struct, "UNION": symbol.Union}[typ.Kind]
 		if !ok || typ.Name == "(anon)" {
 			continue
 		}
@@ -98,7 +99,7 @@ func bpftoolLayouts(t *testing.T, bpftool string, args ...string) map[Symbol][]s
 		for _, m := range typ.Members {
 			layout += fmt.Sprintf(" %s@%d:%d", strings.TrimPrefix(m.Name, "(anon)"), m.Offset, m.BitSize)
 		}
-		layouts[Symbol{kind, typ.Name}] = append(layouts[Symbol{kind, typ.Name}], layout)
+		layouts[Symbol{Kind: kind, Name: typ.Name}] = append(layouts[Symbol{Kind: kind, Name: typ.Name}], layout)
 	}
 	return layouts
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // builder gathers kernels for a corpus file. It keeps each distinct type once,
@@ -41,8 +43,8 @@ type span struct{ from, to int32 }
 
 // entryKey is a definition in a form that == compares.
 type entryKey struct {
-	kind        Kind
-	flags       Flags
+	kind        symbol.Kind
+	flags       symbol.Flags
 	copies      int32
 	typ, record *node
 	text        string
@@ -122,7 +124,7 @@ func (b *builder) nodeOfType(r *heldRecord, t *btfscan.Type) *node {
 }
 
 // keyOf is the key, less the modules, of a definition whose types are typ and record.
-func keyOf(kind Kind, d *Definition, typ, record *node) entryKey {
+func keyOf(kind symbol.Kind, d *Definition, typ, record *node) entryKey {
 	return entryKey{kind: kind, flags: d.Flags, copies: int32(d.Copies), typ: typ, record: record, text: d.Text}
 }
 
@@ -156,13 +158,13 @@ func (e *heldEntry) hold(number int) {
 // heldKernel is a kernel without its store.
 type heldKernel struct {
 	Kernel
-	modules Modules
+	modules kernelinfo.Modules
 }
 
 // has reports whether the builder plainly holds all that came with k.
 func (b *builder) has(k *Kernel) bool {
 	return slices.ContainsFunc(b.kernels, func(held *heldKernel) bool {
-		return held != nil && held.build() == k.build() && held.Has(k.Knows) && held.modules.surelyCover(k.Modules())
+		return held != nil && held.build() == k.build() && held.Knows.Has(k.Knows) && held.modules.SurelyCover(k.Modules())
 	})
 }
 

@@ -51,7 +51,7 @@ type copier struct {
 
 func (c copier) entry(r *record, e *storedEntry) (*heldEntry, error) {
 	var typ, record *node
-	d, err := r.facts(e)
+	d, err := r.untyped(e)
 	if err == nil && e.typ != 0 {
 		typ, err = c.copy(r, e.typ-1, 0)
 	}

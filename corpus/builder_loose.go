@@ -1,6 +1,10 @@
 package corpus
 
-import "context"
+import (
+	"context"
+
+	"github.com/depcheck/depcheck/internal/symbol"
+)
 
 // gathered is one of a kernel's definitions, in a list, while more modules may yet join it.
 type gathered struct {
@@ -72,7 +76,7 @@ func (b *builder) gather(r *heldRecord, u unit, d *symbolDefinition) {
 func (u unit) everything() (list []symbolDefinition) {
 	for _, h := range u.holders {
 		seen := map[Symbol]bool{}
-		for s := range h.symbols(allKinds) {
+		for s := range h.symbols(symbol.AllKinds) {
 			if seen[s] {
 				continue
 			}

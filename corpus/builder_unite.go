@@ -4,23 +4,26 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // share is what is taken whole from one of two copies of a build: one sort of
 // definition of one module, or of vmlinux.
 type share struct {
 	module string
-	sort   Kind // Struct for all types, Tracepoint for the other facts, Ksym or Config
+	sort   symbol.Kind // Struct for all types, Tracepoint for the other facts, Ksym or Config
 }
 
-func sortOf(kind Kind) Kind {
+func sortOf(kind symbol.Kind) symbol.Kind {
 	switch {
 	case typeKinds.Has(kind):
-		return Struct
-	case kind == Ksym || kind == Config:
+		return symbol.Struct
+	case kind == symbol.Ksym || kind == symbol.Config:
 		return kind
 	}
-	return Tracepoint
+	return symbol.Tracepoint
 }
 
 // unite makes one kernel of the copy of k's build that was added last and any
@@ -38,35 +41,26 @@ func (b *builder) unite(k *Kernel) bool {
 	}
 	old, now := b.kernels[numbers[0]], b.kernels[numbers[1]]
 	oldShares, newShares := b.sharesOf(numbers[0]), b.sharesOf(numbers[1])
-	oldKnowsMore := cmp.Or(cmp.Compare(old.Knows&KnowsSymbols, now.Knows&KnowsSymbols),
-		bits.OnesCount16(uint16(old.Knows&^KnowsConfig))-bits.OnesCount16(uint16(now.Knows&^KnowsConfig))) > 0
+	oldKnowsMore := cmp.Or(cmp.Compare(old.Knows&kernelinfo.KnowsSymbols, now.Knows&kernelinfo.KnowsSymbols),
+		bits.OnesCount16(uint16(old.Knows&^kernelinfo.KnowsConfig))-bits.OnesCount16(uint16(now.Knows&^kernelinfo.KnowsConfig))) > 0
 	fromOld := func(s share) bool {
-		richer := s.module == Vmlinux && oldKnowsMore || s.module != Vmlinux && old.modules.Symbols > now.modules.Symbols
-		return !newShares[s] || oldShares[s] && richer && s.sort != Struct && s.sort != Config
+		richer := s.module == symbol.Vmlinux && oldKnowsMore || s.module != symbol.Vmlinux && old.modules.Symbols > now.modules.Symbols
+		return !newShares[s] || oldShares[s] && richer && s.sort != symbol.Struct && s.sort != symbol.Config
 	}
 	united := *now
 	if oldKnowsMore {
 		united = *old
 	}
-	united.Knows |= (old.Knows | now.Knows) & KnowsConfig
+	united.Knows |= (old.Knows | now.Knows) & kernelinfo.KnowsConfig
 	united.Version.Patch = max(old.Version.Patch, now.Version.Patch)
-	united.modules = now.modules.with(old.modules, modulesBeyond(oldShares, newShares))
-	if modulesBeyond(newShares, oldShares) == 0 && united.modules.digest != now.modules.digest {
-		united.modules.Count, united.modules.digest = old.modules.Count, old.modules.digest
+	united.modules = now.modules.With(old.modules, modulesBeyond(oldShares, newShares))
+	if modulesBeyond(newShares, oldShares) == 0 && united.modules.Digest != now.modules.Digest {
+		united.modules.Count, united.modules.Digest = old.modules.Count, old.modules.Digest
 	}
 	b.kernels[numbers[0]], b.kernels[numbers[1]] = nil, nil
 	b.kernels = append(b.kernels, &united)
 	changed := b.mix(numbers[0], numbers[1], fromOld)
 	return changed || united != *old
-}
-
-// with adds another copy's modules, of which extra are not among m's.
-func (m Modules) with(other Modules, extra int) Modules {
-	if extra > 0 {
-		m.Count, m.digest = m.Count+extra, m.digest+other.digest
-	}
-	m.Types, m.Symbols = max(m.Types, other.Types), max(m.Symbols, other.Symbols)
-	return m
 }
 
 func (b *builder) sharesOf(number int) map[share]bool {
@@ -107,7 +101,9 @@ func (b *builder) mix(old, now int, fromOld func(share) bool) (changed bool) {
 				if inOld != inNew && inOld != fromOld(share{module, sortOf(e.kind)}) || !inOld && !inNew {
 					continue
 				}
-				i := slices.IndexFunc(list, func(g gathered) bool { return g.entryKey == key && (g.holders[0] == Vmlinux) == (module == Vmlinux) })
+				i := slices.IndexFunc(list, func(g gathered) bool {
+					return g.entryKey == key && (g.holders[0] == symbol.Vmlinux) == (module == symbol.Vmlinux)
+				})
 				if i < 0 {
 					i, list = len(list), append(list, gathered{entryKey: key})
 				}

@@ -3,6 +3,9 @@ package corpus
 import (
 	"maps"
 	"slices"
+
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // distinct returns copies of the kernels with their IDs set. Of one build from
@@ -32,14 +35,14 @@ func (k *Kernel) covers(other *Kernel) bool {
 	if k.store == other.store {
 		return true
 	}
-	if !k.Has(other.Knows) || other.Has(KnowsConfig) && !maps.Equal(k.config(), other.config()) {
+	if !k.Knows.Has(other.Knows) || other.Knows.Has(kernelinfo.KnowsConfig) && !maps.Equal(k.config(), other.config()) {
 		return false
 	}
 	own, theirs := k.Modules(), other.Modules()
-	if own.surelyCover(theirs) {
+	if own.SurelyCover(theirs) {
 		return true
 	}
-	if own.Types < theirs.Types || own.Symbols < theirs.Symbols || own.Count <= theirs.Count && own.digest != theirs.digest {
+	if own.Types < theirs.Types || own.Symbols < theirs.Symbols || own.Count <= theirs.Count && own.Digest != theirs.Digest {
 		return false
 	}
 	digests := k.store.moduleDigests(k.slot)
@@ -51,15 +54,10 @@ func (k *Kernel) covers(other *Kernel) bool {
 	return true
 }
 
-// surelyCover reports whether the totals alone show that other has no module that m lacks.
-func (m Modules) surelyCover(other Modules) bool {
-	return other.Count == 0 || m == other && (m.digest != 0 || m.Symbols == Complete)
-}
-
 // config leaves out what cannot be read, which any question about it reports.
 func (k *Kernel) config() map[string]string {
 	options := map[string]string{}
-	symbols, _ := k.store.scan([]int{k.slot}, filter{kinds: KindsOf(Config), name: "CONFIG_*"})
+	symbols, _ := k.store.scan([]int{k.slot}, filter{kinds: symbol.KindsOf(symbol.Config), name: "CONFIG_*"})
 	for _, s := range symbols {
 		if defs, _ := k.LookupVmlinux(s); len(defs) > 0 {
 			options[s.Name] = defs[0].Text

@@ -10,8 +10,11 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/elftypes"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // draft is a kernel, or the part of one that a file or a package brings.
@@ -24,8 +27,8 @@ type draft struct {
 	arch    string   // "" until something tells
 
 	types  *btfscan.Table
-	origin Origin
-	digest digest
+	origin kernelinfo.Origin
+	digest kernelinfo.Digest
 
 	image   *vmlinux.Image
 	symbols func() ([]byte, error)
@@ -69,7 +72,7 @@ func join(drafts []*draft) []*draft {
 		placed := false
 		for _, d := range joined {
 			if d.release == part.release && (d.arch == part.arch || d.arch == "" || part.arch == "") &&
-				(part.types == nil || part.digest == d.digest) && d.origin != Program && (d.name == part.name || d.name == "" || part.name == "") {
+				(part.types == nil || part.digest == d.digest) && d.origin != kernelinfo.Program && (d.name == part.name || d.name == "" || part.name == "") {
 				d.absorb(part)
 				placed = true
 			}
@@ -88,17 +91,17 @@ func (r reader) finish(d *draft) (*Kernel, error) {
 		return nil, d.lacksTypes()
 	}
 	k := d.identify()
-	store := &loose{vmlinux: unit{Vmlinux, []holder{typeHolder{d.types}}}}
-	facts := factSources{types: d.types, arch: k.Arch, version: k.Version, image: d.image, symbols: d.symbols, config: d.config, tracefs: d.tracefs}
-	if d.origin != Program {
-		h, knows, warnings := newVmlinuxFacts(facts)
+	store := &loose{vmlinux: unit{symbol.Vmlinux, []holder{typeHolder{d.types}}}}
+	files := shipped{types: d.types, arch: k.Arch, version: k.Version, image: d.image, symbols: d.symbols, config: d.config, tracefs: d.tracefs}
+	if d.origin != kernelinfo.Program {
+		h, knows, warnings := newVmlinuxDefiners(files)
 		store.vmlinux.holders, k.Knows = append(store.vmlinux.holders, h), knows
 		for _, w := range warnings {
 			r.warn(fmt.Errorf("%s: %w", d.path, w))
 		}
 	}
-	d.image, facts.image = nil, nil
-	store.openModules = sync.OnceValues(func() (moduleUnits, error) { return r.openModules(d, facts) })
+	d.image, files.image = nil, nil
+	store.openModules = sync.OnceValues(func() (moduleUnits, error) { return r.openModules(d, files) })
 	k.store = store
 	return k, nil
 }
@@ -109,7 +112,7 @@ func (d *draft) lacksTypes() error {
 	}
 	debug := "linux-image-" + d.release + "-dbg on Debian, linux-image-" + d.release + "-dbgsym on Ubuntu, kernel-debuginfo on RPM systems"
 	// Only Debian ends a release with a hyphen and the architecture.
-	if strings.Contains(d.release, "+deb") || CanonicalArch(d.release[strings.LastIndex(d.release, "-")+1:]) != "" {
+	if strings.Contains(d.release, "+deb") || naming.Arch(d.release[strings.LastIndex(d.release, "-")+1:]) != "" {
 		debug = "linux-image-" + d.release + "-dbg"
 	}
 	return errors.New("kernel " + d.release + " has neither BTF nor DWARF; give its debug package too: " + debug)
@@ -122,19 +125,19 @@ func (d *draft) identify() *Kernel {
 	}
 	// A name that tells no version stays, unless it tells nothing at all.
 	release := cmp.Or(releaseIn(d.release), d.releaseOfParts(), d.release)
-	if d.release == "btf" || d.release == Vmlinux {
+	if d.release == "btf" || d.release == symbol.Vmlinux {
 		d.release = release
 	}
 	k := &Kernel{
 		Release: cmp.Or(d.name, d.release), Flavour: defaultFlavour, Origin: d.origin,
 		Arch:      cmp.Or(archOfTypes(d.types), d.arch, naming.ArchIn(d.release), naming.ArchIn(d.path), unknownArch),
-		BigEndian: d.types.ByteOrder() == binary.BigEndian, PointerSize: d.types.PointerSize(),
+		BigEndian: d.types.ByteOrder == binary.BigEndian, PointerSize: d.types.PointerSize,
 		digest: d.digest, label: labelOfPath(d.path), place: placeOfPath(d.path),
 	}
-	if d.origin == Program {
+	if d.origin == kernelinfo.Program {
 		return k
 	}
-	k.Version, _, _ = parseVersion(releaseIn(release))
+	k.Version, _, _ = kernelinfo.ParseVersion(releaseIn(release))
 	if k.Version.Patch == 0 {
 		banner := d.banner
 		if d.image != nil {
@@ -146,12 +149,12 @@ func (d *draft) identify() *Kernel {
 		k.Flavour = "rt"
 	}
 	if d.running {
-		k.label = Running
+		k.label = naming.Running
 	}
 	// Linux offers its own BTF from 5.4 on, or where the programs that use it were backported.
-	old := k.Version != Version{} && k.Version.Compare(Version{Major: 5, Minor: 4}) < 0
-	if old && k.Origin == OwnBTF && !d.running && len(d.types.Lookup("BPF_PROG_TYPE_TRACING")) == 0 {
-		k.Origin = ExternalBTF
+	old := k.Version != kernelinfo.Version{} && k.Version.Compare(kernelinfo.Version{Major: 5, Minor: 4}) < 0
+	if old && k.Origin == kernelinfo.OwnBTF && !d.running && len(d.types.Lookup("BPF_PROG_TYPE_TRACING")) == 0 {
+		k.Origin = kernelinfo.ExternalBTF
 	}
 	return k
 }
@@ -162,7 +165,7 @@ func (d *draft) releaseOfParts() string {
 		return ""
 	}
 	if i := slices.IndexFunc(d.modules, func(m *moduleFile) bool { return isKO(m.path) }); i >= 0 {
-		if d.modules[i].decode(d.types); d.modules[i].elf != nil && d.modules[i].elf.Release != "" {
+		if d.modules[i].decode(&elftypes.Base{Types: d.types}); d.modules[i].elf != nil && d.modules[i].elf.Release != "" {
 			return d.modules[i].elf.Release
 		}
 	}

@@ -2,176 +2,47 @@ package corpus
 
 import (
 	"context"
-	_ "embed" // for the named sets
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"sync"
 
-	"gopkg.in/yaml.v3"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
-
-// NamedSets gives names to lists of symbols, which are written as for [ParseQuery].
-type NamedSets map[string][]string
-
-//go:embed sets.yaml
-var builtinSetsYAML []byte
-
-var builtinSets = sync.OnceValue(func() NamedSets {
-	var sets NamedSets
-	if err := yaml.Unmarshal(builtinSetsYAML, &sets); err != nil {
-		panic(err) // the text is compiled in
-	}
-	return sets
-})
-
-// WithBuiltin adds the built-in sets, rdma_vt and ib_pma. A set of such a name
-// replaces the built-in one, or extends it if it lists its own name.
-func (s NamedSets) WithBuiltin() NamedSets {
-	all := NamedSets{}
-	maps.Copy(all, s)
-	for name, builtin := range builtinSets() {
-		own, redefined := s[name]
-		if !redefined {
-			all[name] = builtin
-			continue
-		}
-		all[name] = nil
-		for _, member := range own {
-			if strings.TrimSpace(member) == name {
-				all[name] = append(all[name], builtin...)
-			} else {
-				all[name] = append(all[name], member)
-			}
-		}
-	}
-	return all
-}
-
-// Target is a symbol to report on, or one part of it.
-type Target struct {
-	Symbol
-	// Path is the query's path. It has not been checked against the symbol.
-	Path string
-}
-
-// Asked is one thing that a user named, by hand or in a named set.
-type Asked struct {
-	Text string
-	// In is the named set that lists it, if one does.
-	In string
-	// Members is set if Text is itself a named set. Each member has an entry of its own.
-	Members []string
-	// Targets are what a symbol or a glob stands for. A plain name that no kernel of the set has
-	// still gets one if its kind is known, from the built-in kernels or because it was given.
-	Targets []Target
-	// Unmatched says that it names nothing, as when it is misspelt: no kernel of the set
-	// has it or may have it and, if it is a plain name, no built-in kernel does.
-	Unmatched bool
-}
 
 // Expand turns what a user typed into symbols, each once, in the order asked.
 // It also returns the texts, and the members of named sets, that stand for nothing.
-func (s *Set) Expand(texts []string, sets NamedSets) (targets []Target, unmatched []string, err error) {
+func (s *Set) Expand(texts []string, sets symbol.NamedSets) (targets []Target, unmatched []string, err error) {
 	asked, err := s.Resolver(sets).Resolve(context.Background(), texts...)
 	for _, a := range asked {
 		if a.Unmatched {
 			unmatched = append(unmatched, a.Text)
 		}
 	}
-	return TargetsOf(asked), unmatched, err
+	return symbol.TargetsOf(asked), unmatched, err
 }
 
-// TargetsOf lists the targets of all that was asked, each once.
-func TargetsOf(asked []Asked) []Target {
-	var targets []Target
-	seen := map[Target]bool{}
-	for _, a := range asked {
-		for _, t := range a.Targets {
-			if !seen[t] {
-				seen[t], targets = true, append(targets, t)
-			}
-		}
-	}
-	return targets
+// Resolver prepares to resolve many names, with these named sets and the built-in ones.
+func (s *Set) Resolver(sets symbol.NamedSets) *symbol.Resolver {
+	sets = sets.WithBuiltin()
+	return &symbol.Resolver{Finder: &finder{set: s, sets: sets, own: catalogue{Set: s}}, Sets: sets}
 }
 
-// Resolver finds what names stand for in a set of kernels. It reads the list of all
-// names at most once, so use one for many questions. It is not safe for concurrent use.
-type Resolver struct {
+// finder is the [symbol.Finder] of a set.
+type finder struct {
 	set       *Set
-	sets      NamedSets
+	sets      symbol.NamedSets
 	own       catalogue
 	others    *catalogue // of the built-in kernels; made when first needed
 	suggested int
 }
 
-// Resolver prepares to resolve names, with these named sets and the built-in ones.
-func (s *Set) Resolver(sets NamedSets) *Resolver {
-	return &Resolver{set: s, sets: sets.WithBuiltin(), own: catalogue{Set: s}}
+func (r *finder) Known(sym Symbol) (bool, error) {
+	found, err := scan(withBuiltin(r.set.Kernels), filter{kinds: symbol.KindsOf(sym.Kind), name: glob(sym.Name)})
+	return len(found) > 0, err
 }
 
-// Resolve gives an entry for each text. That of a named set is followed by those of its members, the first time.
-func (r *Resolver) Resolve(ctx context.Context, texts ...string) ([]Asked, error) {
-	e := expansion{Resolver: r, finished: map[string]bool{}}
-	for _, text := range texts {
-		e.reached = false
-		if err := e.add(ctx, text, ""); err != nil {
-			return nil, err
-		}
-		if !e.reached {
-			return nil, fmt.Errorf("set %s names no symbol", text)
-		}
-	}
-	return e.asked, nil
-}
-
-// expansion is one call of [Resolver.Resolve].
-type expansion struct {
-	*Resolver
-	asked []Asked
-	// finished has the named sets that were opened; it is false for those that are still being read.
-	finished map[string]bool
-	// reached says that the text at hand has led to a symbol.
-	reached bool
-}
-
-func (e *expansion) add(ctx context.Context, text, in string) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	name := strings.TrimSpace(text)
-	members, isSet := e.sets[name]
-	if !isSet || name == in { // within itself, a set's name is the symbol's
-		a, err := e.symbol(text)
-		if err != nil && in != "" {
-			return fmt.Errorf("set %s: %w", in, err)
-		}
-		a.In = in
-		e.asked, e.reached = append(e.asked, a), true
-		return err
-	}
-	if finished, opened := e.finished[name]; opened {
-		e.reached = e.reached || finished
-		return nil
-	}
-	if len(members) == 0 {
-		return fmt.Errorf("set %s names no symbol", name)
-	}
-	e.asked, e.finished[name] = append(e.asked, Asked{Text: name, In: in, Members: members}), false
-	for _, member := range members {
-		if err := e.add(ctx, member, name); err != nil {
-			return err
-		}
-	}
-	e.finished[name] = true
-	return nil
-}
-
-func (r *Resolver) symbol(text string) (Asked, error) {
-	a := Asked{Text: text}
-	q, err := parseCategorised(text)
+func (r *finder) Find(text string) (symbol.Asked, error) {
+	a := symbol.Asked{Text: text}
+	q, err := symbol.ParseQuery(text)
 	if err != nil {
 		return a, err
 	}
@@ -180,23 +51,23 @@ func (r *Resolver) symbol(text string) (Asked, error) {
 		symbols, a.Unmatched, err = r.matchElsewhere(q)
 	}
 	for _, sym := range symbols {
-		a.Targets = append(a.Targets, Target{sym, q.Path})
+		a.Targets = append(a.Targets, Target{Symbol: sym, Path: q.Path})
 	}
 	return a, err
 }
 
 // hasKernels reports whether the set holds more than user-space programs.
 func (s *Set) hasKernels() bool {
-	return slices.ContainsFunc(s.Kernels, func(k *Kernel) bool { return k.Origin != Program })
+	return slices.ContainsFunc(s.Kernels, func(k *Kernel) bool { return k.Origin != kernelinfo.Program })
 }
 
 // matchElsewhere finds what a query means when no kernel of the set has it.
-func (r *Resolver) matchElsewhere(q categorised) (found []Symbol, unmatched bool, err error) {
+func (r *finder) matchElsewhere(q symbol.Query) (found []Symbol, unmatched bool, err error) {
 	others, err := r.builtin()
 	if err == nil {
 		found, err = others.match(q)
 	}
-	switch kind, given := q.onlyKind(); {
+	switch kind, given := q.OnlyKind(); {
 	case err != nil:
 		return nil, false, err
 	case q.IsGlob(): // of many, keep those that some kernel of the set may yet have
@@ -205,13 +76,13 @@ func (r *Resolver) matchElsewhere(q categorised) (found []Symbol, unmatched bool
 	case len(found) > 0 || !given:
 		return found, len(found) == 0, nil
 	default:
-		maybe, err := r.set.answering([]Symbol{{kind, q.Name}}, Unknown)
-		return []Symbol{{kind, q.Name}}, len(maybe) == 0, err
+		maybe, err := r.set.answering([]Symbol{{Kind: kind, Name: q.Name}}, Unknown)
+		return []Symbol{{Kind: kind, Name: q.Name}}, len(maybe) == 0, err
 	}
 }
 
 // builtin is the catalogue of the built-in kernels that the set lacks.
-func (r *Resolver) builtin() (*catalogue, error) {
+func (r *finder) builtin() (*catalogue, error) {
 	if r.others == nil {
 		others, err := r.set.Others()
 		if err != nil {

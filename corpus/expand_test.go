@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // chain gives n sets, each of which lists the next, and their names.
-func chain(n int) (sets NamedSets, names []string) {
-	sets = NamedSets{fmt.Sprint("s", n): {"list_head"}}
+func chain(n int) (sets symbol.NamedSets, names []string) {
+	sets = symbol.NamedSets{fmt.Sprint("s", n): {"list_head"}}
 	for i := range n {
 		names = append(names, fmt.Sprint("s", i))
 		sets[names[i]] = []string{"struct:kref", fmt.Sprint("s", i+1)}
@@ -22,8 +23,8 @@ func chain(n int) (sets NamedSets, names []string) {
 func TestEachSetIsOpenedOnce(t *testing.T) {
 	sets, names := chain(500)
 	r := openSet(t, testenv.BTF(v612)).Resolver(sets)
-	if asked := must(r.Resolve(t.Context(), names...)); len(asked) != 2*501 || len(TargetsOf(asked)) != 2 {
-		t.Errorf("got %d entries, for %v", len(asked), TargetsOf(asked))
+	if asked := must(r.Resolve(t.Context(), names...)); len(asked) != 2*501 || len(symbol.TargetsOf(asked)) != 2 {
+		t.Errorf("got %d entries, for %v", len(asked), symbol.TargetsOf(asked))
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -53,5 +54,17 @@ func BenchmarkResolve(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestTheZeroKernelGivesErrors(t *testing.T) {
+	var k Kernel
+	set, task := &Set{Kernels: []*Kernel{&k}}, Symbol{Kind: Struct, Name: "task_struct"}
+	_, lookup := k.Lookup(task)
+	_, answer := set.Answer(&k, task)
+	_, _, expand := set.Expand([]string{"task_*"}, nil)
+	_, differing := Differing(&k, &k, symbol.UserKinds)
+	if lookup == nil || answer == nil || expand == nil || differing == nil || k.Modules().Count != 0 {
+		t.Errorf("got %v, %v, %v and %v", lookup, answer, expand, differing)
 	}
 }

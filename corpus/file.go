@@ -10,7 +10,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // maxKernels is the most that one corpus file holds.
@@ -20,8 +22,8 @@ const maxKernels = 1 << 16
 type file struct {
 	*store.File
 
-	kernels     []*Kernel // by slot
-	coverage    []Modules // by slot
+	kernels     []*Kernel            // by slot
+	coverage    []kernelinfo.Modules // by slot
 	moduleNames []string
 	records     []atomic.Pointer[[]atomic.Pointer[record]] // by block, then by position
 	leaves      store.Leaves
@@ -69,14 +71,14 @@ func (f *file) readKernels(d *store.Decoder) {
 	for slot := range d.Below(min(len(d.Rest), maxKernels+1)) {
 		k := &Kernel{
 			Release: d.Text(), Arch: d.Text(), Flavour: d.Text(), label: d.Text(),
-			Version:   Version{int(d.Uint()), int(d.Uint()), int(d.Uint())},
+			Version:   kernelinfo.Version{Major: int(d.Uint()), Minor: int(d.Uint()), Patch: int(d.Uint())},
 			BigEndian: d.Below(2) == 1, PointerSize: btfscan.Bytes(d.Below(17)),
-			Origin: Origin(d.Below(int(Program) + 1)), Knows: Knowledge(d.Uint()), digest: digest(d.Uint()),
+			Origin: kernelinfo.Origin(d.Below(int(kernelinfo.Program) + 1)), Knows: kernelinfo.Knowledge(d.Uint()), digest: kernelinfo.Digest(d.Uint()),
 			store: f, slot: slot,
 		}
 		k.ID = k.plainID()
 		f.kernels = append(f.kernels, k)
-		f.coverage = append(f.coverage, Modules{d.Below(maxModules + 1), Coverage(d.Below(3)), Coverage(d.Below(3)), digest(d.Uint())})
+		f.coverage = append(f.coverage, kernelinfo.Modules{Count: d.Below(maxModules + 1), Types: kernelinfo.Coverage(d.Below(3)), Symbols: kernelinfo.Coverage(d.Below(3)), Digest: kernelinfo.Digest(d.Uint())})
 	}
 	f.moduleNames = make([]string, d.Count())
 	for i := range f.moduleNames {
@@ -84,25 +86,25 @@ func (f *file) readKernels(d *store.Decoder) {
 	}
 }
 
-func (f *file) modules(slot int) Modules { return f.coverage[slot] }
+func (f *file) modules(slot int) kernelinfo.Modules { return f.coverage[slot] }
 
 // key says which kinds some kernel has under a name in modules alone, without reading their definitions.
-func (f *file) key(name string) (k struct{ moduleOnly Kinds }, err error) {
+func (f *file) key(name string) (k struct{ moduleOnly symbol.Kinds }, err error) {
 	b, i, err := f.Find(name)
 	if b != nil {
-		k.moduleOnly = Kinds(b.Key(i).ModuleOnly)
+		k.moduleOnly = symbol.Kinds(b.Key(i).ModuleOnly)
 	}
 	return k, err
 }
 
 // recordOf returns nil if the file lacks the name, and may if it lacks one of these kinds of it.
-func (f *file) recordOf(name string, kinds Kinds) (*record, error) {
+func (f *file) recordOf(name string, kinds symbol.Kinds) (*record, error) {
 	recent := &f.recent[xxhash.Sum64String(name)%uint64(len(f.recent))]
 	if r := recent.Load(); r != nil && r.name == name {
 		return r, nil
 	}
 	b, at, err := f.Find(name)
-	if b == nil || Kinds(b.Key(at).Kinds)&kinds != kinds {
+	if b == nil || symbol.Kinds(b.Key(at).Kinds)&kinds != kinds {
 		return nil, err
 	}
 	r, err := f.recordAt(b, at)
@@ -151,7 +153,7 @@ func (f *file) trim() {
 
 func (f *file) lookup(slot int, s Symbol, where scope) ([]*Definition, error) {
 	f.trim()
-	r, err := f.recordOf(s.Name, KindsOf(s.Kind))
+	r, err := f.recordOf(s.Name, symbol.KindsOf(s.Kind))
 	if r == nil {
 		return nil, err
 	}

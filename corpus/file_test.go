@@ -11,7 +11,9 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func add(t testing.TB, path string, sources ...string) Outcome {
@@ -30,7 +32,7 @@ func sameAnswers(t *testing.T, got, want *Kernel) {
 	if a.store, a.slot, a.place, b.store, b.slot, b.place = nil, 0, "", nil, 0, ""; a != b || got.Modules() != want.Modules() {
 		t.Errorf("got %+v with %+v\nwant %+v with %+v", a, got.Modules(), b, want.Modules())
 	}
-	all := filter{kinds: allKinds, name: "*", padding: true}
+	all := filter{kinds: symbol.AllKinds, name: "*", padding: true}
 	symbols := must(scan([]*Kernel{want}, all))
 	if listed := must(scan([]*Kernel{got}, all)); !slices.Equal(listed, symbols) || len(symbols) == 0 {
 		t.Errorf("%s lists %d symbols, want %d", got.ID, len(listed), len(symbols))
@@ -58,11 +60,11 @@ func TestCorpusAnswersAsTheFilesDo(t *testing.T) {
 		sameAnswers(t, k, loose.Kernels[i])
 	}
 	for _, set := range []*Set{stored, loose} {
-		if found := must(set.Mentioning("pma_counter_select", UserKinds)); !slices.Contains(found, Symbol{Struct, "rvt_ibport"}) {
+		if found := must(set.Mentioning("pma_counter_select", symbol.UserKinds)); !slices.Contains(found, Symbol{Kind: symbol.Struct, Name: "rvt_ibport"}) {
 			t.Error("rvt_ibport does not mention its own field")
 		}
-		differing := must(Differing(set.Kernels[0], set.Kernels[1], KindsOf(Struct)))
-		if !slices.Contains(differing, Symbol{Struct, "rdma_counter"}) || set == stored && slices.Contains(differing, Symbol{Struct, "list_head"}) {
+		differing := must(Differing(set.Kernels[0], set.Kernels[1], symbol.KindsOf(symbol.Struct)))
+		if !slices.Contains(differing, Symbol{Kind: symbol.Struct, Name: "rdma_counter"}) || set == stored && slices.Contains(differing, Symbol{Kind: symbol.Struct, Name: "list_head"}) {
 			t.Error("the wrong symbols differ between 5.10 and 6.12")
 		}
 	}
@@ -87,24 +89,26 @@ func TestFormat1StillOpens(t *testing.T) {
 	if got, want := ids(set.Kernels), v510+" "+v612+" "+vRT+" "+vS390; got != want {
 		t.Fatalf("got %s", got)
 	}
-	first := func(k *Kernel, kind Kind, name string) *Definition { return must(k.Lookup(Symbol{kind, name}))[0] }
+	first := func(k *Kernel, kind symbol.Kind, name string) *Definition {
+		return must(k.Lookup(Symbol{Kind: kind, Name: name}))[0]
+	}
 	old, k := set.Kernels[0], set.Kernels[1]
-	port, _ := first(old, Struct, "rdma_counter").Type.Field("port")
-	selects, _ := first(set.Kernels[2], Struct, "rvt_ibport").Type.Field("pma_counter_select")
-	pid, _ := first(k, Tracepoint, "sched_process_free").Record.Field("pid")
+	port, _ := first(old, symbol.Struct, "rdma_counter").Type.Field("port")
+	selects, _ := first(set.Kernels[2], symbol.Struct, "rvt_ibport").Type.Field("pma_counter_select")
+	pid, _ := first(k, symbol.Tracepoint, "sched_process_free").Record.Field("pid")
 	for what, ok := range map[string]bool{
 		"a field":      port.Type.Name == "u8" && port.Offset == 1152,
 		"an rt field":  selects.Offset.Bytes() == 120,
 		"modules":      holders(k, "rvt_ibport") == "hfi1,ib_qib,rdmavt",
-		"coverage":     old.Modules().Types == None && k.Modules().Types == Complete && k.Modules().Count == 4229,
+		"coverage":     old.Modules().Types == kernelinfo.None && k.Modules().Types == kernelinfo.Complete && k.Modules().Count == 4229,
 		"byte order":   set.Kernels[3].BigEndian,
-		"a value":      first(old, Enumerator, "ITER_IOVEC").Type.Values[0].Value == 4,
-		"a parameter":  first(k, Func, "vfs_unlink").Type.Members[2].Name == "dentry",
-		"a symbol":     first(k, Ksym, "finish_task_switch").Text == "finish_task_switch.isra.0",
-		"its flags":    first(k, Ksym, "vfs_unlink").Flags == Code|Traceable,
-		"a tracepoint": first(k, Tracepoint, "sched_process_free").Text == "sched" && pid.Offset.Bytes() == 24,
-		"config":       first(k, Config, "CONFIG_HZ").Text == "250",
-		"a hook":       len(first(k, LSM, "file_open").Type.Members) == 1,
+		"a value":      first(old, symbol.Enumerator, "ITER_IOVEC").Type.Values[0].Value == 4,
+		"a parameter":  first(k, symbol.Func, "vfs_unlink").Type.Members[2].Name == "dentry",
+		"a symbol":     first(k, symbol.Ksym, "finish_task_switch").Text == "finish_task_switch.isra.0",
+		"its flags":    first(k, symbol.Ksym, "vfs_unlink").Flags == symbol.Code|symbol.Traceable,
+		"a tracepoint": first(k, symbol.Tracepoint, "sched_process_free").Text == "sched" && pid.Offset.Bytes() == 24,
+		"config":       first(k, symbol.Config, "CONFIG_HZ").Text == "250",
+		"a hook":       len(first(k, symbol.LSM, "file_open").Type.Members) == 1,
 	} {
 		if !ok {
 			t.Errorf("%s reads wrongly", what)
@@ -164,8 +168,8 @@ func TestCopiesOfOneBuildUnite(t *testing.T) {
 
 func TestZeroKernel(t *testing.T) {
 	set := Set{Kernels: []*Kernel{{}}}
-	_, lookupErr := set.Answer(set.Kernels[0], Symbol{Struct, "sock"})
-	if _, scanErr := set.Symbols("*", UserKinds); lookupErr == nil || scanErr == nil || set.Kernels[0].Modules().Count != 0 {
+	_, lookupErr := set.Answer(set.Kernels[0], Symbol{Kind: symbol.Struct, Name: "sock"})
+	if _, scanErr := set.Symbols("*", symbol.UserKinds); lookupErr == nil || scanErr == nil || set.Kernels[0].Modules().Count != 0 {
 		t.Errorf("got %v and %v", lookupErr, scanErr)
 	}
 }
@@ -252,7 +256,7 @@ func FuzzCorpusFile(f *testing.F) {
 		}
 		// What verifies must also list, and survive being copied.
 		file := must(readFile("test", bytes.NewReader(data), int64(len(data))))
-		must(scan(file.kernels[:2], filter{kinds: allKinds, name: "*"}))
+		must(scan(file.kernels[:2], filter{kinds: symbol.AllKinds, name: "*"}))
 		copied := newBuilder()
 		must(0, copied.addFile(t.Context(), file, file.kernels))
 		if err := readWhole(t, must(copied.encode(t.Context()))); err != nil {

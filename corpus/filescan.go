@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/support/parallel"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
@@ -50,12 +52,12 @@ func (s *fileScan) block(b *store.Block) ([]Symbol, error) {
 	byKey := s.before[kernels] == kernels && s.mentions == "" && !s.differing
 	var found []Symbol
 	for i, k := range keys {
-		name, kinds := b.Name(i), Kinds(k.Kinds)&s.scanned()
+		name, kinds := b.Name(i), symbol.Kinds(k.Kinds)&s.scanned()
 		if kinds == 0 || !strings.Contains(name, s.core) || !s.name.match(name) {
 			continue
 		}
-		code := kinds.Has(Func)
-		if !byKey || kinds.Has(Ksym) && !code {
+		code := kinds.Has(symbol.Func)
+		if !byKey || kinds.Has(symbol.Ksym) && !code {
 			body, err := b.Body(i)
 			if err != nil {
 				return nil, err
@@ -69,9 +71,9 @@ func (s *fileScan) block(b *store.Block) ([]Symbol, error) {
 				return nil, s.file.Damaged()
 			}
 		}
-		for kind := range kindCount {
+		for kind := range symbol.KindCount {
 			if kinds.Has(kind) {
-				found = s.appendMatch(found, Symbol{kind, name}, code)
+				found = s.appendMatch(found, Symbol{Kind: kind, Name: name}, code)
 			}
 		}
 	}
@@ -79,7 +81,7 @@ func (s *fileScan) block(b *store.Block) ([]Symbol, error) {
 }
 
 // held returns the kinds of a record that the chosen kernels have, and whether a symbol among them is code.
-func (s *fileScan) held(body string) (kinds Kinds, code, ok bool) {
+func (s *fileScan) held(body string) (kinds symbol.Kinds, code, ok bool) {
 	kernels := len(s.before) - 1
 	d := store.Decoder{Rest: body}
 	for range d.Count() {
@@ -87,14 +89,14 @@ func (s *fileScan) held(body string) (kinds Kinds, code, ok bool) {
 		e.slots.Runs(kernels, func(from, to int) { holders += s.before[to] - s.before[from] })
 		if holders > 0 && (!s.differing || holders < s.before[kernels]) {
 			kinds |= 1 << e.kind
-			code = code || e.kind == Ksym && e.flags&Code != 0
+			code = code || e.kind == symbol.Ksym && e.flags&symbol.Code != 0
 		}
 	}
 	return kinds & s.scanned(), code, !d.Bad
 }
 
-func (f *file) moduleDigests(slot int) map[string]digest {
-	digests, seen := map[string]digest{}, map[string]bool{}
+func (f *file) moduleDigests(slot int) map[string]kernelinfo.Digest {
+	digests, seen := map[string]kernelinfo.Digest{}, map[string]bool{}
 	for i := range f.Blocks {
 		keys, _ := f.Blocks[i].Keys() // any question that needs the block reports its damage
 		for j := range keys {
@@ -103,7 +105,7 @@ func (f *file) moduleDigests(slot int) map[string]digest {
 			for range d.Count() {
 				if e := readEntry(&d); e.modules != "" && e.slots.Has(slot) && !seen[e.modules] {
 					seen[e.modules] = true
-					def, _ := (&record{file: f}).facts(&e)
+					def, _ := (&record{file: f}).untyped(&e)
 					for _, name := range def.Modules {
 						digests[name] = 0
 					}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const (
@@ -76,7 +77,7 @@ func ids(kernels []*Kernel) string {
 // holders names the modules of each of a kernel's definitions of a struct.
 func holders(k *Kernel, name string) string {
 	var list []string
-	for _, d := range must(k.Lookup(Symbol{Struct, name})) {
+	for _, d := range must(k.Lookup(Symbol{Kind: symbol.Struct, Name: name})) {
 		list = append(list, strings.Join(d.Modules, ","))
 	}
 	return strings.Join(list, " ")

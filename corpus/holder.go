@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // holder is one source of definitions within vmlinux or within one module. It
@@ -12,22 +13,22 @@ type holder interface {
 	// define returns the definitions of a symbol, with Modules left unset.
 	define(Symbol) []Definition
 	// symbols yields every symbol of these kinds that define knows; it may repeat one.
-	symbols(Kinds) iter.Seq[Symbol]
+	symbols(symbol.Kinds) iter.Seq[Symbol]
 }
 
 // typeHolder offers what a table declares as it stands.
 type typeHolder struct{ table *btfscan.Table }
 
-const typeKinds = Kinds(1<<Struct | 1<<Union | 1<<Enum | 1<<Enumerator | 1<<Typedef | 1<<Func | 1<<Var)
+const typeKinds = symbol.Kinds(1<<symbol.Struct | 1<<symbol.Union | 1<<symbol.Enum | 1<<symbol.Enumerator | 1<<symbol.Typedef | 1<<symbol.Func | 1<<symbol.Var)
 
-var kindOfType = [...]Kind{
-	btfscan.Struct: Struct, btfscan.Union: Union, btfscan.Enum: Enum,
-	btfscan.Typedef: Typedef, btfscan.Func: Func, btfscan.Var: Var,
+var kindOfType = [...]symbol.Kind{
+	btfscan.Struct: symbol.Struct, btfscan.Union: symbol.Union, btfscan.Enum: symbol.Enum,
+	btfscan.Typedef: symbol.Typedef, btfscan.Func: symbol.Func, btfscan.Var: symbol.Var,
 }
 
-func kindOf(d btfscan.Decl) Kind {
+func kindOf(d btfscan.Decl) symbol.Kind {
 	if d.Enumerator {
-		return Enumerator
+		return symbol.Enumerator
 	}
 	return kindOfType[d.Kind]
 }
@@ -45,13 +46,13 @@ func (h typeHolder) define(s Symbol) []Definition {
 	return defs
 }
 
-func (h typeHolder) symbols(kinds Kinds) iter.Seq[Symbol] {
+func (h typeHolder) symbols(kinds symbol.Kinds) iter.Seq[Symbol] {
 	return func(yield func(Symbol) bool) {
 		if kinds&typeKinds == 0 {
 			return
 		}
 		for d := range h.table.All() {
-			if kind := kindOf(d); kinds.Has(kind) && !yield(Symbol{kind, d.Name}) {
+			if kind := kindOf(d); kinds.Has(kind) && !yield(Symbol{Kind: kind, Name: d.Name}) {
 				return
 			}
 		}

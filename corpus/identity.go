@@ -11,6 +11,8 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const (
@@ -18,10 +20,6 @@ const (
 	defaultFlavour = "generic"
 	unknownArch    = "unknown"
 )
-
-// CanonicalArch turns any name of an architecture, such as amd64 or aarch64,
-// into the one that [Kernel.Arch] uses. It returns "" for an unknown name.
-func CanonicalArch(name string) string { return naming.Arch(name) }
 
 // archOfTypes tells the architecture by a register that only its pt_regs has.
 func archOfTypes(types *btfscan.Table) string {
@@ -31,7 +29,7 @@ func archOfTypes(types *btfscan.Table) string {
 	}
 	has := func(register string) bool { _, ok := regs.Field(register); return ok }
 	byWidth := func(wide, narrow string) string {
-		if types.PointerSize() == 8 {
+		if types.PointerSize == 8 {
 			return wide
 		}
 		return narrow
@@ -43,7 +41,7 @@ func archOfTypes(types *btfscan.Table) string {
 		return "arm64"
 	case has("uregs"):
 		return "arm"
-	case has("orig_gpr3") && types.ByteOrder() == binary.LittleEndian:
+	case has("orig_gpr3") && types.ByteOrder == binary.LittleEndian:
 		return "ppc64le"
 	case has("orig_gpr3"):
 		return byWidth("ppc64", "ppc")
@@ -64,7 +62,7 @@ func archOfTypes(types *btfscan.Table) string {
 // flavourOf keeps the words of a release that are no version, build number,
 // distribution tag or architecture: "cloud" of 6.12.9+deb13-cloud-amd64.
 func flavourOf(release string) string {
-	_, rest, ok := parseVersion(release)
+	_, rest, ok := kernelinfo.ParseVersion(release)
 	if !ok {
 		return defaultFlavour
 	}
@@ -77,7 +75,7 @@ func flavourOf(release string) string {
 		case strings.HasSuffix(word, "uek"): // el8uek
 			word = "uek"
 		case word == "4k" || word == "16k" || word == "64k":
-		case strings.ContainsFunc(word, unicode.IsDigit), CanonicalArch(word) != "",
+		case strings.ContainsFunc(word, unicode.IsDigit), naming.Arch(word) != "",
 			slices.Contains([]string{defaultFlavour, "default", "bpo", "deb", "unsigned", "dirty", "unreleased", "rc"}, word):
 			continue
 		}
@@ -117,7 +115,7 @@ func releaseIn(name string) string {
 			continue
 		}
 		// The bounds keep out the versions of distributions, such as 20.04.
-		if v, _, ok := parseVersion(name[i:]); ok && v.Major >= 2 && v.Major <= 13 {
+		if v, _, ok := kernelinfo.ParseVersion(name[i:]); ok && v.Major >= 2 && v.Major <= 13 {
 			return name[i:]
 		}
 	}
@@ -127,7 +125,7 @@ func releaseIn(name string) string {
 // releaseOfPath names a kernel after its file or, if that is just vmlinux, its directory.
 func releaseOfPath(path string) string {
 	name := stem(path)
-	if name != Vmlinux {
+	if name != symbol.Vmlinux {
 		return cmp.Or(releaseIn(name), name)
 	}
 	if abs, err := filepath.Abs(path); err == nil {
@@ -144,7 +142,7 @@ func releaseOfPath(path string) string {
 // release under several: "18.04" of ubuntu/18.04/x86_64/5.4.0-91-generic.btf.
 // No other directory counts, so that a corpus does not depend on where its files lay.
 func labelOfPath(path string) string {
-	if abs, err := filepath.Abs(path); err == nil && naming.IsBTF(path) && CanonicalArch(filepath.Base(filepath.Dir(abs))) != "" {
+	if abs, err := filepath.Abs(path); err == nil && naming.IsBTF(path) && naming.Arch(filepath.Base(filepath.Dir(abs))) != "" {
 		return filepath.Base(filepath.Dir(filepath.Dir(abs)))
 	}
 	return ""
@@ -163,7 +161,7 @@ func placeOfPath(path string) string {
 
 // plainID is the release, and the architecture unless that goes without saying.
 func (k *Kernel) plainID() string {
-	if k.Arch == baselineArch || k.Arch == unknownArch || k.Origin == Program || naming.ArchIn(k.Release) == k.Arch {
+	if k.Arch == baselineArch || k.Arch == unknownArch || k.Origin == kernelinfo.Program || naming.ArchIn(k.Release) == k.Arch {
 		return k.Release
 	}
 	return k.Release + "." + k.Arch
@@ -199,7 +197,7 @@ func assignIDs(kernels []*Kernel) {
 // build is what makes two kernels the same one, whatever came with each.
 type build struct {
 	release, arch string
-	digest        digest
+	digest        kernelinfo.Digest
 }
 
 func (k *Kernel) build() build { return build{k.Release, k.Arch, k.digest} }

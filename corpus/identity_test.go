@@ -11,6 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 func TestReleasesLandOnTheirAxes(t *testing.T) {
@@ -62,11 +63,11 @@ func TestReleaseOfPath(t *testing.T) {
 func fakeKernels(releases ...string) []*Kernel {
 	var kernels []*Kernel
 	for i, release := range releases {
-		k := &Kernel{Release: release, Arch: "x86_64", Flavour: flavourOf(release), digest: digest(i) << 32}
+		k := &Kernel{Release: release, Arch: "x86_64", Flavour: flavourOf(release), digest: kernelinfo.Digest(i) << 32}
 		if arch := naming.ArchIn(release); arch != "" {
 			k.Arch = arch
 		}
-		k.Version, _, _ = parseVersion(release)
+		k.Version, _, _ = kernelinfo.ParseVersion(release)
 		kernels = append(kernels, k)
 	}
 	assignIDs(kernels)
@@ -93,14 +94,14 @@ func TestIDsTellBuildsApart(t *testing.T) {
 
 func TestStablePatch(t *testing.T) {
 	for _, c := range []struct {
-		series         Version
+		series         kernelinfo.Version
 		banner, config string
 		want           int
 	}{
-		{Version{5, 10, 0}, "Linux version 5.10.0-32-amd64 (a@b) (gcc-10 (Debian 10.2.1-6) 10.2.1) #1 SMP Debian 5.10.223-1 (2024-08-10)", "", 223},
-		{Version{5, 4, 0}, "Linux version 5.4.0-26-generic (a@b) #30-Ubuntu SMP Mon Apr 20 (Ubuntu 5.4.0-26.30-generic 5.4.30)", "", 30},
-		{Version{6, 1, 0}, "", "#\n# Automatically generated file; DO NOT EDIT.\n# Linux/x86 6.1.176 Kernel Configuration\n", 176},
-		{Version{4, 8, 0}, "Linux version 4.8.0 (a@b) (gcc version 4.8.5 20150623) #1 SMP", "", 0},
+		{kernelinfo.Version{Major: 5, Minor: 10, Patch: 0}, "Linux version 5.10.0-32-amd64 (a@b) (gcc-10 (Debian 10.2.1-6) 10.2.1) #1 SMP Debian 5.10.223-1 (2024-08-10)", "", 223},
+		{kernelinfo.Version{Major: 5, Minor: 4, Patch: 0}, "Linux version 5.4.0-26-generic (a@b) #30-Ubuntu SMP Mon Apr 20 (Ubuntu 5.4.0-26.30-generic 5.4.30)", "", 30},
+		{kernelinfo.Version{Major: 6, Minor: 1, Patch: 0}, "", "#\n# Automatically generated file; DO NOT EDIT.\n# Linux/x86 6.1.176 Kernel Configuration\n", 176},
+		{kernelinfo.Version{Major: 4, Minor: 8, Patch: 0}, "Linux version 4.8.0 (a@b) (gcc version 4.8.5 20150623) #1 SMP", "", 0},
 	} {
 		if got := stablePatch(c.series, []byte(c.banner), []byte(c.config)); got != c.want {
 			t.Errorf("%s%s: got %d", c.banner, c.config, got)
@@ -111,10 +112,10 @@ func TestStablePatch(t *testing.T) {
 func TestDepSurfKernelsLandOnTheirAxes(t *testing.T) {
 	manifest := must(os.ReadFile(testenv.Root("examples", "manifests", "depsurf.yaml")))
 	keys := regexp.MustCompile(`url: \S+`).FindAllString(string(manifest), -1)
-	counts, versions := map[string]int{}, map[Version]bool{}
+	counts, versions := map[string]int{}, map[kernelinfo.Version]bool{}
 	for _, key := range keys {
 		release, _, _ := strings.Cut(releaseIn(path.Base(key)), "-dbgsym")
-		version, _, _ := parseVersion(release)
+		version, _, _ := kernelinfo.ParseVersion(release)
 		versions[version] = true
 		counts[naming.ArchIn(path.Base(key))+" "+flavourOf(release)]++
 	}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // sysfsBTF is where Linux offers the BTF of itself and of the loaded modules.
@@ -119,7 +121,7 @@ func (r reader) running(root string) (*draft, error) {
 	if err != nil {
 		return nil, errors.New("the running kernel can be read only on Linux, with /proc mounted; give a kernel's files instead")
 	}
-	d := &draft{path: filepath.Join(root, sysfsBTF, Vmlinux), release: string(bytes.TrimSpace(release)), running: true, partial: true}
+	d := &draft{path: filepath.Join(root, sysfsBTF, symbol.Vmlinux), release: string(bytes.TrimSpace(release)), running: true, partial: true}
 	data, err := readStored(d.path, maxKernelSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("the running kernel offers no BTF; give its debug package, or its archive from BTFHub")

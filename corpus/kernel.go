@@ -12,63 +12,9 @@ import (
 	"fmt"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
-
-// Coverage says how many of a kernel's modules are known.
-type Coverage uint8
-
-// The coverages, from least to most.
-const (
-	None Coverage = iota
-	Partial
-	Complete
-)
-
-func (c Coverage) String() string {
-	return [...]string{"none", "partial", "complete"}[min(c, Complete)]
-}
-
-// Knowledge is the set of facts that a kernel's source supplied besides types.
-type Knowledge uint16
-
-// The facts. Corpus files store these numbers.
-const (
-	// KnowsSymbols: every text symbol of vmlinux is listed as a [Ksym].
-	KnowsSymbols Knowledge = 1 << iota
-	// KnowsData: so is every data symbol, as under CONFIG_KALLSYMS_ALL.
-	KnowsData
-	// KnowsTraceable: the [Traceable] flag can be trusted.
-	KnowsTraceable
-	// KnowsBlacklist: the [Blacklisted] flag can be trusted.
-	KnowsBlacklist
-	// KnowsTracepoints: every raw tracepoint of vmlinux is listed.
-	KnowsTracepoints
-	// KnowsEvents: so is every tracefs event, with its category.
-	KnowsEvents
-	// KnowsConfig: every option that is set is listed.
-	KnowsConfig
-	// KnowsKfuncs: every kfunc is listed.
-	KnowsKfuncs
-)
-
-// Origin says where a kernel's types were read from.
-type Origin uint8
-
-// The origins. Corpus files store these numbers.
-const (
-	// OwnBTF is BTF that the kernel carries and offers to loaders.
-	OwnBTF Origin = iota
-	// ExternalBTF was made apart from a kernel that has none, as by BTFHub.
-	ExternalBTF
-	// DWARF is the debug information of a kernel that has no BTF.
-	DWARF
-	// Program is a user-space ELF file: no kernel at all.
-	Program
-)
-
-func (o Origin) String() string {
-	return [...]string{"btf", "external-btf", "dwarf", "program"}[min(o, Program)]
-}
 
 // Kernel is one build of Linux. It is read-only, and safe for concurrent use.
 type Kernel struct {
@@ -76,46 +22,30 @@ type Kernel struct {
 	ID string
 	// Release is what uname -r prints or, failing that, the name of the source.
 	Release string
-	Version Version
+	Version kernelinfo.Version
 	// Arch is as uname -m has it, but arm64 and arm; "unknown" if the types do not tell.
 	Arch        string
 	Flavour     string
 	BigEndian   bool
 	PointerSize btfscan.Bytes
 
-	Origin Origin
-	Knows  Knowledge
+	Origin kernelinfo.Origin
+	Knows  kernelinfo.Knowledge
 
-	label  string // tells two builds of one release apart, such as "18.04"
-	place  string // tells two copies of one build apart: the directory that holds each
-	digest digest // of vmlinux's types
+	label  string            // tells two builds of one release apart, such as "18.04"
+	place  string            // tells two copies of one build apart: the directory that holds each
+	digest kernelinfo.Digest // of vmlinux's types
 	store  keeper
 	slot   int // which of the store's kernels this is
 }
 
-// Modules says what is known of a kernel's modules.
-type Modules struct {
-	// Count is how many modules the kernel came with.
-	Count int
-	// Types and Symbols differ where modules have no BTF, as before 5.11, or come as bare BTF.
-	Types, Symbols Coverage
-
-	digest digest // of their BTF
-}
-
 // Modules opens the kernel's modules, if that has not happened yet, and says what they cover.
-func (k *Kernel) Modules() Modules {
+func (k *Kernel) Modules() kernelinfo.Modules {
 	if k.store == nil {
-		return Modules{}
+		return kernelinfo.Modules{}
 	}
 	return k.store.modules(k.slot)
 }
-
-// digest tells builds apart.
-type digest uint64
-
-// Has reports whether the kernel's source supplied all these facts.
-func (k *Kernel) Has(facts Knowledge) bool { return k.Knows&facts == facts }
 
 // ByteOrder is the kernel's byte order.
 func (k *Kernel) ByteOrder() binary.ByteOrder {
@@ -138,9 +68,9 @@ const (
 // keeper is where definitions are: one kernel's own files, or a corpus file,
 // whose kernels are told apart by their slots.
 type keeper interface {
-	modules(slot int) Modules
+	modules(slot int) kernelinfo.Modules
 	// moduleDigests has each module that defines anything, with the digest of its BTF where that is known.
-	moduleDigests(slot int) map[string]digest
+	moduleDigests(slot int) map[string]kernelinfo.Digest
 	// lookup returns the definitions of a symbol, vmlinux's first.
 	lookup(slot int, s Symbol, where scope) ([]*Definition, error)
 	// scan returns the symbols that pass the filter and that any of the slots
@@ -150,7 +80,7 @@ type keeper interface {
 
 // filter narrows a scan.
 type filter struct {
-	kinds Kinds
+	kinds symbol.Kinds
 	name  glob
 	// mentions, if set, lets the store leave out symbols whose own definitions lack this text.
 	mentions string

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // unit is vmlinux or one module, with all that is known of it.
@@ -17,9 +19,9 @@ type unit struct {
 
 // moduleUnits are a kernel's readable modules, by name.
 type moduleUnits struct {
-	Modules
+	kernelinfo.Modules
 	units   []unit
-	digests map[string]digest // of each module's BTF
+	digests map[string]kernelinfo.Digest // of each module's BTF
 	index   *unitIndex
 }
 
@@ -36,17 +38,17 @@ type question struct {
 	scope
 }
 
-func (l *loose) modules(int) Modules {
+func (l *loose) modules(int) kernelinfo.Modules {
 	m, _ := l.openModules() // every lookup in the modules reports the error
 	return m.Modules
 }
 
-func (l *loose) moduleDigests(int) map[string]digest {
+func (l *loose) moduleDigests(int) map[string]kernelinfo.Digest {
 	m, _ := l.openModules()
-	digests := map[string]digest{}
+	digests := map[string]kernelinfo.Digest{}
 	for _, u := range m.units {
 		for _, h := range u.holders {
-			for range h.symbols(allKinds) {
+			for range h.symbols(symbol.AllKinds) {
 				digests[u.name] = m.digests[u.name]
 				break
 			}
@@ -60,7 +62,7 @@ func (l *loose) lookup(_ int, s Symbol, where scope) ([]*Definition, error) {
 		return known.([]*Definition), nil
 	}
 	defs := l.vmlinux.define(nil, s)
-	if where == withModules && s.Kind != Config {
+	if where == withModules && s.Kind != symbol.Config {
 		m, err := l.openModules()
 		if err != nil {
 			return nil, err
@@ -89,11 +91,11 @@ func (u unit) define(defs []*Definition, s Symbol) []*Definition {
 
 // joins counts the unit among the holders of a definition that it has too,
 // unless its copy must stand apart. Units must come in order.
-func (u unit) joins(modules *[]string, kind Kind) bool {
+func (u unit) joins(modules *[]string, kind symbol.Kind) bool {
 	switch last := (*modules)[len(*modules)-1]; last {
 	case u.name:
-	case Vmlinux:
-		return kind != Ksym // a module may repeat a type of vmlinux, but its symbols are its own
+	case symbol.Vmlinux:
+		return kind != symbol.Ksym // a module may repeat a type of vmlinux, but its symbols are its own
 	default:
 		*modules = append(*modules, u.name)
 	}
@@ -128,14 +130,14 @@ func sortDefinitions(defs []*Definition) {
 }
 
 func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
-	isCode := func(d Definition) bool { return d.Flags&Code != 0 }
+	isCode := func(d Definition) bool { return d.Flags&symbol.Code != 0 }
 	var found []Symbol
 	if f.name.literal() {
-		for kind := range kindCount {
+		for kind := range symbol.KindCount {
 			if !f.scanned().Has(kind) {
 				continue
 			}
-			s := Symbol{kind, string(f.name)}
+			s := Symbol{Kind: kind, Name: string(f.name)}
 			defs, err := l.lookup(0, s, withModules)
 			if err != nil {
 				return nil, err
@@ -152,7 +154,7 @@ func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
 		for _, h := range u.holders {
 			for s := range h.symbols(f.scanned()) {
 				if strings.Contains(s.Name, core) && f.name.match(s.Name) {
-					found = f.appendMatch(found, s, s.Kind == Ksym && slices.ContainsFunc(h.define(s), isCode))
+					found = f.appendMatch(found, s, s.Kind == symbol.Ksym && slices.ContainsFunc(h.define(s), isCode))
 				}
 			}
 		}

@@ -16,9 +16,13 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/elftypes"
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
 	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/rawtypes"
 	"github.com/depcheck/depcheck/internal/support/parallel"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // moduleFile is a .ko or a module's bare BTF. Several kernels may share one.
@@ -46,7 +50,7 @@ var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // decode keeps what is needed of the file, and lets go of the rest. base, if
 // not nil, has the types that a module's DWARF need not repeat.
-func (m *moduleFile) decode(base *btfscan.Table) {
+func (m *moduleFile) decode(base *elftypes.Base) {
 	m.once.Do(func() {
 		data, err := m.load()
 		if m.load = nil; err == nil && compress.Detect(data) != compress.None {
@@ -75,7 +79,7 @@ func unpackModule(buffer *[]byte, packed []byte) ([]byte, error) {
 			return in.head, nil // enough to say what it is
 		}
 		return in.all()
-	case err == nil && btfscan.IsBTF(data):
+	case err == nil && rawtypes.IsBTF(data):
 		return bytes.Clone(data), nil
 	case err == nil:
 		*buffer = data
@@ -83,7 +87,7 @@ func unpackModule(buffer *[]byte, packed []byte) ([]byte, error) {
 	return data, err
 }
 
-func (m *moduleFile) read(data []byte, base *btfscan.Table) (err error) {
+func (m *moduleFile) read(data []byte, base *elftypes.Base) (err error) {
 	switch contentOf(data[:min(len(data), 512)]) {
 	case contentBTF:
 		m.btf = data
@@ -103,9 +107,9 @@ func (m *moduleFile) read(data []byte, base *btfscan.Table) (err error) {
 	}
 	f, err := elf.NewFile(bytes.NewReader(data))
 	if err == nil && base != nil {
-		m.dwarf, err = base.ReadModuleDWARF(f)
+		m.dwarf, err = base.ReadModule(f)
 	} else if err == nil {
-		m.dwarf, err = btfscan.ReadDWARF(f)
+		m.dwarf, err = elftypes.ReadDWARF(f)
 	}
 	return err
 }
@@ -128,22 +132,22 @@ type readModule struct {
 	fault error
 }
 
-func (m *moduleFile) against(base *btfscan.Table) readModule {
+func (m *moduleFile) against(base *elftypes.Base) readModule {
 	m.decode(base)
 	read := readModule{m, m.dwarf, m.err}
 	if m.err == nil && m.btf != nil {
-		read.types, read.fault = base.ReadModule(m.btf, m.baseBTF)
+		read.types, read.fault = base.Types.ReadModule(m.btf, m.baseBTF)
 	}
 	return read
 }
 
 // openModules reads a kernel's modules in parallel. One that is unreadable is a
 // warning. If most belong to another vmlinux, the kernel was put together wrongly.
-func (r reader) openModules(d *draft, facts factSources) (moduleUnits, error) {
-	read := make([]readModule, len(d.modules))
-	meter := r.meter("modules of "+d.release, int64(len(read)))
+func (r reader) openModules(d *draft, files shipped) (moduleUnits, error) {
+	read, base := make([]readModule, len(d.modules)), &elftypes.Base{Types: d.types}
+	meter := r.Progress.Meter("modules of "+d.release, int64(len(read)))
 	err := parallel.Each(r.ctx, len(read), func(i int) error {
-		read[i] = d.modules[i].against(d.types)
+		read[i] = d.modules[i].against(base)
 		meter.Add(1)
 		return nil
 	})
@@ -156,7 +160,7 @@ func (r reader) openModules(d *draft, facts factSources) (moduleUnits, error) {
 		if m.fault != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", m.path, m.fault))
 		}
-		if errors.Is(m.fault, btfscan.ErrForeignBase) {
+		if errors.Is(m.fault, rawtypes.ErrForeignBase) {
 			foreign = append(foreign, faults[len(faults)-1])
 		}
 	}
@@ -170,31 +174,31 @@ func (r reader) openModules(d *draft, facts factSources) (moduleUnits, error) {
 	if len(faults) > mostWarnings {
 		r.warn(fmt.Errorf("%s: %d more modules cannot be read", d.release, len(faults)-mostWarnings))
 	}
-	return d.units(read, facts), nil
+	return d.units(read, files), nil
 }
 
 // units joins the files of each module, such as its .ko and its debug copy, and judges the coverage.
-func (d *draft) units(read []readModule, facts factSources) moduleUnits {
+func (d *draft) units(read []readModule, files shipped) moduleUnits {
 	holders := map[string][]holder{}
 	typed, listed := map[string]bool{}, map[string]bool{}
-	result, whole := moduleUnits{index: &unitIndex{}, digests: map[string]digest{}}, !d.partial && (d.packaged || len(d.built) > 0)
+	result, whole := moduleUnits{index: &unitIndex{}, digests: map[string]kernelinfo.Digest{}}, !d.partial && (d.packaged || len(d.built) > 0)
 	for _, m := range read {
 		name := m.name()
-		if whole = whole && m.fault == nil; m.err != nil || name == Vmlinux {
+		if whole = whole && m.fault == nil; m.err != nil || name == symbol.Vmlinux {
 			continue
 		}
 		if m.types != nil {
 			holders[name], typed[name] = append(holders[name], typeHolder{m.types}), true
-			result.digests[name] = digest(xxhash.Sum64(m.btf))
-			result.digest += result.digests[name]
+			result.digests[name] = kernelinfo.Digest(xxhash.Sum64(m.btf))
+			result.Digest += result.digests[name]
 		}
 		if m.elf != nil {
 			listed[name] = true
 		}
-		holders[name] = append(holders[name], newModuleFacts(m.elf, m.types, facts))
+		holders[name] = append(holders[name], newModuleDefiners(m.elf, m.types, files))
 	}
 	if d.running || d.image == nil { // a list of symbols that is /proc/kallsyms names the loaded modules
-		for name, h := range loadedModuleSymbols(facts) {
+		for name, h := range loadedModuleSymbols(files) {
 			if !listed[name] {
 				holders[name], listed[name] = append(holders[name], h), true
 			}
@@ -205,14 +209,14 @@ func (d *draft) units(read []readModule, facts factSources) moduleUnits {
 	}
 	whole = whole && !slices.ContainsFunc(d.built, func(name string) bool { return holders[name] == nil })
 	// Modules built outside the kernel's tree often lack BTF; a few such do not make the rest incomplete.
-	coverage := func(known int) Coverage {
+	coverage := func(known int) kernelinfo.Coverage {
 		switch {
 		case whole && known > 0 && known*20 >= len(holders)*19:
-			return Complete
+			return kernelinfo.Complete
 		case known > 0 || d.partial:
-			return Partial
+			return kernelinfo.Partial
 		}
-		return None
+		return kernelinfo.None
 	}
 	result.Count, result.Types, result.Symbols = len(holders), coverage(len(typed)), coverage(len(listed))
 	return result

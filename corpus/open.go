@@ -11,48 +11,23 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/support/progress"
 )
-
-// Running is the name of the kernel that this process runs on.
-const Running = "running"
-
-// ErrEmpty is wrapped by the error for a corpus without kernels.
-var ErrEmpty = errors.New("holds no kernel; add some with 'depcheck corpus add'")
 
 // Options adjust how kernels are read. The zero value is ready to use.
 type Options struct {
 	// Corpus is the file that selectors choose from. If it is empty they
-	// choose from [DefaultFile], where that exists, and the built-in kernels.
+	// choose from [store.DefaultFile], where that exists, and the built-in kernels.
 	Corpus string
-	// AllModules has [Running] bring its installed modules, not just the loaded ones.
+	// AllModules has [naming.Running] bring its installed modules, not just the loaded ones.
 	AllModules bool
 	// Warn hears of faults that were worked around, such as an unreadable
 	// module. It may be called from any goroutine, for as long as the set is in use.
 	Warn     func(error)
-	Progress Progress
-}
-
-// Progress starts a meter for a task of total steps. It may return nil.
-type Progress func(task string, total int64) Meter
-
-// Meter shows the progress of one task. Add must be safe for concurrent use.
-type Meter interface {
-	Add(steps int64)
-	Done()
-}
-
-type noMeter struct{}
-
-func (noMeter) Add(int64) {}
-func (noMeter) Done()     {}
-
-func (o Options) meter(task string, total int64) Meter {
-	if o.Progress != nil {
-		if m := o.Progress(task, total); m != nil {
-			return m
-		}
-	}
-	return noMeter{}
+	Progress progress.Start
 }
 
 func (o Options) warn(err error) {
@@ -61,22 +36,8 @@ func (o Options) warn(err error) {
 	}
 }
 
-// DefaultFile is the user's own corpus: depcheck/kernels.corpus under
-// $XDG_DATA_HOME, or else under ~/.local/share.
-func DefaultFile() (string, error) {
-	dir := os.Getenv("XDG_DATA_HOME")
-	if dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("find your own corpus: %w", err)
-		}
-		dir = filepath.Join(home, ".local", "share")
-	}
-	return filepath.Join(dir, "depcheck", "kernels.corpus"), nil
-}
-
 // Open returns the kernels that any of the specs names, or with none the whole
-// corpus. A spec is a path, NAME=PATH, [Running], or a selector over the corpus such as
+// corpus. A spec is a path, NAME=PATH, [naming.Running], or a selector over the corpus such as
 // "6.12", ">=5.10,<6.12" or "arch=arm64". A spec or a term that names no kernel is an error.
 // ctx also governs the modules, which are read when they are first needed.
 func Open(ctx context.Context, specs []string, opts Options) (*Set, error) {
@@ -162,7 +123,7 @@ func (o *opener) openCorpus() ([]*Kernel, error) {
 		return nil, err
 	}
 	var own []*Kernel
-	if path, homeErr := DefaultFile(); homeErr == nil {
+	if path, homeErr := store.DefaultFile(); homeErr == nil {
 		if own, err = o.openFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -185,7 +146,7 @@ func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) (kerne
 		switch {
 		case strings.TrimSpace(spec) == "":
 			return nil, nil, errors.New("a kernel's name is empty; give a path, running, or a selector such as 6.12")
-		case spec == Running || IsPath(spec):
+		case spec == naming.Running || IsPath(spec):
 			paths = append(paths, spec)
 		default:
 			selectors = append(selectors, spec)
@@ -195,7 +156,7 @@ func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) (kerne
 		if kernels, err = universe(); err == nil && len(specs) > 0 {
 			kernels, terms, err = choose(selectors, kernels)
 		} else if err == nil && len(kernels) == 0 {
-			err = fmt.Errorf("%s %w", cmp.Or(o.Corpus, "the corpus"), ErrEmpty)
+			err = fmt.Errorf("%s %w", cmp.Or(o.Corpus, "the corpus"), store.ErrEmpty)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -223,8 +184,8 @@ func (o *opener) open(specs []string, universe func() ([]*Kernel, error)) (kerne
 // IsPath reports whether [Open] takes a spec for a path, or for NAME=PATH: it exists, or is spelt like one.
 func IsPath(spec string) bool {
 	name, path := SplitName(spec)
-	if _, err := os.Lstat(path); err == nil || path == Running {
-		return path != Running || name != ""
+	if _, err := os.Lstat(path); err == nil || path == naming.Running {
+		return path != naming.Running || name != ""
 	}
 	return strings.ContainsAny(path, "/"+string(filepath.Separator)) || claimsKernel(path)
 }

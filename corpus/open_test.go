@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func gzipped(data []byte) []byte {
@@ -61,10 +63,10 @@ func TestInputsAreKnownByContent(t *testing.T) {
 	if got, want := ids(openSet(t, dir).Kernels), "4.18.0-80.el8.s390x 6.12.1 gzip.s390x raw.txt.s390x zstd"; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
-	if k := openOne(t, filepath.Join(dir, "zstd.xz")); k.Flavour != "rt" || k.Origin != OwnBTF {
+	if k := openOne(t, filepath.Join(dir, "zstd.xz")); k.Flavour != "rt" || k.Origin != kernelinfo.OwnBTF {
 		t.Errorf("the types of an rt kernel give %+v", k)
 	}
-	if k := openOne(t, filepath.Join(dir, "hub")); !k.BigEndian || k.Origin != ExternalBTF {
+	if k := openOne(t, filepath.Join(dir, "hub")); !k.BigEndian || k.Origin != kernelinfo.ExternalBTF {
 		t.Errorf("an archive as BTFHub's gives %+v", k)
 	}
 	if got := holders(openOne(t, filepath.Join(dir, "sysfs")), "rvt_ibport"); got != "rdmavt" {
@@ -100,10 +102,10 @@ func TestBadInputNamesFileAndCause(t *testing.T) {
 func TestModulesOfAnotherVmlinux(t *testing.T) {
 	dir := writeTree(t, tree{"vmlinux": packed(v612, "vmlinux"), "rdmavt": packed(vRT, "rdmavt")})
 	k := openOne(t, dir)
-	if defs := must(k.LookupVmlinux(Symbol{Struct, "rdma_counter"})); len(defs) != 1 {
+	if defs := must(k.LookupVmlinux(Symbol{Kind: symbol.Struct, Name: "rdma_counter"})); len(defs) != 1 {
 		t.Errorf("a question about vmlinux alone got %d definitions", len(defs))
 	}
-	_, err := k.Lookup(Symbol{Struct, "rvt_ibport"})
+	_, err := k.Lookup(Symbol{Kind: symbol.Struct, Name: "rvt_ibport"})
 	wantError(t, err, "rdmavt: built against another vmlinux")
 }
 
@@ -131,20 +133,20 @@ func TestThreeAnswers(t *testing.T) {
 		kernel string
 		Symbol
 		Status
-		Reason
+		kernelinfo.Reason
 	}{
-		{"bare", Symbol{Struct, "rdma_counter"}, Present, NoReason},
-		{"bare", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
-		{"bare", Symbol{Struct, "no_such_struct"}, Absent, VmlinuxOnly},
-		{"bare", Symbol{Func, "no_such_function"}, Unknown, NeedsSymbols},
-		{"bare", Symbol{Config, "CONFIG_BPF"}, Unknown, NeedsConfig},
-		{"bare", Symbol{Tracepoint, "sys_enter_openat"}, Unknown, NeedsTracepoints},
-		{"whole", Symbol{Struct, "rvt_ibport"}, Absent, NoReason},
-		{"copied", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
-		{"marked", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
-		{"damaged", Symbol{Struct, "rvt_ibport"}, Unknown, MaybeInModule},
-		{"damaged", Symbol{Struct, "ib_pma_portcounters"}, Present, NoReason},
-		{"damaged", Symbol{Struct, "no_such_struct"}, Absent, SomeModules},
+		{"bare", Symbol{Kind: symbol.Struct, Name: "rdma_counter"}, Present, kernelinfo.NoReason},
+		{"bare", Symbol{Kind: symbol.Struct, Name: "rvt_ibport"}, Unknown, kernelinfo.MaybeInModule},
+		{"bare", Symbol{Kind: symbol.Struct, Name: "no_such_struct"}, Absent, kernelinfo.VmlinuxOnly},
+		{"bare", Symbol{Kind: symbol.Func, Name: "no_such_function"}, Unknown, kernelinfo.NeedsSymbols},
+		{"bare", Symbol{Kind: symbol.Config, Name: "CONFIG_BPF"}, Unknown, kernelinfo.NeedsConfig},
+		{"bare", Symbol{Kind: symbol.Tracepoint, Name: "sys_enter_openat"}, Unknown, kernelinfo.NeedsTracepoints},
+		{"whole", Symbol{Kind: symbol.Struct, Name: "rvt_ibport"}, Absent, kernelinfo.NoReason},
+		{"copied", Symbol{Kind: symbol.Struct, Name: "rvt_ibport"}, Unknown, kernelinfo.MaybeInModule},
+		{"marked", Symbol{Kind: symbol.Struct, Name: "rvt_ibport"}, Unknown, kernelinfo.MaybeInModule},
+		{"damaged", Symbol{Kind: symbol.Struct, Name: "rvt_ibport"}, Unknown, kernelinfo.MaybeInModule},
+		{"damaged", Symbol{Kind: symbol.Struct, Name: "ib_pma_portcounters"}, Present, kernelinfo.NoReason},
+		{"damaged", Symbol{Kind: symbol.Struct, Name: "no_such_struct"}, Absent, kernelinfo.SomeModules},
 	} {
 		k := where(set.Kernels, named(c.kernel))[0]
 		if a := must(set.Answer(k, c.Symbol)); a.Status != c.Status || a.Reason != c.Reason {
@@ -188,10 +190,10 @@ func TestRunning(t *testing.T) {
 	})
 	r := reader{ctx: t.Context()}
 	k := must(r.finish(must(r.running(root))))
-	if m := k.Modules(); k.Release != v612 || m.Types != Partial || holders(k, "rvt_ibport") != "rdmavt" {
+	if m := k.Modules(); k.Release != v612 || m.Types != kernelinfo.Partial || holders(k, "rvt_ibport") != "rdmavt" {
 		t.Errorf("got %+v with %+v", k, m)
 	}
-	for s, want := range map[Symbol]string{{Config, "CONFIG_HZ"}: "250", {Ksym, "finish_task_switch"}: "finish_task_switch.isra.0", {Ksym, "rvt_post_send"}: "rvt_post_send"} {
+	for s, want := range map[Symbol]string{{Kind: symbol.Config, Name: "CONFIG_HZ"}: "250", {Kind: symbol.Ksym, Name: "finish_task_switch"}: "finish_task_switch.isra.0", {Kind: symbol.Ksym, Name: "rvt_post_send"}: "rvt_post_send"} {
 		if defs := must(k.Lookup(s)); len(defs) != 1 || defs[0].Text != want {
 			t.Errorf("%s: got %v", s, defs)
 		}
@@ -203,17 +205,17 @@ func TestRunning(t *testing.T) {
 
 func TestExpand(t *testing.T) {
 	set := openSet(t, testenv.BTF(v612))
-	sets := NamedSets{"mine": {"rdma_counter.port", "loop"}, "loop": {"mine", "enum:TASK_COMM_LEN"}}
+	sets := symbol.NamedSets{"mine": {"rdma_counter.port", "loop"}, "loop": {"mine", "enum:TASK_COMM_LEN"}}
 	targets, unmatched, err := set.Expand([]string{"mine", "ib_pma_portcounter?", "ib_pma_*s_ext", "enum:iter_typ*", "rdma_countr"}, sets)
 	want := []Target{
-		{Symbol{Struct, "rdma_counter"}, "port"}, {Symbol{Enumerator, "TASK_COMM_LEN"}, ""},
-		{Symbol{Struct, "ib_pma_portcounters"}, ""}, {Symbol{Struct, "ib_pma_portcounters_ext"}, ""}, {Symbol{Enum, "iter_type"}, ""},
+		{Symbol: Symbol{Kind: symbol.Struct, Name: "rdma_counter"}, Path: "port"}, {Symbol: Symbol{Kind: symbol.Enumerator, Name: "TASK_COMM_LEN"}, Path: ""},
+		{Symbol: Symbol{Kind: symbol.Struct, Name: "ib_pma_portcounters"}, Path: ""}, {Symbol: Symbol{Kind: symbol.Struct, Name: "ib_pma_portcounters_ext"}, Path: ""}, {Symbol: Symbol{Kind: symbol.Enum, Name: "iter_type"}, Path: ""},
 	}
 	if err != nil || !slices.Equal(targets, want) || !slices.Equal(unmatched, []string{"rdma_countr"}) {
 		t.Errorf("got %v, %v, %v", targets, unmatched, err)
 	}
 	for text, want := range map[string]string{"rdma_countr": "rdma_counter", "Task_Struct": "task_struct", "rdmavt": "rdma_vt", "func:rdma_counter": "struct:rdma_counter"} {
-		if got := set.Suggest(text, nil); len(got) == 0 || got[0] != want {
+		if got := set.Resolver(nil).Suggest(text); len(got) == 0 || got[0] != want {
 			t.Errorf("%s: got %v, want %s first", text, got, want)
 		}
 	}
@@ -230,7 +232,7 @@ func TestFilesPastTheLimitsAreRefused(t *testing.T) {
 	}
 	var warning error
 	dir := writeTree(t, tree{"vmlinux": packed(v510, "vmlinux"), "big.ko.zst": bomb("")})
-	must(0, must(Open(t.Context(), []string{dir}, Options{Warn: func(err error) { warning = err }})).ReadModules())
+	must(Open(t.Context(), []string{dir}, Options{Warn: func(err error) { warning = err }})).Kernels[0].Modules()
 	wantError(t, warning, "big.ko.zst: not a module")
 }
 
@@ -250,7 +252,7 @@ func TestReleaseComesWithTheKernel(t *testing.T) {
 	} {
 		c.files[c.dir+"/vmlinux"] = packed(v61, "vmlinux")
 		for _, dir := range []string{writeTree(t, c.files), writeTree(t, tree{"sent.tar": tarred(c.files)})} {
-			if k := openOne(t, dir); fmt.Sprint(k.ID, " ", k.Version.Full(), " ", k.Has(KnowsConfig)) != want {
+			if k := openOne(t, dir); fmt.Sprint(k.ID, " ", k.Version.Full(), " ", k.Knows.Has(kernelinfo.KnowsConfig)) != want {
 				t.Errorf("got %+v, want %s", k, want)
 			}
 		}

@@ -82,7 +82,7 @@ func groupJobs(jobs []job, key func(job) string) [][]job {
 	at := map[string]int{}
 	for _, j := range jobs {
 		k := ""
-		if j.err == nil && j.path != Running && mayBePart(j.path) {
+		if j.err == nil && j.path != naming.Running && mayBePart(j.path) {
 			k = key(j)
 		}
 		if i, ok := at[k]; ok && k != "" {

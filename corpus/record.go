@@ -6,16 +6,18 @@ import (
 	"sync/atomic"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/rawtypes"
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // An entry starts with a kind, and these flags.
 const (
-	entryKind   = 0x0f
-	entryType   = 0x10
-	entryRecord = 0x20
-	entryFacts  = 0x40 // text, flags and copies follow
-	entryNamed  = 0x80 // the text starts with the record's name, which is left out
+	entryKind    = 0x0f
+	entryType    = 0x10
+	entryRecord  = 0x20
+	entryDetails = 0x40 // text, flags and copies follow
+	entryNamed   = 0x80 // the text starts with the record's name, which is left out
 )
 
 // record is everything that a corpus file holds under one name.
@@ -36,8 +38,8 @@ type entry struct {
 }
 
 type storedEntry struct {
-	kind        Kind
-	flags       Flags
+	kind        symbol.Kind
+	flags       symbol.Flags
 	named       bool
 	typ, record int32 // 1 + a position in the record's types, or 0
 	copies      int32
@@ -71,18 +73,18 @@ func parseRecord(f *file, name, body string) (*record, bool) {
 
 func readEntry(d *store.Decoder) storedEntry {
 	tag := d.Byte()
-	e := storedEntry{kind: Kind(tag & entryKind), named: tag&entryNamed != 0}
+	e := storedEntry{kind: symbol.Kind(tag & entryKind), named: tag&entryNamed != 0}
 	if tag&entryType != 0 {
 		e.typ = int32(d.Below(store.MaxFrameSize)) + 1
 	}
 	if tag&entryRecord != 0 {
 		e.record = int32(d.Below(store.MaxFrameSize)) + 1
 	}
-	if tag&entryFacts != 0 {
-		e.text, e.flags, e.copies = d.Text(), Flags(d.Byte()), int32(d.Below(store.MaxFrameSize))
+	if tag&entryDetails != 0 {
+		e.text, e.flags, e.copies = d.Text(), symbol.Flags(d.Byte()), int32(d.Below(store.MaxFrameSize))
 	}
 	e.modules, e.slots = d.Bytes(), store.SlotSet(d.Bytes())
-	if e.kind >= kindCount || e.typ == 0 && typeKinds.Has(e.kind) {
+	if e.kind >= symbol.KindCount || e.typ == 0 && typeKinds.Has(e.kind) {
 		d.Fail()
 	}
 	return e
@@ -122,7 +124,7 @@ func (r *record) storedTypes() []storedType {
 // storedAt returns the i-th type. depth bounds the cycles that a damaged file could hold.
 func (r *record) storedAt(i int32, depth int) (*storedType, error) {
 	types := r.storedTypes()
-	if i < 0 || int(i) >= len(types) || depth > btfscan.MaxDepth {
+	if i < 0 || int(i) >= len(types) || depth > rawtypes.MaxDepth {
 		return nil, r.file.Damaged()
 	}
 	return &types[i], nil
@@ -171,10 +173,10 @@ func (r *record) typeAt(i int32, depth int) (*btfscan.Type, error) {
 	return t, nil
 }
 
-var justVmlinux = []string{Vmlinux}
+var justVmlinux = []string{symbol.Vmlinux}
 
-// facts returns an entry's definition less its types.
-func (r *record) facts(e *storedEntry) (Definition, error) {
+// untyped returns an entry's definition less its types.
+func (r *record) untyped(e *storedEntry) (Definition, error) {
 	def := Definition{Text: e.text, Flags: e.flags, Copies: int(e.copies), Modules: justVmlinux}
 	if e.named {
 		def.Text = r.name + e.text
@@ -198,7 +200,7 @@ func (r *record) definition(e *entry) (*sharedDefinition, error) {
 	if d := e.built.Load(); d != nil {
 		return d, nil
 	}
-	def, err := r.facts(&e.storedEntry)
+	def, err := r.untyped(&e.storedEntry)
 	if err == nil && e.typ != 0 {
 		def.Type, err = r.typeAt(e.typ-1, 0)
 	}

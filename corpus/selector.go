@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -48,7 +49,7 @@ func (s *Selector) allows(k *Kernel) bool {
 		switch {
 		case t.role < exclusion:
 			asked[t.role], met[t.role] = true, met[t.role] || t.names(k)
-		case t.role == exclusion && t.names(k), t.role == bound && k.Version != Version{} && !t.names(k):
+		case t.role == exclusion && t.names(k), t.role == bound && k.Version != kernelinfo.Version{} && !t.names(k):
 			return false
 		}
 	}
@@ -56,7 +57,7 @@ func (s *Selector) allows(k *Kernel) bool {
 }
 
 func (s *Selector) cannotPlace(k *Kernel) bool {
-	return k.Version == Version{} && slices.ContainsFunc(s.terms, func(t term) bool { return t.role == bound })
+	return k.Version == kernelinfo.Version{} && slices.ContainsFunc(s.terms, func(t term) bool { return t.role == bound })
 }
 
 // Validate returns an error, with the nearest spelling, if a term names neither one of
@@ -148,7 +149,7 @@ func parseTerm(text string) (term, error) {
 	t := term{value: value, role: about, names: named(value)}
 	switch about {
 	case byArch:
-		arch := glob(cmp.Or(CanonicalArch(value), value))
+		arch := glob(cmp.Or(naming.Arch(value), value))
 		t.names = func(k *Kernel) bool { return arch.match(k.Arch) }
 	case byFlavour:
 		t.names = func(k *Kernel) bool { return glob(strings.ToLower(value)).match(k.Flavour) }
@@ -178,7 +179,7 @@ func parseWord(word string) (term, error) {
 		return term{}, errors.New("a term is empty")
 	case !glob(word).valid():
 		return term{}, fmt.Errorf("%q is no valid glob", word)
-	case CanonicalArch(word) != "":
+	case naming.Arch(word) != "":
 		return parseTerm("arch=" + word)
 	case strings.ContainsAny(word, "0123456789") || !glob(word).literal():
 		return term{value: word, role: byName, names: is}, nil
@@ -217,14 +218,14 @@ func named(text string) func(*Kernel) bool {
 }
 
 // versionComparer compares versions with "6", "6.12" or "6.12.30", to that precision.
-func versionComparer(text string) (func(Version) int, bool) {
+func versionComparer(text string) (func(kernelinfo.Version) int, bool) {
 	text = strings.TrimPrefix(strings.ToLower(text), "v")
 	dots := strings.Count(text, ".")
 	if dots == 0 {
 		text += ".0"
 	}
-	limit, rest, ok := parseVersion(text)
-	return func(v Version) int {
+	limit, rest, ok := kernelinfo.ParseVersion(text)
+	return func(v kernelinfo.Version) int {
 		if dots < 2 {
 			v.Patch = 0
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func TestSelectors(t *testing.T) {
@@ -60,22 +61,22 @@ func FuzzSelector(f *testing.F) {
 }
 
 func TestParseQuery(t *testing.T) {
-	for text, want := range map[string]Query{
-		"rdma_counter":                  {UserKinds, "rdma_counter", ""},
-		" struct  rdma_counter ":        {KindsOf(Struct), "rdma_counter", ""},
-		"rdma_counter -> port":          {UserKinds, "rdma_counter", "port"},
-		"Struct:sock.__sk_common.skc_*": {KindsOf(Struct), "sock", "__sk_common.skc_*"},
-		"enum:TASK_COMM_LEN":            {KindsOf(Enum, Enumerator), "TASK_COMM_LEN", ""},
-		"tracepoint:sched/sched_switch": {KindsOf(Tracepoint), "sched_switch", ""},
-		"tracepoint:sched:sched_switch": {KindsOf(Tracepoint), "sched_switch", ""},
-		"config:bpf_lsm":                {KindsOf(Config), "CONFIG_BPF_LSM", ""},
+	for text, want := range map[string]symbol.Query{
+		"rdma_counter":                  {Kinds: symbol.UserKinds, Name: "rdma_counter", Path: ""},
+		" struct  rdma_counter ":        {Kinds: symbol.KindsOf(symbol.Struct), Name: "rdma_counter", Path: ""},
+		"rdma_counter -> port":          {Kinds: symbol.UserKinds, Name: "rdma_counter", Path: "port"},
+		"Struct:sock.__sk_common.skc_*": {Kinds: symbol.KindsOf(symbol.Struct), Name: "sock", Path: "__sk_common.skc_*"},
+		"enum:TASK_COMM_LEN":            {Kinds: symbol.KindsOf(symbol.Enum, symbol.Enumerator), Name: "TASK_COMM_LEN", Path: ""},
+		"tracepoint:sched/sched_switch": {Kinds: symbol.KindsOf(symbol.Tracepoint), Name: "sched_switch", Path: "", Category: "sched"},
+		"tracepoint:sched:sched_switch": {Kinds: symbol.KindsOf(symbol.Tracepoint), Name: "sched_switch", Path: "", Category: "sched"},
+		"config:bpf_lsm":                {Kinds: symbol.KindsOf(symbol.Config), Name: "CONFIG_BPF_LSM", Path: ""},
 	} {
-		if got, err := ParseQuery(text); err != nil || got != want {
+		if got, err := symbol.ParseQuery(text); err != nil || got != want {
 			t.Errorf("%q: got %+v, %v; want %+v", text, got, err, want)
 		}
 	}
 	for _, text := range []string{"", "class:x", "struct:", "a..b", "a b", "x["} {
-		_, err := ParseQuery(text)
+		_, err := symbol.ParseQuery(text)
 		wantError(t, err, "symbol")
 	}
 }
@@ -83,7 +84,7 @@ func TestParseQuery(t *testing.T) {
 func FuzzParseQuery(f *testing.F) {
 	f.Add("struct sock->__sk_common.skc_*")
 	f.Fuzz(func(t *testing.T, text string) {
-		if q, err := ParseQuery(text); err == nil && (q.Name == "" || q.Kinds == 0) {
+		if q, err := symbol.ParseQuery(text); err == nil && (q.Name == "" || q.Kinds == 0) {
 			t.Errorf("%q parses as %+v", text, q)
 		}
 	})

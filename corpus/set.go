@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // Set is the kernels that a question is about. It is safe for concurrent use.
@@ -36,23 +37,10 @@ func (s *Set) Close() {
 	}
 }
 
-// ReadModules reads every kernel's modules now, not when a question first needs
-// them, and returns the error that such a question would get.
-func (s *Set) ReadModules() error {
-	for _, k := range s.Kernels {
-		if l, ok := k.store.(*loose); ok {
-			if _, err := l.openModules(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // Symbols lists, by name, the symbols of these kinds that match a glob and
 // that any kernel of the set has. A function counts if it has a type or a symbol.
 // Only "*", and a glob that starts like them, match the __pfx_ symbols before functions.
-func (s *Set) Symbols(pattern string, kinds Kinds) ([]Symbol, error) {
+func (s *Set) Symbols(pattern string, kinds symbol.Kinds) ([]Symbol, error) {
 	padding := pattern == "*" || kallsyms.IsPadding(pattern)
 	return scan(s.Kernels, filter{kinds: kinds, name: glob(pattern), padding: padding})
 }
@@ -60,13 +48,13 @@ func (s *Set) Symbols(pattern string, kinds Kinds) ([]Symbol, error) {
 // Mentioning lists, by name, at least those symbols that declare a member, an
 // enumerator or a parameter whose name contains text, unnamed types within
 // them included. It is a fast first sieve: look into each symbol to be sure.
-func (s *Set) Mentioning(text string, kinds Kinds) ([]Symbol, error) {
+func (s *Set) Mentioning(text string, kinds symbol.Kinds) ([]Symbol, error) {
 	return scan(s.Kernels, filter{kinds: kinds, name: "*", mentions: text})
 }
 
 // Differing lists, by name, at least those symbols for which two kernels give
 // different answers. It is a fast first sieve: compare each symbol to be sure.
-func Differing(a, b *Kernel, kinds Kinds) ([]Symbol, error) {
+func Differing(a, b *Kernel, kinds symbol.Kinds) ([]Symbol, error) {
 	return scan([]*Kernel{a, b}, filter{kinds: kinds, name: "*", differing: a.store == b.store})
 }
 
@@ -115,9 +103,9 @@ func union(a, b []Symbol) []Symbol {
 }
 
 // scanned is the kinds that a store must read to satisfy the filter.
-func (f filter) scanned() Kinds {
-	if f.kinds.Has(Func) && f.mentions == "" {
-		return f.kinds | 1<<Ksym
+func (f filter) scanned() symbol.Kinds {
+	if f.kinds.Has(symbol.Func) && f.mentions == "" {
+		return f.kinds | 1<<symbol.Ksym
 	}
 	return f.kinds
 }
@@ -130,8 +118,8 @@ func (f filter) appendMatch(list []Symbol, s Symbol, code bool) []Symbol {
 	if f.kinds.Has(s.Kind) {
 		list = append(list, s)
 	}
-	if s.Kind == Ksym && code && f.kinds.Has(Func) {
-		list = append(list, Symbol{Func, s.Name})
+	if s.Kind == symbol.Ksym && code && f.kinds.Has(symbol.Func) {
+		list = append(list, Symbol{Kind: symbol.Func, Name: s.Name})
 	}
 	return list
 }

@@ -11,7 +11,11 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/elftypes"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/rawtypes"
 )
 
 var (
@@ -24,7 +28,7 @@ func (r reader) readJob(j job) ([]*draft, error) {
 	if j.err != nil {
 		return nil, j.err
 	}
-	if j.path == Running {
+	if j.path == naming.Running {
 		d, err := r.running("/")
 		if err != nil {
 			return nil, err
@@ -63,7 +67,7 @@ func (r reader) readFile(j job) ([]*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.origin == Program && !j.named {
+	if d.origin == kernelinfo.Program && !j.named {
 		return nil, errNoKernel
 	}
 	if !j.named && isVmlinux(j.path) {
@@ -96,7 +100,7 @@ func readKernel(path string, in *input) (*draft, error) {
 	default:
 		err = notKernel
 	}
-	if errors.Is(err, btfscan.ErrSplit) {
+	if errors.Is(err, rawtypes.ErrSplit) {
 		err = fmt.Errorf("%w; put both in one directory and give that", err)
 	}
 	return d, err
@@ -104,7 +108,7 @@ func readKernel(path string, in *input) (*draft, error) {
 
 func (d *draft) setBTF(data []byte) (err error) {
 	d.types, err = btfscan.ReadBTF(data)
-	d.digest = digest(xxhash.Sum64(bytes.TrimRight(data, "\x00")))
+	d.digest = kernelinfo.Digest(xxhash.Sum64(bytes.TrimRight(data, "\x00")))
 	return err
 }
 
@@ -124,7 +128,7 @@ func (d *draft) setImage(data []byte) error {
 		return d.setBTF(bytes.Clone(img.BTF)) // so that the rest of the image can be freed
 	}
 	if img.ELF != nil {
-		if err := d.setELFTypes(img.ELF); !errors.Is(err, btfscan.ErrNoTypes) {
+		if err := d.setELFTypes(img.ELF); !errors.Is(err, elftypes.ErrNoTypes) {
 			return err
 		}
 	}
@@ -137,7 +141,7 @@ func (d *draft) setELF(data []byte) error {
 	if err != nil {
 		return fmt.Errorf("the ELF file is damaged or cut short: %w", err)
 	}
-	if err := d.setELFTypes(f); errors.Is(err, btfscan.ErrNoTypes) {
+	if err := d.setELFTypes(f); errors.Is(err, elftypes.ErrNoTypes) {
 		return fmt.Errorf("%w: %w", errNoKernel, err)
 	} else if err != nil {
 		return err
@@ -145,27 +149,27 @@ func (d *draft) setELF(data []byte) error {
 	d.arch = vmlinux.ArchOf(&f.FileHeader)
 	namedSo := claimsKernel(d.path) || startsLikeKernel(filepath.Base(d.path))
 	if !namedSo && (f.Machine == elf.EM_BPF || d.types.First(btfscan.Func, "start_kernel") == nil) {
-		d.origin, d.release = Program, filepath.Base(d.path)
+		d.origin, d.release = kernelinfo.Program, filepath.Base(d.path)
 	}
 	return nil
 }
 
 func (d *draft) setELFTypes(f *elf.File) error {
-	types, err := btfscan.ReadELF(f)
+	types, err := elftypes.ReadELF(f)
 	if err != nil {
 		return err
 	}
 	d.types = types
 	if s := f.Section(".BTF"); s == nil || s.Type == elf.SHT_NOBITS {
-		d.origin = DWARF
+		d.origin = kernelinfo.DWARF
 	} else if data, err := s.Data(); err == nil {
-		d.digest = digest(xxhash.Sum64(bytes.TrimRight(data, "\x00")))
+		d.digest = kernelinfo.Digest(xxhash.Sum64(bytes.TrimRight(data, "\x00")))
 		return nil
 	}
 	var ids []byte
 	for decl := range types.All() {
 		ids = binary.LittleEndian.AppendUint64(ids, uint64(decl.Type().ID()))
 	}
-	d.digest = digest(xxhash.Sum64(ids))
+	d.digest = kernelinfo.Digest(xxhash.Sum64(ids))
 	return nil
 }

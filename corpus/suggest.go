@@ -5,18 +5,14 @@ import (
 	"slices"
 
 	"github.com/depcheck/depcheck/internal/support/spell"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
-
-// Suggest is [Resolver.Suggest] for one text.
-func (s *Set) Suggest(text string, sets NamedSets) []string { return s.Resolver(sets).Suggest(text) }
 
 // maxSuggestions is how many texts one resolver looks up; each is held against all names.
 const maxSuggestions = 20
 
-// Suggest returns up to five symbols or named sets that are spelt nearly like text, from
-// the set's kernels or else the built-in ones. After the first 20 texts it returns none.
-func (r *Resolver) Suggest(text string) []string {
-	q, err := parseCategorised(text)
+func (r *finder) Suggest(text string) []string {
+	q, err := symbol.ParseQuery(text)
 	if r.suggested++; err != nil || q.IsGlob() || r.suggested > maxSuggestions {
 		return nil
 	}
@@ -30,12 +26,12 @@ func (r *Resolver) Suggest(text string) []string {
 	return r.nearest(q, others)
 }
 
-func (r *Resolver) nearest(q categorised, c *catalogue) []string {
-	for _, kinds := range []Kinds{q.Kinds, UserKinds, KindsOf(Var)} {
+func (r *finder) nearest(q symbol.Query, c *catalogue) []string {
+	for _, kinds := range []symbol.Kinds{q.Kinds, symbol.UserKinds, symbol.KindsOf(symbol.Var)} {
 		found, _ := c.named(glob(q.Name), kinds) // an error finds nothing
 		switch {
 		case len(found) == 0:
-		case q.category != "" && kinds == q.Kinds:
+		case q.Category != "" && kinds == q.Kinds:
 			return c.withCategory(found[0])
 		case kinds != q.Kinds:
 			return []string{found[0].String()}
@@ -43,12 +39,12 @@ func (r *Resolver) nearest(q categorised, c *catalogue) []string {
 	}
 	symbols, _ := c.all() // likewise
 	names := make([]string, 0, len(symbols))
-	if q.Kinds == UserKinds {
+	if q.Kinds == symbol.UserKinds {
 		names = slices.AppendSeq(names, maps.Keys(r.sets))
 		slices.Sort(names)
 	}
 	for _, sym := range symbols {
-		if q.Kinds.Has(sym.Kind) || sym.Kind == Ksym && (q.Kinds == UserKinds || q.Kinds.Has(Var)) {
+		if q.Kinds.Has(sym.Kind) || sym.Kind == symbol.Ksym && (q.Kinds == symbol.UserKinds || q.Kinds.Has(symbol.Var)) {
 			names = append(names, sym.Name)
 		}
 	}

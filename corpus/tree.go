@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // find lists what there is to read for each spec, which is a path or NAME=PATH.
@@ -20,7 +21,7 @@ func (r reader) find(specs []string) []job {
 		name, path := SplitName(spec)
 		found := []job{{path: path, named: true}}
 		switch info, err := os.Stat(path); {
-		case path == Running:
+		case path == naming.Running:
 		case err != nil:
 			found[0].err = fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 		case info.IsDir():
@@ -105,7 +106,7 @@ func listDir(dir string) (files, dirs []string, err error) {
 	return files, dirs, err
 }
 
-func isVmlinux(path string) bool { return stem(path) == Vmlinux }
+func isVmlinux(path string) bool { return stem(path) == symbol.Vmlinux }
 
 func isModuleTree(dir string) bool {
 	parent := filepath.Dir(dir)
@@ -138,7 +139,7 @@ func claimsKernel(path string) bool {
 	case len(ext) > 1 && !strings.ContainsAny(ext, "0123456789-") && strings.HasSuffix(name, ext) && ext != ".efi" || naming.HasEnding(path, "sha256"):
 		return false // vmlinux.h, 5.4.0.btf.sha256, vmlinuz-6.1.hmac
 	}
-	return naming.IsBTF(path) || name == Vmlinux || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "vmlinuz")
+	return naming.IsBTF(path) || name == symbol.Vmlinux || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "vmlinuz")
 }
 
 // minImageSize spares a search from reading every small file whole.

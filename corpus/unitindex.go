@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // indexAfter is how many questions are put to every module before an index pays.
@@ -29,7 +31,7 @@ func (x *unitIndex) fill(units []unit) {
 	x.seed = maphash.MakeSeed()
 	for i, u := range units {
 		for _, h := range u.holders {
-			for s := range h.symbols(allKinds) {
+			for s := range h.symbols(symbol.AllKinds) {
 				x.entries = append(x.entries, x.key(s.Name)|uint64(i))
 			}
 		}

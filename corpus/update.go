@@ -26,7 +26,7 @@ type Outcome struct {
 }
 
 // Add reads kernels into a corpus file, which it creates if need be. A source
-// is a path, which may be another corpus file, or [Running]. Sources that fail
+// is a path, which may be another corpus file, or [naming.Running]. Sources that fail
 // are listed in the outcome and do not stop the others.
 //
 // The file is replaced in one step, under a lock, and again from time to time

@@ -11,6 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/support/parallel"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const unneeded = math.MaxInt32
@@ -104,7 +105,7 @@ func (w *writer) orderRecords(records []*heldRecord) {
 			w.moduleAt[name] = 0
 		}
 	}
-	delete(w.moduleAt, Vmlinux)
+	delete(w.moduleAt, symbol.Vmlinux)
 	w.moduleNames = slices.Sorted(maps.Keys(w.moduleAt))
 	for i, name := range w.moduleNames {
 		w.moduleAt[name] = i
@@ -153,7 +154,7 @@ func (w *writer) head() store.Encoder {
 		for _, n := range []int{k.modules.Count, int(k.modules.Types), int(k.modules.Symbols)} {
 			out.Count(n)
 		}
-		out.Uint(uint64(k.modules.digest))
+		out.Uint(uint64(k.modules.Digest))
 	}
 	out.Count(len(w.moduleNames))
 	for _, name := range w.moduleNames {

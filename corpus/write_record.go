@@ -6,20 +6,21 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-func (w *writer) appendEntries(out *store.Encoder, r *heldRecord) (kinds, moduleOnly Kinds) {
+func (w *writer) appendEntries(out *store.Encoder, r *heldRecord) (kinds, moduleOnly symbol.Kinds) {
 	type encoded struct {
 		*heldEntry
 		slots []int
 		bytes store.Encoder
 	}
 	list := make([]encoded, len(r.entries))
-	var inVmlinux [kindCount][]int
+	var inVmlinux [symbol.KindCount][]int
 	for i, e := range r.entries {
 		slots := w.slots(nil, e)
 		list[i] = encoded{e, slots, w.encodeEntry(r.name, e, slots)}
-		if kinds |= 1 << e.kind; (*e.modules)[0] == Vmlinux {
+		if kinds |= 1 << e.kind; (*e.modules)[0] == symbol.Vmlinux {
 			inVmlinux[e.kind] = append(inVmlinux[e.kind], slots...)
 		}
 	}
@@ -41,21 +42,21 @@ func (w *writer) appendEntries(out *store.Encoder, r *heldRecord) (kinds, module
 
 func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) store.Encoder {
 	text, named := strings.CutPrefix(e.text, name)
-	facts := e.text != "" || e.flags != 0 || e.copies != 0
+	details := e.text != "" || e.flags != 0 || e.copies != 0
 	out := make(store.Encoder, 0, 24)
-	out.Byte(byte(e.kind) | store.BitIf(e.typ != nil, entryType) | store.BitIf(e.record != nil, entryRecord) | store.BitIf(facts, entryFacts) | store.BitIf(named, entryNamed))
+	out.Byte(byte(e.kind) | store.BitIf(e.typ != nil, entryType) | store.BitIf(e.record != nil, entryRecord) | store.BitIf(details, entryDetails) | store.BitIf(named, entryNamed))
 	for _, n := range []*node{e.typ, e.record} {
 		if n != nil {
 			out.Count(int(n.position))
 		}
 	}
-	if facts {
+	if details {
 		out.Text(text)
 		out.Byte(byte(e.flags))
 		out.Count(int(e.copies))
 	}
 	var gaps store.Encoder
-	if next := 0; (*e.modules)[0] != Vmlinux {
+	if next := 0; (*e.modules)[0] != symbol.Vmlinux {
 		for _, module := range *e.modules {
 			gaps.Count(w.moduleAt[module] - next)
 			next = w.moduleAt[module] + 1

@@ -1,144 +1,39 @@
-// Package diff says what changed between definitions, and whom that hurts.
+// Package diff says what changed between kernels, and whom that hurts.
 //
-// [Types] compares two types. [Kernels] and [Symbols] compare two kernels.
-// [Axes] follows a symbol through many. All yield a list of [Change], which
-// [Fold] condenses for people. docs/compatibility.md defines the terms.
+// [Kernels] and [Symbols] compare two kernels, and [Axes] follows a symbol
+// through many. docs/compatibility.md defines the terms.
 package diff
 
-import (
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/depcheck/depcheck/btfscan"
-)
+import "github.com/depcheck/depcheck/internal/compare"
 
 // Impact says whom a change hurts. A greater one is worse.
 type Impact uint8
 
 // The impacts.
 const (
-	// Benign hurts nobody.
-	Benign Impact = iota
-	// Layout hurts only code with fixed offsets.
-	Layout
-	// Misreads lets code that names the thing load, and get wrong data.
-	Misreads
-	// Breaks stops code that names the thing from compiling, relocating or attaching.
-	Breaks
+	Benign   = Impact(compare.Benign)   // hurts nobody
+	Layout   = Impact(compare.Layout)   // hurts only code with fixed offsets
+	Misreads = Impact(compare.Misreads) // code that names the thing loads, and can get wrong data
+	Breaks   = Impact(compare.Breaks)   // such code no longer compiles, relocates or attaches
 )
 
-var impactNames = [...]string{"benign", "layout", "misreads", "breaks"}
+func (i Impact) String() string { return compare.Impact(i).String() }
 
-func (i Impact) String() string { return impactNames[min(i, Breaks)] }
-
-// ParseImpact is the inverse of [Impact.String].
-func ParseImpact(text string) (Impact, error) {
-	i := slices.Index(impactNames[:], strings.ToLower(strings.TrimSpace(text)))
-	if i < 0 {
-		return 0, fmt.Errorf("no impact %q; use breaks, misreads, layout or benign", text)
-	}
-	return Impact(i), nil
-}
-
-// Kind says what changed, and so what [Change.Old] and [Change.New] hold.
-type Kind uint8
-
-// The kinds of change.
-const (
-	Added        Kind = iota // the symbol, or one of its namesakes
-	Removed                  // likewise
-	Size                     // bytes, of the symbol or of a field that kept its type
-	Module                   // the modules that hold it
-	Attach                   // how a function or a tracepoint can be attached to
-	FieldAdded               // its type
-	FieldRemoved             // its type
-	FieldRenamed             // the names
-	FieldType                // the types; with no path, what a typedef stands for
-	FieldOffset              // bytes from the start of the symbol, then ":bit" within a byte
-	ValueAdded               // the value
-	ValueRemoved             // the value
-	ValueChanged             // the values, of an enumerator or a config option
-	ParamAdded               // its type
-	ParamRemoved             // its type
-	ParamRenamed             // the names
-	ParamMoved               // the positions, from 1
-	ParamType                // the types
-	ReturnType               // the types
-)
-
-var kindNames = [...]string{
-	"added", "removed", "size", "module", "attach",
-	"field-added", "field-removed", "field-renamed", "field-type", "field-offset",
-	"value-added", "value-removed", "value-changed",
-	"param-added", "param-removed", "param-renamed", "param-moved", "param-type", "return-type",
-}
-
-func (k Kind) String() string {
-	if int(k) >= len(kindNames) {
-		return "invalid"
-	}
-	return kindNames[k]
-}
-
-// Change is one difference between two definitions. Lists of changes may be
-// shared between results, so treat them as read-only.
+// Change is one difference between two definitions.
 type Change struct {
-	Kind   Kind
+	// Kind is as in JSON, such as "field-type". It says what Old and New hold.
+	Kind   string
 	Impact Impact
-	// Path is the old name of the field, value or parameter, with dots between
-	// the levels of types held by value. It is empty for the symbol itself.
+	// Path is the old name of the field, value or parameter, and empty for the symbol itself.
 	Path     string
 	Old, New string
-	// Cause is the path of the field whose change moved this one, if there is one.
-	Cause string
 	// Namesake tells which definition is meant, by its modules, where a kernel has several.
 	Namesake string
-	// Note is a phrase that adds to the rest; it is often empty.
-	Note string
-	// NotBuilt marks an addition or a removal where one kernel was only built without the symbol.
-	NotBuilt bool
-
-	delta   int64         // by how much it grew or moved: bits, positions, or in value
-	subject *btfscan.Type // of a field or parameter that came, went or changed size
-	bitSize btfscan.Bits  // likewise
-	from    btfscan.Bits  // where a field that moved was within its holder
-	inside  *holder       // the field that the path's last level is in
 }
 
-// Nested reports whether the change lies within another named type, which the symbol holds by value.
-func (c Change) Nested() bool { return c.inside != nil && c.inside.foreign }
-
-// holder is a field that holds a struct, a union or an unnamed enum by value.
-type holder struct {
-	outer    *holder
-	path     string
-	old, now *btfscan.Type
-	// foreign says that this type, or one around it, is a symbol of its own.
-	foreign bool
-}
-
-func (h *holder) types() pair { return pair{h.old.Underlying().ID(), h.now.Underlying().ID()} }
-
-// pair identifies two types that are compared.
-type pair struct{ old, now btfscan.ID }
-
-// Worst is the greatest impact among the changes, and Benign for none.
-func Worst(changes []Change) Impact {
-	worst := Benign
-	for i := range changes {
-		worst = max(worst, changes[i].Impact)
+func changesOf(found []compare.Change) (changes []Change) {
+	for _, c := range found {
+		changes = append(changes, Change{c.Kind.String(), Impact(c.Impact), c.Path, c.Old, c.New, c.Namesake})
 	}
-	return worst
-}
-
-// Offset spells a position as a number of bytes, followed by ":" and a number
-// of bits if it lies within a byte.
-func Offset(at btfscan.Bits) string {
-	text := strconv.FormatUint(uint64(at.Bytes()), 10)
-	if at%8 != 0 {
-		text += ":" + strconv.Itoa(int(at%8))
-	}
-	return text
+	return changes
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/render"
 	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/termtext"
-	"github.com/depcheck/depcheck/report"
 )
 
 func init() { commands = append(commands, (*app).checkCommand) }
@@ -118,7 +118,7 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 		a.notef("wrote the baseline to %s", f.writeBaseline)
 	}
 	a.inputs = append(a.inputs, outcome.Inputs...)
-	gate := report.NewGate(outcome)
+	gate := render.NewGate(outcome)
 	gate.Version, gate.Locate = buildVersion(), newLocator(job.Settings).locate
 	if gate.ShowExcused, gate.Summarised, gate.Detailed = f.showExcused, f.summary, f.details; outcome.HasObjects {
 		gate.Limits = verifierLimits

@@ -9,20 +9,20 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/render"
 	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/safefile"
-	"github.com/depcheck/depcheck/report"
 )
 
 // gateOutput is one format and where it goes; "-" is standard output.
 type gateOutput struct {
-	format report.Format
+	format render.Format
 	path   string
 }
 
 func formatNames() []string {
 	var names []string
-	for _, f := range report.GateFormats() {
+	for _, f := range render.GateFormats() {
 		names = append(names, string(f))
 	}
 	return names
@@ -47,19 +47,19 @@ func parseOutputs(formats []string, fallback, baseline string) ([]gateOutput, er
 		taken[place(baseline)] = "the baseline"
 	}
 	for i := 0; i < len(formats) || taken[place(fallback)] == "" || taken[place(fallback)] == "the baseline"; i++ {
-		text := cmp.Or(formatOfName(fallback), string(report.Text))
+		text := cmp.Or(formatOfName(fallback), string(render.Text))
 		if i < len(formats) {
 			text = formats[i]
 		}
 		name, path, hasPath := strings.Cut(text, "=")
-		format, err := report.ParseFormat(name, report.GateFormats()...)
+		format, err := render.ParseFormat(name, render.GateFormats()...)
 		if err != nil || hasPath && path == "" {
 			return nil, cmp.Or(err, fmt.Errorf("--format %s: a file must follow \"=\"", text))
 		}
 		path = cmp.Or(path, fallback)
 		first := taken[place(path)]
 		// Annotations are lines of a job's log, and sit well beside text.
-		beside := path == "-" && (format == report.GitHub && first == "text" || format == report.Text && first == "github")
+		beside := path == "-" && (format == render.GitHub && first == "text" || format == render.Text && first == "github")
 		if first != "" && !beside {
 			where := map[bool]string{true: "standard output", false: path}[path == "-"]
 			return nil, fmt.Errorf("%s and %s would both go to %s; give one a file, as in --format %[2]s=FILE", first, format, where)
@@ -70,10 +70,10 @@ func parseOutputs(formats []string, fallback, baseline string) ([]gateOutput, er
 }
 
 // writeGate writes every output, even after one has failed.
-func (a *app) writeGate(gate *report.Gate, outputs []gateOutput) error {
+func (a *app) writeGate(gate *render.Gate, outputs []gateOutput) error {
 	var errs []error
 	for _, o := range outputs {
-		opts := report.Options{Format: o.format}
+		opts := render.Options{Format: o.format}
 		opts.Width, opts.Color = a.screen(o.path)
 		errs = append(errs, a.write(o.path, func(w io.Writer) error { return gate.Write(w, opts) }))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/sync"
 )
 
@@ -170,7 +171,7 @@ that of --corpus or depcheck.yaml, or else your own and the built-in one.`,
 					return err
 				}
 				files = []string{a.corpus}
-				if own, err := corpus.DefaultFile(); a.corpus == "" && err == nil && exists(own) {
+				if own, err := store.DefaultFile(); a.corpus == "" && err == nil && exists(own) {
 					files = append(files, own)
 				}
 			}

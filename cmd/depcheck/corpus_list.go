@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/report"
+	"github.com/depcheck/depcheck/internal/render"
+	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func (a *app) corpusListCommand() *cobra.Command {
@@ -20,9 +22,9 @@ func (a *app) corpusListCommand() *cobra.Command {
   depcheck corpus list /boot`,
 		ValidArgsFunction: a.completeKernels,
 		RunE: func(cmd *cobra.Command, specs []string) (err error) {
-			var opts report.Options
+			var opts render.Options
 			opts.Width, opts.Color = a.screen(a.output)
-			if opts.Format, err = report.ParseFormat(format, report.Text, report.JSON, report.Markdown); err != nil {
+			if opts.Format, err = render.ParseFormat(format, render.Text, render.JSON, render.Markdown); err != nil {
 				return err
 			}
 			specs = append(specs, a.kernels...) // before depcheck.yaml can narrow the list
@@ -30,17 +32,20 @@ func (a *app) corpusListCommand() *cobra.Command {
 				return err
 			}
 			set, err := corpus.Open(cmd.Context(), specs, a.corpusOptions())
-			if errors.Is(err, corpus.ErrEmpty) {
+			if errors.Is(err, store.ErrEmpty) {
 				set, err = &corpus.Set{}, nil
 			}
 			if err != nil {
 				return err
 			}
 			defer set.Close()
-			if err := set.ReadModules(); err != nil {
-				return err
+			for _, k := range set.Kernels {
+				// Any question reads the modules, and says why they cannot be read.
+				if _, err := k.Lookup(symbol.Symbol{}); err != nil {
+					return err
+				}
 			}
-			return a.write(a.output, func(w io.Writer) error { return report.List(w, set.Kernels, opts) })
+			return a.write(a.output, func(w io.Writer) error { return render.List(w, set.Kernels, opts) })
 		},
 	}
 	a.addKernelFlags(cmd)

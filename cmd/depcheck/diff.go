@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/report"
+	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/render"
 )
 
 func init() { commands = append(commands, diffCommand) }
@@ -67,9 +67,9 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	if err != nil {
 		return err
 	}
-	impacts := make([]diff.Impact, len(flags.impacts))
+	impacts := make([]compare.Impact, len(flags.impacts))
 	for i, text := range flags.impacts {
-		if impacts[i], err = diff.ParseImpact(text); err != nil {
+		if impacts[i], err = compare.ParseImpact(text); err != nil {
 			return err
 		}
 	}
@@ -82,11 +82,11 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	if err != nil {
 		return err
 	}
-	var c *diff.Comparison
+	var c *compare.Comparison
 	if opts.Asked = q.asked; len(texts) == 0 {
-		c, err = diff.Kernels(ctx, set, old, now)
+		c, err = compare.Kernels(ctx, set, old, now)
 	} else {
-		c, err = diff.Symbols(ctx, set, old, now, q.targets)
+		c, err = compare.Symbols(ctx, set, old, now, q.targets)
 	}
 	if err != nil {
 		return err
@@ -95,11 +95,11 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 		c.Keep(impacts...)
 	}
 	if len(flags.sources) > 0 {
-		if c.Usage, err = c.KeepUsed(ctx, set, diff.Source{Paths: flags.sources, Warn: a.warn}); err != nil {
+		if c.Usage, err = c.KeepUsed(ctx, set, compare.Source{Paths: flags.sources, Warn: a.warn}); err != nil {
 			return err
 		}
 	}
-	if err := a.write(a.output, func(w io.Writer) error { return report.Diff(w, c, opts) }); err != nil {
+	if err := a.write(a.output, func(w io.Writer) error { return render.Diff(w, c, opts) }); err != nil {
 		return err
 	}
 	switch {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/report"
+	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/render"
 )
 
 func init() { commands = append(commands, (*app).findCommand) }
@@ -57,17 +57,17 @@ The exit status is 1 if nothing declares or uses the name.`,
 }
 
 func (a *app) find(ctx context.Context, text string, flags findFlags) error {
-	formats := []report.Format{report.Text, report.JSON, report.Markdown, report.HTML, report.Xref}
-	format, err := report.ParseFormat(cmp.Or(flags.format, strings.TrimPrefix(filepath.Ext(a.output), ".")), formats...)
+	formats := []render.Format{render.Text, render.JSON, render.Markdown, render.HTML, render.Xref}
+	format, err := render.ParseFormat(cmp.Or(flags.format, strings.TrimPrefix(filepath.Ext(a.output), ".")), formats...)
 	if err != nil && flags.format != "" {
 		return err
 	} else if err != nil {
-		format = report.Text
+		format = render.Text
 	}
-	if format == report.Xref && len(flags.sources) == 0 {
+	if format == render.Xref && len(flags.sources) == 0 {
 		return errors.New("--format xref lists uses in source; add --source PATH")
 	}
-	name, err := diff.ParsePattern(text)
+	name, err := compare.ParsePattern(text)
 	if err != nil {
 		return err
 	}
@@ -77,21 +77,21 @@ func (a *app) find(ctx context.Context, text string, flags findFlags) error {
 	}
 	defer set.Close()
 
-	found := report.Found{Name: name.String(), Kernels: set.Kernels, Searched: len(flags.sources) > 0}
+	found := render.Found{Name: name.String(), Kernels: set.Kernels, Searched: len(flags.sources) > 0}
 	searches, ctx := errgroup.WithContext(ctx)
 	searches.Go(func() (err error) {
-		found.Declarations, err = diff.Find(ctx, set, name)
+		found.Declarations, err = compare.Find(ctx, set, name)
 		return err
 	})
 	searches.Go(func() (err error) {
-		found.Uses, err = diff.Source{Paths: flags.sources, Warn: a.warn}.Uses(ctx, name)
+		found.Uses, err = compare.Source{Paths: flags.sources, Warn: a.warn}.Uses(ctx, name)
 		return err
 	})
 	if err := searches.Wait(); err != nil {
 		return err
 	}
 
-	options := report.Options{Format: format}
+	options := render.Options{Format: format}
 	options.Width, options.Color = a.screen(a.output)
 	if err := a.write(a.output, func(w io.Writer) error { return found.Write(w, options) }); err != nil {
 		return err

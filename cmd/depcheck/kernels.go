@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // kernelFlags are the flags that choose kernels.
@@ -17,7 +18,7 @@ type kernelFlags struct {
 	corpus     string
 	allModules bool
 	// sets are the named sets of depcheck.yaml, once applySettings has run.
-	sets corpus.NamedSets
+	sets symbol.NamedSets
 }
 
 func (a *app) addKernelFlags(cmd *cobra.Command) {
@@ -62,7 +63,7 @@ func (a *app) completeSymbols(cmd *cobra.Command, _ []string, typed string) ([]s
 	defer set.Close()
 	words := slices.Collect(maps.Keys(a.sets.WithBuiltin()))
 	kind := typed[:strings.Index(typed, ":")+1]
-	if q, err := corpus.ParseQuery(typed + "*"); err == nil && q.Path == "" && len(typed)-len(kind) >= 2 {
+	if q, err := symbol.ParseQuery(typed + "*"); err == nil && q.Path == "" && len(typed)-len(kind) >= 2 {
 		symbols, _ := set.Symbols(q.Name, q.Kinds) // completion has nowhere to report an error
 		for _, s := range symbols {
 			words = append(words, kind+s.Name)

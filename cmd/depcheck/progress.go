@@ -6,18 +6,18 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/progress"
 )
 
 // minProgress is the smallest job that is worth a bar.
 const minProgress = 200
 
 // progress draws bars on standard error if that is a terminal. It returns nil otherwise.
-func (a *app) progress() corpus.Progress {
+func (a *app) progress() progress.Start {
 	if terminalWidth(a.stderr) == 0 {
 		return nil
 	}
-	return func(task string, total int64) corpus.Meter {
+	return func(task string, total int64) progress.Meter {
 		// One bar at a time: a job that starts meanwhile goes without.
 		if total < minProgress || !a.barMu.TryLock() {
 			return nil

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
@@ -56,7 +56,7 @@ func (a *app) writableCorpus() (string, error) {
 	if err != nil || named {
 		return a.corpus, err
 	}
-	own, err := corpus.DefaultFile()
+	own, err := store.DefaultFile()
 	switch {
 	case a.corpus == "":
 		return own, err

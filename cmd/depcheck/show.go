@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/diff"
-	"github.com/depcheck/depcheck/report"
+	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/render"
 )
 
 func init() { commands = append(commands, showCommand) }
@@ -54,7 +54,7 @@ such as a misspelt symbol beside good ones.`,
 	return cmd
 }
 
-func (a *app) show(ctx context.Context, texts []string, opts report.Options) error {
+func (a *app) show(ctx context.Context, texts []string, opts render.Options) error {
 	set, err := a.openKernels(ctx)
 	if err != nil {
 		return err
@@ -68,8 +68,8 @@ func (a *app) show(ctx context.Context, texts []string, opts report.Options) err
 		defer debug.SetGCPercent(debug.SetGCPercent(30))
 	}
 	opts.Asked = q.asked
-	axes, found := diff.NewAxes(set), false
-	var histories iter.Seq2[*diff.History, error] = func(yield func(*diff.History, error) bool) {
+	axes, found := compare.NewAxes(set), false
+	var histories iter.Seq2[*compare.History, error] = func(yield func(*compare.History, error) bool) {
 		for _, target := range q.targets {
 			if err := ctx.Err(); err != nil {
 				yield(nil, err)
@@ -82,7 +82,7 @@ func (a *app) show(ctx context.Context, texts []string, opts report.Options) err
 			}
 		}
 	}
-	if err := a.write(a.output, func(w io.Writer) error { return report.Show(w, set.Kernels, histories, opts) }); err != nil {
+	if err := a.write(a.output, func(w io.Writer) error { return render.Show(w, set.Kernels, histories, opts) }); err != nil {
 		return err
 	}
 	if found {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/depcheck/depcheck/report"
+	"github.com/depcheck/depcheck/internal/render"
 )
 
 // styleFlags are how show and diff are told to write their result.
@@ -15,7 +15,7 @@ type styleFlags struct {
 	brief  bool
 }
 
-var historyFormats = []report.Format{report.Text, report.JSON, report.Markdown, report.HTML}
+var historyFormats = []render.Format{render.Text, render.JSON, render.Markdown, render.HTML}
 
 func (a *app) addStyleFlags(cmd *cobra.Command, style *styleFlags, briefUsage string) {
 	a.addOutputFlag(cmd)
@@ -28,13 +28,13 @@ func (a *app) addStyleFlags(cmd *cobra.Command, style *styleFlags, briefUsage st
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
 }
 
-func (a *app) reportOptions(style styleFlags) (opts report.Options, err error) {
+func (a *app) reportOptions(style styleFlags) (opts render.Options, err error) {
 	opts.Width, opts.Color = a.screen(a.output)
 	opts.Brief = style.brief
-	opts.Format = report.Text
+	opts.Format = render.Text
 	if style.format != "" {
-		opts.Format, err = report.ParseFormat(style.format, historyFormats...)
-	} else if named := report.Format(formatOfName(a.output)); slices.Contains(historyFormats, named) {
+		opts.Format, err = render.ParseFormat(style.format, historyFormats...)
+	} else if named := render.Format(formatOfName(a.output)); slices.Contains(historyFormats, named) {
 		opts.Format = named
 	}
 	return opts, err

@@ -8,15 +8,16 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/diff"
+	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/spell"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // question is the symbols that a user named.
 type question struct {
-	asked   []corpus.Asked
-	targets []corpus.Target
+	asked   []symbol.Asked
+	targets []symbol.Target
 	// unmatched says which of them name nothing, with the nearest spellings. It is nil if none does.
 	unmatched error
 }
@@ -49,11 +50,11 @@ func (a *app) resolve(ctx context.Context, set *corpus.Set, texts []string) (q q
 			faults = append(faults, fmt.Errorf("%snothing matches %q in these kernels%s", inSet(asked), asked.Text, didYouMean(resolver.Suggest(asked.Text))))
 		}
 	}
-	q.targets, q.unmatched = corpus.TargetsOf(q.asked), errors.Join(faults...)
+	q.targets, q.unmatched = symbol.TargetsOf(q.asked), errors.Join(faults...)
 	return q, nil
 }
 
-func inSet(asked *corpus.Asked) string {
+func inSet(asked *symbol.Asked) string {
 	if asked.In == "" {
 		return ""
 	}
@@ -62,13 +63,13 @@ func inSet(asked *corpus.Asked) string {
 
 // checkPath keeps the symbols that have the path, or that may. If there are none it
 // marks what was asked as unmatched, unless a plain name has the path in a built-in kernel.
-func checkPath(ctx context.Context, set *corpus.Set, asked *corpus.Asked) error {
+func checkPath(ctx context.Context, set *corpus.Set, asked *symbol.Asked) error {
 	others, err := set.Others()
 	if err != nil {
 		return err
 	}
-	name, _ := corpus.ParseQuery(asked.Text) // it has been parsed before
-	var kept []corpus.Target
+	name, _ := symbol.ParseQuery(asked.Text) // it has been parsed before
+	var kept []symbol.Target
 	for _, t := range asked.Targets {
 		here, err := evidenceOf(ctx, set, t)
 		var elsewhere pathEvidence
@@ -91,10 +92,10 @@ func checkPath(ctx context.Context, set *corpus.Set, asked *corpus.Asked) error 
 // pathEvidence says whether some kernel has a target, has its symbol without its path, or cannot tell.
 type pathEvidence struct{ has, lacks, mayHave bool }
 
-func evidenceOf(ctx context.Context, set *corpus.Set, t corpus.Target) (e pathEvidence, err error) {
+func evidenceOf(ctx context.Context, set *corpus.Set, t symbol.Target) (e pathEvidence, err error) {
 	for i := 0; i < len(set.Kernels) && !e.has && err == nil; i++ {
-		var s diff.State
-		s, err = diff.StateOf(set, set.Kernels[i], t)
+		var s compare.State
+		s, err = compare.StateOf(set, set.Kernels[i], t)
 		e = pathEvidence{s.Status == corpus.Present, e.lacks || s.LacksPart, e.mayHave || s.Status == corpus.Unknown}
 	}
 	return e, errors.Join(err, ctx.Err())
@@ -108,7 +109,7 @@ func didYouMean(names []string) string {
 }
 
 // pathHint looks at the first level of a path that no kernel has.
-func pathHint(set *corpus.Set, t corpus.Target) string {
+func pathHint(set *corpus.Set, t symbol.Target) string {
 	if others, err := set.Others(); err == nil && partNames(set, t.Symbol, "*") == nil {
 		set = others
 	}
@@ -139,12 +140,12 @@ func pathHint(set *corpus.Set, t corpus.Target) string {
 }
 
 // partNames lists, sorted, the paths of the parts that a path selects in any kernel.
-func partNames(set *corpus.Set, sym corpus.Symbol, path string) []string {
+func partNames(set *corpus.Set, sym symbol.Symbol, path string) []string {
 	var names []string
 	for _, k := range set.Kernels {
-		s, _ := diff.StateOf(set, k, corpus.Target{Symbol: sym, Path: path}) // the question itself reports a damaged source
+		s, _ := compare.StateOf(set, k, symbol.Target{Symbol: sym, Path: path}) // the question itself reports a damaged source
 		for _, v := range s.Variants {
-			parts := diff.PartsOf(v.Definition, path)
+			parts := compare.PartsOf(v.Definition, path)
 			for _, f := range parts.Fields {
 				names = append(names, f.Name)
 			}

@@ -11,8 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/render"
 	"github.com/depcheck/depcheck/internal/support/termtext"
-	"github.com/depcheck/depcheck/report"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func init() { commands = append(commands, (*app).siteCommand) }
@@ -49,7 +50,7 @@ func (a *app) site(ctx context.Context, texts []string) error {
 		return err
 	}
 	defer set.Close()
-	site := report.Site{Set: set, Sets: a.sets, Progress: a.progress()}
+	site := render.Site{Set: set, Sets: a.sets, Progress: a.progress()}
 	if len(texts) == 0 {
 		site.Symbols, err = vmlinuxComposites(set)
 	} else {
@@ -70,23 +71,23 @@ func (a *app) site(ctx context.Context, texts []string) error {
 }
 
 // siteSymbols expands what was typed. A field stands for its whole symbol.
-func (a *app) siteSymbols(ctx context.Context, set *corpus.Set, texts []string) ([]corpus.Symbol, error) {
+func (a *app) siteSymbols(ctx context.Context, set *corpus.Set, texts []string) ([]symbol.Symbol, error) {
 	q, err := a.resolve(ctx, set, texts)
 	if err = cmp.Or(err, q.unmatched); err != nil {
 		return nil, err
 	}
-	symbols := make([]corpus.Symbol, len(q.targets))
+	symbols := make([]symbol.Symbol, len(q.targets))
 	for i, t := range q.targets {
 		symbols[i] = t.Symbol
 	}
-	slices.SortFunc(symbols, corpus.Symbol.Compare)
+	slices.SortFunc(symbols, symbol.Symbol.Compare)
 	return slices.Compact(symbols), nil
 }
 
 // vmlinuxComposites lists the structs and unions that some kernel has outside its modules.
-func vmlinuxComposites(set *corpus.Set) ([]corpus.Symbol, error) {
-	all, err := set.Symbols("*", corpus.KindsOf(corpus.Struct, corpus.Union))
-	var kept []corpus.Symbol
+func vmlinuxComposites(set *corpus.Set) ([]symbol.Symbol, error) {
+	all, err := set.Symbols("*", symbol.KindsOf(symbol.Struct, symbol.Union))
+	var kept []symbol.Symbol
 	for _, sym := range all {
 		for _, k := range set.Kernels {
 			defs, err := k.LookupVmlinux(sym)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // decoder fills in settings as it walks their file.
@@ -60,11 +61,11 @@ func (d *decoder) kernel(n *yaml.Node) {
 }
 
 func (d *decoder) sets(n *yaml.Node) {
-	d.Sets = corpus.NamedSets{}
+	d.Sets = symbol.NamedSets{}
 	d.Entries(n, "sets", func(name string, key, value *yaml.Node) {
 		for _, item := range d.Items(value) {
 			text := d.Text(item, "a symbol of set "+name)
-			_, err := corpus.ParseQuery(text)
+			_, err := symbol.ParseQuery(text)
 			d.Check(item, err)
 			d.Sets[name] = append(d.Sets[name], text)
 		}

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 const (
@@ -29,7 +31,7 @@ type Settings struct {
 
 	Kernels []string
 	Corpus  string
-	Sets    corpus.NamedSets
+	Sets    symbol.NamedSets
 
 	// Objects may be globs; see [Settings.ObjectPaths].
 	Objects []Located
@@ -161,7 +163,7 @@ func (s *Settings) kernelSpecs(entry string) ([]string, error) {
 	_, missing := os.Lstat(s.Resolve(entry))
 	_, here := os.Lstat(entry)
 	spelt := strings.ContainsAny(entry, "/"+string(filepath.Separator)) || strings.HasPrefix(entry, "**") || here != nil && corpus.IsPath(entry)
-	if entry == corpus.Running || missing != nil && !spelt {
+	if entry == naming.Running || missing != nil && !spelt {
 		return []string{entry}, nil
 	}
 	if matches, err := s.glob(entry); err != nil || len(matches) > 0 {

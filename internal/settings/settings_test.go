@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 func fixture(t testing.TB) string {
@@ -52,7 +52,7 @@ func wantVersion1(t *testing.T, s *Settings) {
 	for _, pair := range [][2]any{
 		{s.Kernels, []string{"5.10", ">=6.1,arch=x86_64", "running", top("kernels/old.btf")}},
 		{[]string{s.Corpus, s.Baseline}, []string{top("kernels/fleet.corpus"), top("depcheck-baseline.json")}},
-		{s.Sets, corpus.NamedSets{"counters": {"struct:rdma_counter", "ib_pma_*"}}},
+		{s.Sets, symbol.NamedSets{"counters": {"struct:rdma_counter", "ib_pma_*"}}},
 		{s.Objects, []Located{{"build/*.bpf.o", 12}}},
 		{s.Arch, "x86_64"},
 		{s.Rodata, map[string]string{"verbose": "true", "mask": "0x10", "name": ""}},

@@ -16,6 +16,8 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
@@ -180,7 +182,7 @@ func TestSyncReadsAgainWhatItMust(t *testing.T) {
 		t.Fatal(err)
 	}
 	g.want("[6.1.9+toy-amd64] held 0 downloaded 0 online false")
-	if found, err := g.kernels()[1].Lookup(corpus.Symbol{Kind: corpus.Struct, Name: "toy_device"}); err != nil || len(found) != 1 {
+	if found, err := g.kernels()[1].Lookup(symbol.Symbol{Kind: symbol.Struct, Name: "toy_device"}); err != nil || len(found) != 1 {
 		t.Errorf("the module's type: %v, %v", found, err)
 	}
 }
@@ -326,7 +328,7 @@ func TestSyncBTFHubExample(t *testing.T) {
 	g.write("m.yaml", g.read(testenv.Root("examples", "manifests", "ubuntu-btfhub.yaml")))
 	g.want("[4.15.0-213-generic 4.4.0-210-generic 5.4.0-91-generic 5.8.0-63-generic] held 0 downloaded 4 online true")
 	for _, k := range g.kernels() {
-		if k.Arch != "x86_64" || k.Flavour != "generic" || k.Origin != corpus.ExternalBTF {
+		if k.Arch != "x86_64" || k.Flavour != "generic" || k.Origin != kernelinfo.ExternalBTF {
 			t.Errorf("%s is %s, %s, from %s", k.ID, k.Arch, k.Flavour, k.Origin)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/rawtypes"
 )
 
 // types is an object's own BTF. Its lookups find nothing on a nil receiver.
@@ -27,13 +28,13 @@ func (r *reader) readTypes() error {
 	data := r.contents(section)
 	// btfscan checks every record, where cilium/ebpf stops quietly at a bad one.
 	table, err := btfscan.ReadBTF(data)
-	if errors.Is(err, btfscan.ErrSplit) {
+	if errors.Is(err, rawtypes.ErrSplit) {
 		err = errors.New("BTF is damaged: it refers to strings or types that it does not have")
 	}
 	if err != nil {
 		return fmt.Errorf("section .BTF: %w", err)
 	}
-	if table.ByteOrder() != r.Order {
+	if table.ByteOrder != r.Order {
 		return errors.New("section .BTF is damaged: its byte order is not the object's")
 	}
 	spec, err := btf.LoadSpecFromReader(bytes.NewReader(data))

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 // bootedText is what booted verifiers allowed, where they differ: no file of a
@@ -24,7 +24,7 @@ var bootedText string
 type grant struct{ what, to string }
 
 type table struct {
-	versions []corpus.Version
+	versions []kernelinfo.Version
 	answers  map[grant]string
 }
 
@@ -43,18 +43,18 @@ var booted = sync.OnceValue(func() table {
 	return t
 })
 
-func parseVersion(text string) (v corpus.Version) {
+func parseVersion(text string) (v kernelinfo.Version) {
 	_, _ = fmt.Sscanf(text, "%d.%d.%d", &v.Major, &v.Minor, &v.Patch)
 	return v
 }
 
 // allows answers as the booted kernels on both sides of a version did, if they agree.
-func (t table) allows(g grant, v corpus.Version) Fact {
+func (t table) allows(g grant, v kernelinfo.Version) Fact {
 	answers := t.answers[g]
 	if answers == "" {
 		return Fact{Yes, "no booted kernel refuses it where another allows it"}
 	}
-	above, exact := slices.BinarySearchFunc(t.versions, v, corpus.Version.Compare)
+	above, exact := slices.BinarySearchFunc(t.versions, v, kernelinfo.Version.Compare)
 	below := above
 	if !exact {
 		below, above = max(above-1, 0), min(above, len(answers)-1)
@@ -92,7 +92,7 @@ func (k *Kernel) AllowsHelper(programType string, id int64) Fact {
 
 // OpensHook says whether an LSM hook that the kernel has takes programs.
 func (k *Kernel) OpensHook(hook string) Fact {
-	if k.Has(corpus.KnowsData) && !k.hasSymbol("bpf_lsm_disabled_hooks") {
+	if k.Knows.Has(kernelinfo.KnowsData) && !k.hasSymbol("bpf_lsm_disabled_hooks") {
 		return Fact{Yes, bySymbols}
 	}
 	return k.allows(grant{"lsm", hook})

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 var update = flag.Bool("update", false, "make booted.txt from the raw answers")
 
 // rawAnswers are what one booted kernel answered.
 type rawAnswers struct {
-	version corpus.Version
+	version kernelinfo.Version
 	allowed map[grant]bool
 }
 

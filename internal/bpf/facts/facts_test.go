@@ -6,6 +6,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
 
 // openKernels opens paths, or selectors over the built-in kernels alone.
@@ -22,7 +23,7 @@ func openKernels(t *testing.T, specs ...string) (kernels []*Kernel) {
 	return kernels
 }
 
-func withVersion(k *Kernel, v corpus.Version) *Kernel {
+func withVersion(k *Kernel, v kernelinfo.Version) *Kernel {
 	other := *k.Kernel
 	other.Version = v
 	return Of(k.set, &other)
@@ -33,7 +34,7 @@ func withVersion(k *Kernel, v corpus.Version) *Kernel {
 func typesAgreeWithTheVersion(t *testing.T, kernels []*Kernel) {
 	t.Helper()
 	for _, k := range kernels {
-		bare := withVersion(k, corpus.Version{})
+		bare := withVersion(k, kernelinfo.Version{})
 		for _, f := range features {
 			want, got := Known(k.Version.Compare(f.Since) >= 0, ""), bare.Supports(f)
 			if got.Answer != want.Answer && (f.marker != "" || got.Answer != Unknown) {
@@ -53,7 +54,7 @@ func TestMarkersOnUbuntuKernels(t *testing.T) {
 
 func TestUnknownVersionIsNeitherOldNorNew(t *testing.T) {
 	// Its markers place 6.1 from 6.1 to before 6.4.
-	k := withVersion(openKernels(t, "6.1")[0], corpus.Version{})
+	k := withVersion(openKernels(t, "6.1")[0], kernelinfo.Version{})
 	for f, want := range map[*Feature]Answer{VariadicRefused: Yes, SleepChecked: Unknown, DisplacedContext: No} {
 		if got := k.Supports(f); got.Answer != want || got.Evidence == "" {
 			t.Errorf("%s: got %+v, want %d", f.Name, got, want)

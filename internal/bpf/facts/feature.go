@@ -7,12 +7,14 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // Feature is a way of behaving that a release brought, and that no enum lists.
 type Feature struct {
 	Name  string
-	Since corpus.Version
+	Since kernelinfo.Version
 	// marker, if any, is what [Kernel.Shows] finds in the types from that release
 	// or the next. An older kernel that shows it has the feature as a backport.
 	marker string
@@ -74,7 +76,9 @@ func feature(name string, major, minor int, marker string) *Feature {
 	return f
 }
 
-func release(major, minor int) corpus.Version { return corpus.Version{Major: major, Minor: minor} }
+func release(major, minor int) kernelinfo.Version {
+	return kernelinfo.Version{Major: major, Minor: minor}
+}
 
 // Supports says whether the kernel has a feature. With a marker, it is never unknown.
 func (k *Kernel) Supports(f *Feature) Fact { return k.features[f.index] }
@@ -106,7 +110,7 @@ func (k *Kernel) findFeatures() {
 }
 
 // since says whether the kernel is of a release or a later one.
-func (k *Kernel) since(v corpus.Version) Fact {
+func (k *Kernel) since(v kernelinfo.Version) Fact {
 	switch {
 	case k.Version.Major != 0:
 		return Known(k.Version.Compare(v) >= 0, byVersion)
@@ -120,7 +124,7 @@ func (k *Kernel) since(v corpus.Version) Fact {
 
 // CutsEnumerators reports whether a kernel's types may hold only 32 bits of an enumerator.
 func CutsEnumerators(k *corpus.Kernel) bool {
-	return k.Version.Compare(release(6, 0)) < 0 && (k.Origin == corpus.OwnBTF || k.Origin == corpus.ExternalBTF)
+	return k.Version.Compare(release(6, 0)) < 0 && (k.Origin == kernelinfo.OwnBTF || k.Origin == kernelinfo.ExternalBTF)
 }
 
 // VersionCode is the kernel's LINUX_VERSION_CODE, or zero if that is not known.
@@ -132,7 +136,7 @@ func (k *Kernel) VersionCode() int {
 // syscallWrappers give the prefix of each architecture's wrappers, and the release that brought them.
 var syscallWrappers = map[string]struct {
 	prefix string
-	since  corpus.Version
+	since  kernelinfo.Version
 }{
 	"x86_64": {"__x64_sys_", release(4, 17)}, "i686": {"__ia32_sys_", release(5, 7)}, "arm64": {"__arm64_sys_", release(4, 19)},
 	"s390x": {"__s390x_sys_", release(5, 1)}, "riscv64": {"__riscv_sys_", release(6, 6)},
@@ -147,9 +151,9 @@ func (k *Kernel) SyscallPrefix() (prefix string, wrapped Fact) {
 		wrapped.Evidence = "the kernel's files do not tell its architecture"
 	case !ok: // libbpf finds no wrapper on ppc64 either, where the names have no prefix
 		wrapped = Fact{No, "its architecture has none"}
-	case k.Has(corpus.KnowsConfig):
+	case k.Knows.Has(kernelinfo.KnowsConfig):
 		wrapped = k.Built("ARCH_HAS_SYSCALL_WRAPPER")
-	case len(k.InVmlinux(corpus.Func, arch.prefix+"bpf")) > 0:
+	case len(k.InVmlinux(symbol.Func, arch.prefix+"bpf")) > 0:
 		wrapped = Fact{Yes, byTypes}
 	default:
 		wrapped = k.since(arch.since)
@@ -175,7 +179,7 @@ func (k *Kernel) BuiltHelper(id int64) (built Fact, option string) {
 
 // LoadsArgument says whether a program with typed arguments may load one of a
 // type, and from which release it may.
-func (k *Kernel) LoadsArgument(t *btfscan.Type) (loads Fact, since corpus.Version) {
+func (k *Kernel) LoadsArgument(t *btfscan.Type) (loads Fact, since kernelinfo.Version) {
 	since = loadableSince(t.Underlying())
 	if k.level.Patch == 0 { // not known, and most likely a late one
 		since = since.Series()
@@ -188,9 +192,9 @@ func (k *Kernel) LoadsArgument(t *btfscan.Type) (loads Fact, since corpus.Versio
 	return loads, since
 }
 
-func loadableSince(t *btfscan.Type) corpus.Version {
+func loadableSince(t *btfscan.Type) kernelinfo.Version {
 	if t.Kind != btfscan.Pointer {
-		return corpus.Version{}
+		return kernelinfo.Version{}
 	}
 	plain, to := t.Elem, t.Elem.Underlying()
 	if plain.Kind == btfscan.Const {
@@ -198,13 +202,13 @@ func loadableSince(t *btfscan.Type) corpus.Version {
 	}
 	switch {
 	case to.Kind.Composite(), t.Elem.Kind == btfscan.Void:
-		return corpus.Version{}
+		return kernelinfo.Version{}
 	case plain.Kind == btfscan.Int && plain.Size == 1:
 		return release(5, 6)
 	case plain.Kind == btfscan.Int:
 		return release(5, 17)
 	case to.Kind == btfscan.Int: // behind a typedef
-		return corpus.Version{Major: 6, Minor: 1, Patch: 28}
+		return kernelinfo.Version{Major: 6, Minor: 1, Patch: 28}
 	case to.Kind == btfscan.Void: // const void
 		return release(6, 16)
 	}
@@ -243,7 +247,7 @@ func (k *Kernel) OffersToModify(function string) Fact {
 func (k *Kernel) Denies(function string, after bool) (denies Fact, why string) {
 	// The lists were backported, so their symbols tell better than the version.
 	has := func(symbol string, list *Feature) Fact {
-		if k.Has(corpus.KnowsData) {
+		if k.Knows.Has(kernelinfo.KnowsData) {
 			return Known(k.hasSymbol(symbol), bySymbols)
 		}
 		return k.Supports(list)

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // The evidence of a kernel's own files.
@@ -24,18 +26,18 @@ type Kernel struct {
 	helpers, mapTypes numbers
 	features          []Fact // by position in the list of features
 	// level is the release that its eBPF support amounts to: its own, unless it has backports.
-	level corpus.Version
+	level kernelinfo.Version
 	// ceiling is the first release whose marker it lacks, or zero.
-	ceiling corpus.Version
+	ceiling kernelinfo.Version
 
 	mutex   sync.Mutex
 	err     error
-	answers map[corpus.Symbol]corpus.Answer
+	answers map[symbol.Symbol]corpus.Answer
 }
 
 // Of prepares to answer for one kernel of a set.
 func Of(set *corpus.Set, kernel *corpus.Kernel) *Kernel {
-	k := &Kernel{Kernel: kernel, set: set, level: kernel.Version, answers: map[corpus.Symbol]corpus.Answer{}}
+	k := &Kernel{Kernel: kernel, set: set, level: kernel.Version, answers: map[symbol.Symbol]corpus.Answer{}}
 	k.helpers, k.mapTypes = k.numbers("bpf_func_id"), k.numbers("bpf_map_type")
 	k.findFeatures()
 	return k
@@ -57,15 +59,15 @@ func (k *Kernel) keep(err error) {
 }
 
 // InVmlinux returns the definitions that the kernel proper has.
-func (k *Kernel) InVmlinux(kind corpus.Kind, name string) []*corpus.Definition {
-	defs, err := k.LookupVmlinux(corpus.Symbol{Kind: kind, Name: name})
+func (k *Kernel) InVmlinux(kind symbol.Kind, name string) []*corpus.Definition {
+	defs, err := k.LookupVmlinux(symbol.Symbol{Kind: kind, Name: name})
 	k.keep(err)
 	return defs
 }
 
 // Find looks in the kernel proper and, as libbpf does, in modules only if that has nothing.
-func (k *Kernel) Find(kind corpus.Kind, name string) corpus.Answer {
-	symbol := corpus.Symbol{Kind: kind, Name: name}
+func (k *Kernel) Find(kind symbol.Kind, name string) corpus.Answer {
+	symbol := symbol.Symbol{Kind: kind, Name: name}
 	k.mutex.Lock()
 	a, ok := k.answers[symbol]
 	k.mutex.Unlock()
@@ -84,14 +86,14 @@ func (k *Kernel) Find(kind corpus.Kind, name string) corpus.Answer {
 }
 
 // FindTyped looks for a function or a variable as a loader does: in BTF, whatever the symbols say.
-func (k *Kernel) FindTyped(kind corpus.Kind, name string) corpus.Answer {
+func (k *Kernel) FindTyped(kind symbol.Kind, name string) corpus.Answer {
 	if a := k.Find(kind, name); len(a.Definitions) > 0 {
 		return a
 	}
-	if k.SeesModules() && k.Modules().Types != corpus.Complete {
-		maybe, err := k.set.InModulesAlone(corpus.Symbol{Kind: kind, Name: name})
+	if k.SeesModules() && k.Modules().Types != kernelinfo.Complete {
+		maybe, err := k.set.InModulesAlone(symbol.Symbol{Kind: kind, Name: name})
 		if k.keep(err); maybe {
-			return corpus.Answer{Reason: corpus.MaybeInModule}
+			return corpus.Answer{Reason: kernelinfo.MaybeInModule}
 		}
 	}
 	return corpus.Answer{Status: corpus.Absent}
@@ -102,13 +104,13 @@ func (k *Kernel) FindTyped(kind corpus.Kind, name string) corpus.Answer {
 func (k *Kernel) FindSymbol(name string) corpus.Answer {
 	base, _, _ := strings.Cut(name, ".")
 	other := func(d *corpus.Definition) bool { return d.Text != name }
-	a := k.Find(corpus.Ksym, base)
+	a := k.Find(symbol.Ksym, base)
 	if !slices.ContainsFunc(a.Definitions, other) {
 		return a
 	}
 	exact := slices.DeleteFunc(slices.Clone(a.Definitions), other)
 	if len(exact) == 0 && a.Definitions[0].InVmlinux() {
-		all, err := k.Lookup(corpus.Symbol{Kind: corpus.Ksym, Name: base})
+		all, err := k.Lookup(symbol.Symbol{Kind: symbol.Ksym, Name: base})
 		k.keep(err)
 		exact = slices.DeleteFunc(slices.Clone(all), other)
 	}
@@ -119,21 +121,23 @@ func (k *Kernel) FindSymbol(name string) corpus.Answer {
 }
 
 // Matching lists the functions of any kernel of the set that a pattern of kprobe.multi matches.
-func (k *Kernel) Matching(pattern string) []corpus.Symbol {
-	symbols, err := k.set.Symbols(strings.NewReplacer(`[`, `\[`, `\`, `\\`).Replace(pattern), corpus.KindsOf(corpus.Func))
+func (k *Kernel) Matching(pattern string) []symbol.Symbol {
+	symbols, err := k.set.Symbols(strings.NewReplacer(`[`, `\[`, `\`, `\\`).Replace(pattern), symbol.KindsOf(symbol.Func))
 	k.keep(err)
 	return symbols
 }
 
 // SeesModules reports whether a loader can find types in the kernel's modules.
-func (k *Kernel) SeesModules() bool { return k.Origin == corpus.OwnBTF && k.Supports(moduleBTF).Yes() }
+func (k *Kernel) SeesModules() bool {
+	return k.Origin == kernelinfo.OwnBTF && k.Supports(moduleBTF).Yes()
+}
 
 // Config returns the value of an option, named without CONFIG_. It is empty if that is not set.
 func (k *Kernel) Config(option string) (value string, known bool) {
-	if defs := k.InVmlinux(corpus.Config, "CONFIG_"+option); len(defs) > 0 {
+	if defs := k.InVmlinux(symbol.Config, "CONFIG_"+option); len(defs) > 0 {
 		return defs[0].Text, true
 	}
-	return "", k.Has(corpus.KnowsConfig)
+	return "", k.Knows.Has(kernelinfo.KnowsConfig)
 }
 
 // witnesses are functions that a kernel has exactly if it is built with an option.
@@ -151,25 +155,25 @@ var witnesses = map[string]string{
 
 // Built says whether an option, named without CONFIG_, is set.
 func (k *Kernel) Built(option string) Fact {
-	if k.Has(corpus.KnowsConfig) {
+	if k.Knows.Has(kernelinfo.KnowsConfig) {
 		value, _ := k.Config(option)
 		return Known(value != "" && value != "n", byConfig)
 	}
-	if witnesses[option] == "" || !k.Has(corpus.KnowsSymbols) || !k.Supports(witnessNames).Yes() {
-		return Fact{Evidence: corpus.NeedsConfig.String()}
+	if witnesses[option] == "" || !k.Knows.Has(kernelinfo.KnowsSymbols) || !k.Supports(witnessNames).Yes() {
+		return Fact{Evidence: kernelinfo.NeedsConfig.String()}
 	}
 	return Known(k.hasSymbol(witnesses[option]), bySymbols)
 }
 
-func (k *Kernel) hasSymbol(name string) bool { return len(k.InVmlinux(corpus.Ksym, name)) > 0 }
+func (k *Kernel) hasSymbol(name string) bool { return len(k.InVmlinux(symbol.Ksym, name)) > 0 }
 
 // Shows reports whether the kernel's types have an enumerator, or a member written as "struct.member".
 func (k *Kernel) Shows(marker string) bool {
 	name, member, isMember := strings.Cut(marker, ".")
 	if !isMember {
-		return len(k.InVmlinux(corpus.Enumerator, name)) > 0
+		return len(k.InVmlinux(symbol.Enumerator, name)) > 0
 	}
-	return slices.ContainsFunc(k.InVmlinux(corpus.Struct, name), func(d *corpus.Definition) bool {
+	return slices.ContainsFunc(k.InVmlinux(symbol.Struct, name), func(d *corpus.Definition) bool {
 		_, ok := d.Type.Field(member)
 		return ok
 	})
@@ -205,7 +209,7 @@ func (n numbers) has(value int64) Fact {
 }
 
 func (k *Kernel) numbers(enum string) numbers {
-	defs := k.InVmlinux(corpus.Enum, enum)
+	defs := k.InVmlinux(symbol.Enum, enum)
 	if len(defs) == 0 {
 		return nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/elftypes"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -55,7 +56,7 @@ func (f *File) read(ctx context.Context, file *os.File, cc Compiler) (err error)
 	if f.elf, err = elf.NewFile(content); err != nil {
 		return fmt.Errorf("the ELF file is damaged or cut short: %w", err)
 	}
-	if f.table, err = btfscan.ReadELF(f.elf); errors.Is(err, btfscan.ErrNoTypes) {
+	if f.table, err = elftypes.ReadELF(f.elf); errors.Is(err, elftypes.ErrNoTypes) {
 		return fmt.Errorf("%w; build it with -g and do not strip it", err)
 	}
 	return err
@@ -115,7 +116,7 @@ func sameLayout(a, b *btfscan.Type) bool {
 // Foreign says why t, as built into this file, tells nothing of how it would be
 // laid out for a kernel. It returns "" if t can be compared with theirs.
 func (f *File) Foreign(t, theirs *btfscan.Type, k *corpus.Kernel) string {
-	word, bigEndian := f.table.PointerSize(), f.table.ByteOrder() == binary.BigEndian
+	word, bigEndian := f.table.PointerSize, f.table.ByteOrder == binary.BigEndian
 	// Of the architectures that Linux runs on, i386 is the one in wide use that aligns 8 bytes to 4.
 	ours386, theirs386 := f.elf.Machine == elf.EM_386, len(k.Arch) == 4 && k.Arch[0] == 'i' && k.Arch[2:] == "86"
 	if word == k.PointerSize && bigEndian == k.BigEndian && ours386 == theirs386 {

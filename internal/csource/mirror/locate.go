@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/elftypes"
+	"github.com/depcheck/depcheck/internal/rawtypes"
 )
 
 // Position is a place in source code.
@@ -21,9 +23,9 @@ func (f *File) Locate(t *btfscan.Type) map[string]Position {
 	var total uint64
 	for _, s := range f.elf.Sections {
 		s.Open() // learns the size of a compressed section
-		total += min(s.Size, btfscan.MaxDWARFSize+1)
+		total += min(s.Size, elftypes.MaxDWARFSize+1)
 	}
-	if total > btfscan.MaxDWARFSize {
+	if total > elftypes.MaxDWARFSize {
 		return positions
 	}
 	data, err := f.elf.DWARF()
@@ -74,7 +76,7 @@ func findEntry(r *dwarf.Reader, t *btfscan.Type) (unit, entry *dwarf.Entry) {
 			continue
 		}
 		here := e.Offset
-		for hops := 0; e != nil && hops < btfscan.MaxDepth; hops++ {
+		for hops := 0; e != nil && hops < rawtypes.MaxDepth; hops++ {
 			if size, _ := e.Val(dwarf.AttrByteSize).(int64); size == int64(t.Size) && e.Children {
 				return unit, e
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // renamed gives every member, at every depth, another name.
@@ -37,7 +38,7 @@ func TestRealStructsMirrorThemselves(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer set.Close()
-	symbols, err := set.Symbols("[c-i]*", corpus.KindsOf(corpus.Struct, corpus.Union))
+	symbols, err := set.Symbols("[c-i]*", symbol.KindsOf(symbol.Struct, symbol.Union))
 	if err != nil || len(symbols) < 2000 {
 		t.Fatalf("%d symbols, %v", len(symbols), err)
 	}

@@ -80,3 +80,6 @@ func PartKey(path string) string {
 	}
 	return buildNumber().FindString(name) + " " + ArchIn(name)
 }
+
+// Running is the name of the kernel that this process runs on.
+const Running = "running"

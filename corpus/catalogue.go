@@ -1,0 +1,121 @@
+package corpus
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// catalogue finds the symbols of a set by name.
+type catalogue struct {
+	*Set
+	names []Symbol // see all
+}
+
+// all lists every symbol, the entries of kallsyms among them, and keeps the list.
+func (c *catalogue) all() (_ []Symbol, err error) {
+	if c.names == nil {
+		c.names, err = scan(c.Kernels, filter{kinds: symbol.AllKinds, name: "*"})
+	}
+	return c.names, err
+}
+
+// match lists the symbols that a query's name and kinds stand for. Without a kind, a plain
+// name means a variable only if it means nothing else: many a static variable is named after its type.
+func (c *catalogue) match(q symbol.Query) ([]Symbol, error) {
+	found, err := c.named(glob(q.Name), q.Kinds)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.IsGlob():
+		return c.withoutCoveredEnumerators(found, glob(q.Name))
+	case len(found) == 0 && q.Kinds == symbol.UserKinds:
+		return c.named(glob(q.Name), symbol.KindsOf(symbol.Var))
+	case q.Category != "":
+		return c.inCategory(found, glob(q.Category))
+	}
+	return found, nil
+}
+
+func (c *catalogue) named(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
+	if kinds.Has(symbol.Var) {
+		kinds |= symbol.KindsOf(symbol.Ksym)
+	}
+	found, err := c.search(pattern, kinds)
+	mixed := kinds.Has(symbol.Var) || kinds.Has(symbol.Func) && slices.ContainsFunc(c.Kernels, (*Kernel).typesDataAsText)
+	if err != nil || !mixed {
+		return found, err
+	}
+	// An entry of kallsyms is a function or a variable; only the answer tells which.
+	for i := range found {
+		if found[i].Kind == symbol.Ksym {
+			found[i].Kind = symbol.Var
+		}
+	}
+	return c.answering(slices.Compact(found), Present)
+}
+
+// search asks the kernels where their index of names helps, and else goes through the list of all.
+func (c *catalogue) search(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
+	if pattern == "*" || pattern.prefix() != "" {
+		return c.Symbols(string(pattern), kinds)
+	}
+	all, err := c.all()
+	part := pattern.core() // in every match
+	var found []Symbol
+	for _, sym := range all {
+		if kinds.Has(sym.Kind) && strings.Contains(sym.Name, part) && pattern.match(sym.Name) {
+			found = append(found, sym)
+		}
+	}
+	return found, err
+}
+
+// answering keeps the symbols for which some kernel of the set gives this answer.
+func (s *Set) answering(symbols []Symbol, status Status) ([]Symbol, error) {
+	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
+		if status == Present && sym.Kind != symbol.Func && sym.Kind != symbol.Var {
+			return true, nil // the search found it
+		}
+		a, err := s.Answer(k, sym)
+		return a.Status == status, err
+	})
+}
+
+// withoutCoveredEnumerators drops each enumerator whose enum always has a name that matches too.
+func (s *Set) withoutCoveredEnumerators(symbols []Symbol, pattern glob) ([]Symbol, error) {
+	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
+		if sym.Kind != symbol.Enumerator {
+			return true, nil
+		}
+		defs, err := k.Lookup(sym)
+		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Type.Name == "" || !pattern.match(d.Type.Name) }), err
+	})
+}
+
+// inCategory keeps the tracepoints that some kernel has, or may have, in a category.
+func (s *Set) inCategory(symbols []Symbol, category glob) ([]Symbol, error) {
+	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
+		defs, err := k.Lookup(sym)
+		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Text == "" || category.match(d.Text) }), err
+	})
+}
+
+// keep keeps, in place, the symbols that pass a test on some kernel of the set.
+func (s *Set) keep(symbols []Symbol, test func(*Kernel, Symbol) (bool, error)) ([]Symbol, error) {
+	kept := symbols[:0]
+	for _, sym := range symbols {
+		for _, k := range s.Kernels {
+			passes, err := test(k, sym)
+			if err != nil {
+				return nil, err
+			}
+			if passes {
+				kept = append(kept, sym)
+				break
+			}
+		}
+	}
+	return kept, nil
+}

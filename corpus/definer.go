@@ -1,0 +1,184 @@
+package corpus
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
+	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// shipped is all that came with a kernel. Any part may be missing.
+type shipped struct {
+	types   *btfscan.Table
+	arch    string
+	version kernelinfo.Version
+	image   *vmlinux.Image
+	symbols func() ([]byte, error) // the text of a System.map or of /proc/kallsyms
+	config  []byte                 // the text of a .config
+	tracefs string                 // a readable tracefs of the running kernel
+}
+
+// definer answers for one kind of symbol.
+type definer interface {
+	define(name string) []Definition
+	// names yields every name that define knows.
+	names() iter.Seq[string]
+}
+
+// definers holds what is not simply a type: each kind has its own source, or none.
+type definers [symbol.KindCount]definer
+
+func (h *definers) define(s Symbol) []Definition {
+	if s.Kind >= symbol.KindCount || h[s.Kind] == nil {
+		return nil
+	}
+	return h[s.Kind].define(s.Name)
+}
+
+func (h *definers) symbols(kinds symbol.Kinds) iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		for kind, source := range h {
+			if source == nil || !kinds.Has(symbol.Kind(kind)) {
+				continue
+			}
+			for name := range source.names() {
+				if !yield(Symbol{Kind: symbol.Kind(kind), Name: name}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// newVmlinuxDefiners reads what the kernel proper has besides types. A source that
+// cannot be read gives a warning, and leaves its facts out of knows. The holder
+// does not keep the image.
+func newVmlinuxDefiners(src shipped) (h holder, knows kernelinfo.Knowledge, warnings []error) {
+	warn := func(err error) {
+		if err != nil {
+			warnings = append(warnings, err)
+		}
+	}
+	types := typeScope{own: src.types}
+	kernel, err := src.readSymbols()
+	warn(err)
+	config, err := src.readConfig()
+	warn(err)
+
+	kinds := &definers{symbol.LSM: lsmDefiner{types}, symbol.Kfunc: kfuncDefiner{types, kernel.Kfuncs}}
+	if config != nil {
+		kinds[symbol.Config] = config
+		knows |= kernelinfo.KnowsConfig
+	}
+	var ksyms *ksymDefiner
+	if kernel.Symbols != nil {
+		ksyms = newKsymDefiner(kernel.Symbols)
+		kinds[symbol.Ksym] = ksyms
+		knows |= kernelinfo.KnowsSymbols | knowsIf(kernel.Symbols.HasData(), kernelinfo.KnowsData) |
+			knowsIf(kernel.KnowsTraceable, kernelinfo.KnowsTraceable) | knowsIf(kernel.KnowsBlacklist, kernelinfo.KnowsBlacklist)
+		if live := tracefsDir(src.tracefs); !kernel.KnowsTraceable && live.readable(filterFunctionsFile) {
+			ksyms.prepare = func(t kallsyms.Table) { markListed(t, live.traceable()[""]) }
+			knows |= kernelinfo.KnowsTraceable
+		}
+	}
+
+	tracepoints := &tracepointDefiner{types: types, ksyms: ksyms}
+	if live := tracefsDir(src.tracefs); kernel.KnowsEvents {
+		tracepoints.setEvents(kernel.Events)
+		knows |= kernelinfo.KnowsEvents | kernelinfo.KnowsTracepoints
+	} else if live.readable(eventsFile) {
+		tracepoints.setLiveEvents(live)
+		knows |= kernelinfo.KnowsEvents | kernelinfo.KnowsTracepoints
+	} else if types.listsTracepoints() {
+		knows |= kernelinfo.KnowsTracepoints
+	}
+	kinds[symbol.Tracepoint] = tracepoints
+	kinds[symbol.Syscall] = newSyscallDefiner(src.arch, tracepoints, kernel.Syscalls)
+	knows |= knowsIf(kernel.KnowsKfuncs || types.listsKfuncs(src.version), kernelinfo.KnowsKfuncs)
+	return kinds, knows, warnings
+}
+
+func knowsIf(known bool, flags kernelinfo.Knowledge) kernelinfo.Knowledge {
+	if known {
+		return flags
+	}
+	return 0
+}
+
+// readSymbols prefers the image, whose tables say the most. The kernel that it
+// returns is never nil, and has no symbols if no source had any.
+func (src shipped) readSymbols() (*kallsyms.Kernel, error) {
+	var listErr error
+	listed := sync.OnceValue(func() kallsyms.Table {
+		var l *kallsyms.Listing
+		if l, listErr = src.listing(); l == nil {
+			return nil
+		}
+		return l.Kernel
+	})
+	if src.image != nil {
+		kernel, err := kallsyms.Read(src.image, listed)
+		if err == nil {
+			return kernel, listErr
+		}
+		// Nothing vouches for a System.map that the image could not be checked against.
+		return &kallsyms.Kernel{}, fmt.Errorf("symbols are unknown: %w", err)
+	}
+	symbols := listed()
+	return &kallsyms.Kernel{Symbols: symbols}, listErr
+}
+
+// listing is nil if there is no list of symbols, or only Debian's placeholder.
+func (src shipped) listing() (*kallsyms.Listing, error) {
+	if src.symbols == nil {
+		return nil, nil
+	}
+	text, err := src.symbols()
+	if err != nil {
+		return nil, fmt.Errorf("read the list of symbols: %w", err)
+	}
+	l, err := kallsyms.Parse(text)
+	if err != nil && !errors.Is(err, kallsyms.ErrStub) {
+		return nil, fmt.Errorf("read the list of symbols: %w", err)
+	}
+	return l, nil
+}
+
+// newModuleDefiners holds what a module has besides types. Either m or types may be nil.
+func newModuleDefiners(m *kmod.Module, types *btfscan.Table, base shipped) holder {
+	both := typeScope{own: types, base: base.types}
+	tracepoints := &tracepointDefiner{types: both}
+	kinds := &definers{symbol.Tracepoint: tracepoints, symbol.Kfunc: kfuncDefiner{types: both}}
+	if m != nil {
+		tracepoints.ksyms = newKsymDefiner(m.Symbols)
+		tracepoints.setEvents(m.Events)
+		kinds[symbol.Ksym], kinds[symbol.Kfunc] = tracepoints.ksyms, kfuncDefiner{both, m.Kfuncs}
+	} else if base.tracefs != "" {
+		tracepoints.setLiveEvents(tracefsDir(base.tracefs))
+	}
+	return kinds
+}
+
+// loadedModuleSymbols holds the symbols of each module that /proc/kallsyms
+// names. It is empty if that cannot be read, which newVmlinuxDefiners warns of.
+func loadedModuleSymbols(src shipped) map[string]holder {
+	l, _ := src.listing()
+	if l == nil {
+		return nil
+	}
+	traceable := sync.OnceValue(tracefsDir(src.tracefs).traceable)
+	holders := make(map[string]holder, len(l.Modules))
+	for module, symbols := range l.Modules {
+		ksyms := newKsymDefiner(symbols.OfModule())
+		ksyms.prepare = func(t kallsyms.Table) { markListed(t, traceable()[module]) }
+		holders[module] = &definers{symbol.Ksym: ksyms}
+	}
+	return holders
+}

@@ -1,0 +1,59 @@
+package corpus
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// configDefiner holds the options that a .config sets.
+type configDefiner struct{ options func() map[string]string }
+
+// readConfig prefers the file to the image's own copy. It is nil if there is neither.
+func (src shipped) readConfig() (*configDefiner, error) {
+	text := src.config
+	if text == nil && src.image != nil {
+		var err error
+		if text, err = src.image.Config(); err != nil {
+			return nil, err
+		}
+	}
+	if text == nil {
+		return nil, nil
+	}
+	if !bytes.Contains(text, []byte("CONFIG_")) {
+		return nil, errors.New("the config file sets no CONFIG_ option, so options are unknown")
+	}
+	return &configDefiner{sync.OnceValue(func() map[string]string { return parseKconfig(string(text)) })}, nil
+}
+
+// parseKconfig lets a later line override an earlier one, as Kconfig does.
+func parseKconfig(text string) map[string]string {
+	options := map[string]string{}
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line = strings.TrimSpace(line)
+		if unset, ok := strings.CutSuffix(line, " is not set"); ok && strings.HasPrefix(unset, "# ") {
+			delete(options, unset[2:])
+		} else if name, value, ok := strings.Cut(line, "="); ok && strings.HasPrefix(name, "CONFIG_") {
+			if options[name] = value; value == "n" {
+				delete(options, name)
+			}
+		}
+	}
+	return options
+}
+
+func (c *configDefiner) define(name string) []Definition {
+	if value, ok := c.options()[name]; ok {
+		return []Definition{{Text: value}}
+	}
+	return nil
+}
+
+func (c *configDefiner) names() iter.Seq[string] {
+	return slices.Values(slices.Sorted(maps.Keys(c.options())))
+}

@@ -1,0 +1,336 @@
+package elftypes
+
+import (
+	"debug/dwarf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/rawtypes"
+)
+
+// maxTypeSize keeps every size and offset countable in bits.
+const maxTypeSize = 1 << 60
+
+var errSize = errors.New("has an impossible size")
+
+var sharedVoid = btfscan.New(btfscan.Type{Kind: btfscan.Void})
+
+// extent is how deeply a type nests, and how many parts its C definition has.
+type extent struct {
+	depth uint16
+	parts uint32
+}
+
+// measuring is the depth of a type that is still being built.
+const measuring = ^uint16(0)
+
+// built is the type of an entry, reached one way.
+type built struct {
+	typ *btfscan.Type
+	extent
+}
+
+// kindOf gives the kind of a type's tag. A type that only wraps another, and
+// that BTF has no kind for, counts as Void.
+func kindOf(tag dwarf.Tag) (btfscan.Kind, bool) {
+	switch tag {
+	case dwarf.TagBaseType:
+		return btfscan.Int, true
+	case dwarf.TagPointerType, dwarf.TagReferenceType, dwarf.TagRvalueReferenceType, dwarf.TagPtrToMemberType:
+		return btfscan.Pointer, true
+	case dwarf.TagArrayType:
+		return btfscan.Array, true
+	case dwarf.TagStructType, dwarf.TagClassType:
+		return btfscan.Struct, true
+	case dwarf.TagUnionType:
+		return btfscan.Union, true
+	case dwarf.TagEnumerationType:
+		return btfscan.Enum, true
+	case dwarf.TagTypedef:
+		return btfscan.Typedef, true
+	case dwarf.TagConstType:
+		return btfscan.Const, true
+	case dwarf.TagVolatileType:
+		return btfscan.Volatile, true
+	case dwarf.TagRestrictType:
+		return btfscan.Restrict, true
+	case dwarf.TagSubroutineType:
+		return btfscan.Func, true
+	case dwarf.TagAtomicType, dwarf.TagUnspecifiedType:
+		return btfscan.Void, true
+	default:
+		return btfscan.Void, false
+	}
+}
+
+func isType(tag dwarf.Tag) bool {
+	_, ok := kindOf(tag)
+	return ok
+}
+
+// build makes the type of an entry once, by the rules and within the limits of the reader of BTF.
+func (f *dwarfFile) build(tree subtree, how rawtypes.Route, depth int) (built, error) {
+	slot := &tree[0].built[how]
+	switch {
+	case slot.typ != nil:
+		return *slot, nil
+	case slot.depth == measuring:
+		return built{}, rawtypes.ErrCycle
+	case depth > rawtypes.MaxDepth:
+		return built{}, rawtypes.ErrDeep
+	}
+	slot.depth = measuring
+	b := builder{dwarfFile: f, nesting: depth, total: extent{1, 1}}
+	mark := len(f.members)
+	t := b.convert(tree, how)
+	f.members = f.members[:mark]
+	if b.err != nil {
+		return built{}, b.err
+	}
+	*slot = built{t, b.total}
+	return *slot, nil
+}
+
+// builder makes one type. After its first error, it goes on with void.
+type builder struct {
+	*dwarfFile
+	nesting int
+	total   extent
+	err     error
+}
+
+func (b *builder) fail(err error) {
+	if b.err == nil {
+		b.err = err
+	}
+}
+
+// part builds a type that the one in hand refers to.
+func (b *builder) part(offset dwarf.Offset, how rawtypes.Route) *btfscan.Type {
+	part := built{sharedVoid, extent{1, 1}}
+	if offset != 0 && b.err == nil {
+		tree, err := b.find(offset)
+		if err == nil && !isType(tree[0].tag) {
+			err = fmt.Errorf("refers to %#x, which is no type", offset)
+		}
+		if err == nil {
+			part, err = b.build(tree, how, b.nesting+1)
+		}
+		if err != nil {
+			b.fail(err)
+			return sharedVoid
+		}
+	}
+	if part.typ.Kind.Tagged() && part.typ.Name != "" {
+		part.parts = 1 // spelt by its name
+	}
+	b.total = extent{max(b.total.depth, part.depth+1), b.total.parts + part.parts}
+	if b.total.depth > rawtypes.MaxDepth {
+		b.fail(rawtypes.ErrDeep)
+	} else if b.total.parts > rawtypes.MaxSpelling {
+		b.fail(rawtypes.ErrLong)
+	}
+	return part.typ
+}
+
+func (b *builder) convert(tree subtree, how rawtypes.Route) *btfscan.Type {
+	e := &tree[0]
+	if e.size < 0 || e.size > maxTypeSize {
+		b.fail(errSize)
+	}
+	kind, _ := kindOf(e.tag)
+	t := btfscan.Type{Kind: kind}
+	switch {
+	case e.tag == dwarf.TagSubprogram:
+		t.Kind, t.Name = btfscan.Func, e.name
+		b.prototype(&t, tree, how)
+	case e.tag == dwarf.TagVariable:
+		t.Kind, t.Name, t.Elem = btfscan.Var, e.name, b.part(e.typ, how)
+	case b.language == langGo && (kind == btfscan.Pointer || kind == btfscan.Func):
+		// Go lets a pointer or a func refer to itself with no struct between.
+		t = btfscan.Type{Kind: btfscan.Pointer, Size: b.pointer, Elem: sharedVoid}
+	case kind == btfscan.Void:
+		return b.part(e.typ, how)
+	case kind == btfscan.Int:
+		t = baseType(e)
+	case kind.Tagged() && (how == rawtypes.ByPointer || e.declaration):
+		t.Name, t.Opaque = e.name, true
+	case kind.Composite():
+		t.Name, t.Size, t.Members = e.name, btfscan.Bytes(e.size), b.fields(tree)
+	case kind == btfscan.Enum:
+		t = b.enum(tree)
+	case kind == btfscan.Func:
+		b.prototype(&t, tree, how)
+	case kind == btfscan.Pointer:
+		t.Size, t.Elem = b.pointer, b.part(e.typ, b.targetRoute(e.typ, how))
+	case kind == btfscan.Array:
+		t.Elem = b.part(e.typ, how)
+		t.Len = b.length(tree, t.Elem)
+	case kind == btfscan.Typedef:
+		t.Name, t.Elem = e.name, b.part(e.typ, how)
+	default:
+		t.Elem = b.part(e.typ, how)
+	}
+	if b.err != nil {
+		return nil
+	}
+	return b.intern(btfscan.New(t))
+}
+
+// intern returns the one copy of t, whose lists may still be scratch space.
+func (f *dwarfFile) intern(t *btfscan.Type) *btfscan.Type {
+	shared := f.seen[t.ID()]
+	if shared == nil {
+		if shared = f.pool.get(t.ID()); shared == nil {
+			t.Members, t.Values = cloneOrNil(t.Members), cloneOrNil(t.Values)
+			shared = f.pool.put(t)
+		}
+		f.seen[t.ID()] = shared
+	}
+	return shared
+}
+
+func cloneOrNil[T any](list []T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	return slices.Clone(list)
+}
+
+// targetRoute is [record.targetRoute] for a pointer to the entry at offset.
+func (b *builder) targetRoute(offset dwarf.Offset, how rawtypes.Route) rawtypes.Route {
+	for hops := 0; how == rawtypes.ByValue && offset != 0 && hops < rawtypes.MaxDepth; hops++ {
+		tree, err := b.find(offset)
+		if err != nil {
+			break
+		}
+		kind, _ := kindOf(tree[0].tag)
+		if kind.Tagged() && tree[0].name == "" {
+			return rawtypes.ByValue
+		} else if !kind.Qualifier() && kind != btfscan.Void {
+			break
+		}
+		offset = tree[0].typ
+	}
+	return rawtypes.ByPointer
+}
+
+// baseType puts the byte order in the name of a type that is not stored in the machine's own.
+func baseType(e *entry) btfscan.Type {
+	const endBig, endLittle = 1, 2
+	t := btfscan.Type{Kind: btfscan.Int, Name: e.name, Size: btfscan.Bytes(e.size)}
+	switch e.endianity {
+	case endBig:
+		t.Name = "big-endian " + t.Name
+	case endLittle:
+		t.Name = "little-endian " + t.Name
+	}
+	switch e.encoding {
+	case encodingFloat, encodingComplex, encodingDecimal:
+		t.Kind = btfscan.Float
+	case encodingSigned, encodingSignedChar:
+		t.Signed = true
+	case encodingBool:
+		t.Bool = true
+	}
+	return t
+}
+
+// length multiplies the dimensions of an array, since pahole's BTF has only one.
+func (b *builder) length(tree subtree, elem *btfscan.Type) uint64 {
+	length := uint64(1)
+	for dimension := range tree.children() {
+		if dimension[0].tag != dwarf.TagSubrangeType {
+			continue
+		}
+		var over uint64
+		// clang gives a flexible array the count -1.
+		if over, length = bits.Mul64(length, uint64(max(dimension[0].value, 0))); over != 0 {
+			b.fail(errSize)
+		}
+	}
+	if over, size := bits.Mul64(length, uint64(elem.Size)); over != 0 || size > maxTypeSize {
+		b.fail(errSize)
+	}
+	return length
+}
+
+func (b *builder) fields(tree subtree) []btfscan.Member {
+	start := len(b.members)
+	for child := range tree.children() {
+		e := &child[0]
+		// In C++, a static member is a declaration, and a virtual base has no fixed place.
+		if e.declaration || e.tag != dwarf.TagMember && (e.tag != dwarf.TagInheritance || !e.hasValue) {
+			continue
+		}
+		m := btfscan.Member{Name: e.name, Type: b.part(e.typ, rawtypes.ByValue), BitSize: btfscan.Bits(e.bitSize)}
+		m.Offset = btfscan.Bits(b.bitOffset(e, m.Type))
+		if m.Offset > btfscan.Bytes(tree[0].size).Bits() || m.BitSize > btfscan.Bytes(tree[0].size).Bits() {
+			b.fail(errors.New("has a member past its end"))
+		}
+		b.members = append(b.members, m)
+	}
+	return b.members[start:]
+}
+
+func (b *builder) bitOffset(member *entry, t *btfscan.Type) int64 {
+	start := member.value * 8
+	if !member.fromTop || b.order == binary.BigEndian {
+		return start + member.bitOffset
+	}
+	storage := member.size
+	if storage == 0 {
+		storage = int64(t.Size)
+	}
+	return start + storage*8 - member.bitOffset - member.bitSize
+}
+
+func (b *builder) enum(tree subtree) btfscan.Type {
+	e := &tree[0]
+	t := btfscan.Type{Kind: btfscan.Enum, Name: e.name, Size: btfscan.Bytes(e.size), Signed: baseType(e).Signed}
+	if e.typ != 0 {
+		total := b.total
+		t.Signed = b.part(e.typ, rawtypes.ByValue).Underlying().Signed
+		b.total = total // the model does not keep the underlying type
+	}
+	b.values = b.values[:0]
+	for child := range tree.children() {
+		if child[0].tag == dwarf.TagEnumerator {
+			b.values = append(b.values, btfscan.Value{Name: child[0].name, Value: child[0].value})
+			// Strict DWARF 2 has no other way to say it.
+			t.Signed = t.Signed || e.typ == 0 && e.encoding == 0 && child[0].value < 0
+		}
+	}
+	t.Values = b.values
+	for i := 0; t.Size <= 4 && i < len(t.Values); i++ {
+		if v := &t.Values[i].Value; t.Signed {
+			*v = int64(int32(*v))
+		} else {
+			*v = int64(uint32(*v))
+		}
+	}
+	return t
+}
+
+func (b *builder) prototype(t *btfscan.Type, tree subtree, how rawtypes.Route) {
+	t.Elem = b.part(tree[0].typ, how)
+	start := len(b.members)
+	for child := range tree.children() {
+		switch e := &child[0]; e.tag {
+		case dwarf.TagUnspecifiedParameters:
+			t.Variadic = true
+		case dwarf.TagFormalParameter:
+			m := btfscan.Member{Type: b.part(e.typ, how)}
+			if how == rawtypes.ByValue {
+				m.Name = e.name
+			}
+			b.members = append(b.members, m)
+		default:
+		}
+	}
+	t.Members = b.members[start:]
+}

@@ -1,0 +1,185 @@
+package elftypes
+
+import (
+	"debug/dwarf"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// debugSections are the sections that entries are decoded from, by their name after ".debug_".
+type debugSections map[string][]byte
+
+// findDebugSections returns their indexes in the file.
+func findDebugSections(f *elf.File) (map[int]string, error) {
+	found := map[int]string{}
+	var total uint64
+	hasInfo := false
+	for i, s := range f.Sections {
+		name, ok := strings.CutPrefix(strings.Replace(s.Name, ".zdebug_", ".debug_", 1), ".debug_")
+		if !ok || !hasContent(s) {
+			continue
+		}
+		switch name {
+		case "info":
+			if hasInfo { // an object file has one for each type unit
+				return nil, errTypeUnits
+			}
+			hasInfo = true
+		case "types":
+			return nil, errTypeUnits
+		case "abbrev", "str", "str_offsets", "line_str", "addr", "rnglists":
+		default:
+			continue
+		}
+		s.Open() // learns the size of a .zdebug section
+		if total += min(s.Size, MaxDWARFSize+1); total > MaxDWARFSize {
+			return nil, fmt.Errorf("DWARF is over the limit of %d GiB", MaxDWARFSize>>30)
+		}
+		found[i] = name
+	}
+	if !hasInfo {
+		return nil, fmt.Errorf("%w: neither BTF nor DWARF", ErrNoTypes)
+	}
+	return found, nil
+}
+
+// readDebugSections stands in for [elf.File.DWARF], which would also load and
+// relocate line tables and location lists, and keeps its sections to itself.
+//
+//nolint:misspell // RELA is a kind of section
+func readDebugSections(f *elf.File, wanted map[int]string, symbols []elf.Symbol) (debugSections, error) {
+	sections := debugSections{}
+	for i, s := range f.Sections {
+		name, ok := wanted[i]
+		if !ok {
+			continue
+		}
+		var err error
+		if sections[name], err = sectionData(s); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range f.Sections {
+		// A linker that keeps relocations has applied them already.
+		if name, ok := wanted[int(s.Info)]; ok && f.Type == elf.ET_REL && (s.Type == elf.SHT_REL || s.Type == elf.SHT_RELA) {
+			if err := relocate(f, s, sections[name], symbols); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return sections, nil
+}
+
+// sectionData is [elf.Section.Data], which grows its buffer step by step, without
+// those copies for a section that the file proves to have in full.
+func sectionData(s *elf.Section) (data []byte, err error) {
+	if s.ReaderAt == nil || strings.HasPrefix(s.Name, ".zdebug") || s.Size == 0 {
+		data, err = s.Data()
+	} else if _, err = s.ReadAt(make([]byte, 1), int64(s.Size)-1); err == nil {
+		data = make([]byte, s.Size)
+		_, err = s.ReadAt(data, 0)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("section %s is damaged or cut short: %w", s.Name, err)
+	}
+	return data, nil
+}
+
+func (s debugSections) open() (*dwarf.Data, error) {
+	// debug/dwarf first decodes a unit with a base of 0, and so takes the header
+	// of this table for offsets. In big-endian order they point past the strings.
+	const offsetsHeader = 8
+	clear(s["str_offsets"][:min(offsetsHeader, len(s["str_offsets"]))])
+
+	data, err := dwarf.New(s["abbrev"], nil, nil, s["info"], nil, nil, nil, s["str"])
+	for _, name := range []string{"str_offsets", "line_str", "addr", "rnglists"} {
+		if err == nil && s[name] != nil {
+			err = data.AddSection(".debug_"+name, s[name])
+		}
+	}
+	return data, err
+}
+
+// absoluteRelocations gives a machine's relocations that store an address or
+// offset, by width. Its other kinds in debug sections only measure code.
+func absoluteRelocations(machine elf.Machine) map[uint32]uint64 {
+	switch machine {
+	case elf.EM_X86_64:
+		return map[uint32]uint64{uint32(elf.R_X86_64_32): 4, uint32(elf.R_X86_64_64): 8}
+	case elf.EM_386:
+		return map[uint32]uint64{uint32(elf.R_386_32): 4}
+	case elf.EM_AARCH64:
+		return map[uint32]uint64{uint32(elf.R_AARCH64_ABS32): 4, uint32(elf.R_AARCH64_ABS64): 8}
+	case elf.EM_ARM:
+		return map[uint32]uint64{uint32(elf.R_ARM_ABS32): 4}
+	case elf.EM_PPC, elf.EM_PPC64:
+		return map[uint32]uint64{uint32(elf.R_PPC64_ADDR32): 4, uint32(elf.R_PPC64_ADDR64): 8}
+	case elf.EM_RISCV:
+		return map[uint32]uint64{uint32(elf.R_RISCV_32): 4, uint32(elf.R_RISCV_64): 8}
+	case elf.EM_S390:
+		return map[uint32]uint64{uint32(elf.R_390_32): 4, uint32(elf.R_390_64): 8}
+	case elf.EM_LOONGARCH:
+		return map[uint32]uint64{uint32(elf.R_LARCH_32): 4, uint32(elf.R_LARCH_64): 8}
+	case elf.EM_BPF:
+		const abs64, abs32 = 2, 3 // R_BPF_64_ABS64 and R_BPF_64_ABS32
+		return map[uint32]uint64{abs32: 4, abs64: 8}
+	default:
+		return nil
+	}
+}
+
+// relocate applies a section of relocations to target.
+//
+//nolint:misspell // RELA is a kind of section
+func relocate(f *elf.File, section *elf.Section, target []byte, symbols []elf.Symbol) error {
+	widths := absoluteRelocations(f.Machine)
+	if widths == nil {
+		return fmt.Errorf("%w: it is in a module or object file for %s", errUnsupported, f.Machine)
+	}
+	if section.Size > MaxDWARFSize {
+		return fmt.Errorf("section %s is over the limit of %d GiB", section.Name, MaxDWARFSize>>30)
+	}
+	records, err := sectionData(section)
+	if err != nil {
+		return err
+	}
+	get := func(b []byte, width uint64) uint64 {
+		if width == 4 {
+			return uint64(f.ByteOrder.Uint32(b))
+		}
+		return f.ByteOrder.Uint64(b)
+	}
+	// A record is an offset, a symbol with a kind and, in RELA, an addend.
+	word := uint64(pointerSizeOf(f))
+	size, kindBits := 2*word, 8
+	if section.Type == elf.SHT_RELA {
+		size += word
+	}
+	if word == 8 {
+		kindBits = 32
+	}
+	for ; uint64(len(records)) >= size; records = records[size:] {
+		offset, info := get(records, word), get(records[word:], word)
+		symbol, width := info>>kindBits, widths[uint32(info&(1<<kindBits-1))]
+		if width == 0 || symbol == 0 {
+			continue
+		}
+		if symbol > uint64(len(symbols)) || offset > uint64(len(target)) || uint64(len(target))-offset < width {
+			return errors.New("section " + section.Name + " is damaged")
+		}
+		value := symbols[symbol-1].Value // debug/elf leaves out symbol 0
+		if section.Type == elf.SHT_RELA {
+			value += get(records[2*word:], word)
+		} else {
+			value += get(target[offset:], width)
+		}
+		if width == 4 {
+			f.ByteOrder.PutUint32(target[offset:], uint32(value))
+		} else {
+			f.ByteOrder.PutUint64(target[offset:], value)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+// Package kernelinfo holds the words for what is known of a kernel: its version, where
+// its types came from, what else came with it, and why a question has no answer.
+package kernelinfo
+
+// Coverage says how many of a kernel's modules are known.
+type Coverage uint8
+
+// The coverages, from least to most.
+const (
+	None Coverage = iota
+	Partial
+	Complete
+)
+
+func (c Coverage) String() string {
+	return [...]string{"none", "partial", "complete"}[min(c, Complete)]
+}
+
+// Knowledge is the set of facts that a kernel's source supplied besides types.
+type Knowledge uint16
+
+// The facts. Corpus files store these numbers.
+const (
+	// KnowsSymbols: every text symbol of vmlinux is listed as a ksym.
+	KnowsSymbols Knowledge = 1 << iota
+	// KnowsData: so is every data symbol, as under CONFIG_KALLSYMS_ALL.
+	KnowsData
+	// KnowsTraceable: the Traceable flag can be trusted.
+	KnowsTraceable
+	// KnowsBlacklist: the Blacklisted flag can be trusted.
+	KnowsBlacklist
+	// KnowsTracepoints: every raw tracepoint of vmlinux is listed.
+	KnowsTracepoints
+	// KnowsEvents: so is every tracefs event, with its category.
+	KnowsEvents
+	// KnowsConfig: every option that is set is listed.
+	KnowsConfig
+	// KnowsKfuncs: every kfunc is listed.
+	KnowsKfuncs
+)
+
+// Has reports whether the set holds all of other.
+func (k Knowledge) Has(other Knowledge) bool { return k&other == other }
+
+// Origin says where a kernel's types were read from.
+type Origin uint8
+
+// The origins. Corpus files store these numbers.
+const (
+	// OwnBTF is BTF that the kernel carries and offers to loaders.
+	OwnBTF Origin = iota
+	// ExternalBTF was made apart from a kernel that has none, as by BTFHub.
+	ExternalBTF
+	// DWARF is the debug information of a kernel that has no BTF.
+	DWARF
+	// Program is a user-space ELF file: no kernel at all.
+	Program
+)
+
+func (o Origin) String() string {
+	return [...]string{"btf", "external-btf", "dwarf", "program"}[min(o, Program)]
+}
+
+// Modules says what is known of a kernel's modules.
+type Modules struct {
+	// Count is how many modules the kernel came with.
+	Count int
+	// Types and Symbols differ where modules have no BTF, as before 5.11, or come as bare BTF.
+	Types, Symbols Coverage
+
+	Digest Digest // of their BTF
+}
+
+// With adds another copy's modules, of which extra are not among m's.
+func (m Modules) With(other Modules, extra int) Modules {
+	if extra > 0 {
+		m.Count, m.Digest = m.Count+extra, m.Digest+other.Digest
+	}
+	m.Types, m.Symbols = max(m.Types, other.Types), max(m.Symbols, other.Symbols)
+	return m
+}
+
+// SurelyCover reports whether the totals alone show that other has no module that m lacks.
+func (m Modules) SurelyCover(other Modules) bool {
+	return other.Count == 0 || m == other && (m.Digest != 0 || m.Symbols == Complete)
+}
+
+// Digest tells builds apart.
+type Digest uint64

@@ -1,0 +1,37 @@
+package kernelinfo
+
+// Reason says why an answer is unknown, or limits one that is absent.
+type Reason uint8
+
+// The reasons.
+const (
+	NoReason Reason = iota
+	// VmlinuxOnly and SomeModules go with Absent: no kernel is known to keep
+	// the symbol in a module, but not every module could be searched.
+	VmlinuxOnly
+	SomeModules
+	// The rest go with Unknown.
+	MaybeInModule
+	NeedsSymbols
+	NeedsTracepoints
+	NeedsKfuncs
+	NeedsConfig
+	NeedsData
+	NeedsSyscallTable
+)
+
+// String is a phrase that fits after "absent:" or "unknown:".
+func (r Reason) String() string {
+	return [...]string{
+		"",
+		"only vmlinux was searched, as no module of this kernel is known",
+		"not all of this kernel's modules were searched",
+		"other kernels have it in modules alone, and this kernel's modules are not all known",
+		"types alone cannot prove it absent; that takes the kernel's image or package",
+		"this kernel's files do not list all of the kernel's tracepoints",
+		"this kernel's files do not say which functions are kfuncs",
+		"the kernel came without its config",
+		"this kernel's files do not list its variables",
+		"types alone cannot tell a system call from an entry function that has no number",
+	}[min(r, NeedsSyscallTable)]
+}

@@ -1,0 +1,283 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/termtext"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// Diff writes a comparison of two kernels as text, JSON, Markdown or HTML.
+func Diff(w io.Writer, c *compare.Comparison, opts Options) error {
+	switch opts.Format {
+	case JSON:
+		return writeDiffJSON(w, c)
+	case HTML:
+		return writeDiffHTML(w, c, opts)
+	case Text, Markdown:
+	default:
+		return fmt.Errorf("cannot write a comparison as %q", opts.Format)
+	}
+	v := comparisonPage{newPage(w, opts), c}
+	v.title(c.Old.ID + " → " + c.New.ID)
+	if c.Whole {
+		v.counts()
+		v.gaps()
+		if !opts.Brief {
+			v.all()
+		}
+	} else {
+		v.chosen()
+	}
+	if c.Usage != nil {
+		v.paragraph(filesRead(c.Usage))
+	}
+	return v.err
+}
+
+// comparisonPage writes a comparison for people.
+type comparisonPage struct {
+	*page
+	*compare.Comparison
+}
+
+// byImpact counts things, worst impact first.
+type byImpact [compare.Breaks + 1]int
+
+func (n byImpact) row(name string) []string {
+	row := []string{name}
+	for _, count := range slices.Backward(n[:]) {
+		if count == 0 {
+			row = append(row, "-")
+		} else {
+			row = append(row, termtext.Number(count))
+		}
+	}
+	return row
+}
+
+// tally counts symbols by kind and worst impact, and changes by kind and impact.
+type tally struct {
+	symbols [symbol.Var + 1]byImpact
+	changes [compare.ReturnType + 1]byImpact
+}
+
+func newTally(results []compare.Result) *tally {
+	var t tally
+	for i := range results {
+		r := &results[i]
+		if len(r.Changes) == 0 {
+			continue
+		}
+		t.symbols[listedKind(r.Target.Kind)][compare.Worst(r.Changes)]++
+		for j := range r.Changes {
+			t.changes[r.Changes[j].Kind][r.Changes[j].Impact]++
+		}
+	}
+	return &t
+}
+
+// listedKind counts enumerators with enums, as users name them.
+func listedKind(kind symbol.Kind) symbol.Kind {
+	if kind == symbol.Enumerator {
+		return symbol.Enum
+	}
+	return kind
+}
+
+func (v *comparisonPage) counts() {
+	if len(v.Results) == 0 {
+		if len(v.Unknown) > 0 {
+			v.paragraph("No change among the symbols that both kernels can answer for.")
+		} else {
+			v.paragraph("No change.")
+		}
+		return
+	}
+	t := newTally(v.Results)
+	v.paragraph(termtext.Count(len(v.Results), "symbol") + " changed. Each counts once, under its worst impact:")
+	v.countTable("symbol", t.symbols[:], func(i int) string { return symbol.Kind(i).String() })
+	v.paragraph("All their changes:")
+	v.countTable("change", t.changes[:], func(i int) string { return compare.Kind(i).String() })
+}
+
+func (v *comparisonPage) countTable(what string, counts []byImpact, name func(int) string) {
+	var rows [][]string
+	for i, n := range counts {
+		if n != (byImpact{}) {
+			rows = append(rows, n.row(name(i)))
+		}
+	}
+	v.table([]string{what, "breaks", "misreads", "layout", "benign"}, rows, 1, 2, 3, 4)
+}
+
+// gaps says what could not be compared, a note for each kernel and reason.
+func (v *comparisonPage) gaps() {
+	var texts []string
+	for rest := slices.Clone(v.Unknown); len(rest) > 0; {
+		first := rest[0]
+		var counts []string
+		rest = slices.DeleteFunc(rest, func(gap compare.Gap) bool {
+			alike := gap.Kernel == first.Kernel && gap.Why == first.Why
+			if alike {
+				counts = append(counts, termtext.Count(gap.Count, gap.Kind.String()))
+			}
+			return alike
+		})
+		texts = append(texts, strings.Join(counts, ", ")+" in "+first.Kernel.ID+": "+first.Why)
+	}
+	if len(texts) > 0 {
+		v.paragraph("Unknown, and so not compared:")
+		v.notes(bullets(len(texts)), texts)
+	}
+}
+
+// all lists the changed symbols, worst first. Those that merely came or went are only named.
+func (v *comparisonPage) all() {
+	var changed [compare.Breaks + 1][]*compare.Result
+	var added, removed [symbol.Var][]string
+	for i := range v.Results {
+		switch r, kind := &v.Results[i], listedKind(v.Results[i].Target.Kind); {
+		case r.Old.Status == corpus.Absent && v.Usage == nil:
+			added[kind] = append(added[kind], r.Target.Name)
+		case r.New.Status == corpus.Absent && v.Usage == nil:
+			removed[kind] = append(removed[kind], r.Target.Name)
+		default:
+			worst := compare.Worst(r.Changes)
+			changed[worst] = append(changed[worst], r)
+		}
+	}
+	for impact, results := range slices.Backward(changed[:]) {
+		if len(results) > 0 {
+			v.heading("Changed, at worst " + compare.Impact(impact).String())
+			v.results(results)
+		}
+	}
+	if compare.OtherBuild(v.Old, v.New) {
+		v.names("Not built in "+v.New.ID+" (breaks)", removed[:])
+		v.names("Not built in "+v.Old.ID+" (benign)", added[:])
+		return
+	}
+	v.names("Removed (breaks)", removed[:])
+	v.names("Added (benign)", added[:])
+}
+
+// results gives the changes of each symbol, but those of enumerators in one list.
+func (v *comparisonPage) results(results []*compare.Result) {
+	var enumerators []compare.Summary
+	results = slices.DeleteFunc(results, func(r *compare.Result) bool {
+		listed := r.Target.Kind == symbol.Enumerator && v.Usage == nil &&
+			!slices.ContainsFunc(r.Changes, func(c compare.Change) bool { return c.Path == "" })
+		if listed {
+			enumerators = append(enumerators, compare.Fold(r.Changes)...)
+		}
+		return listed
+	})
+	v.inParallel(len(results), func(p *page, i int) { (&comparisonPage{p, v.Comparison}).result(results[i]) })
+	if len(enumerators) > 0 {
+		v.caption("enumerators of unnamed enums")
+		v.block()
+		v.summaries(enumerators, 0)
+	}
+}
+
+func (v *comparisonPage) result(r *compare.Result) {
+	v.caption(targetTitle(r.Target))
+	v.changes(r.Changes, r.Target.Path != "" || v.Impacts != nil || v.Usage != nil) // a filter picked them
+	v.uses(v.Usage, r.Target)
+}
+
+func (v *comparisonPage) names(heading string, byKind [][]string) {
+	for kind, names := range byKind {
+		if len(names) == 0 {
+			continue
+		}
+		if heading != "" {
+			v.heading(heading)
+			heading = ""
+		}
+		v.caption(termtext.Count(len(names), symbol.Kind(kind).String()))
+		v.list(names)
+	}
+}
+
+// chosen answers for each symbol that was asked about. Of many, those without a change are only named.
+func (v *comparisonPage) chosen() {
+	const most = 5
+	var quiet []*compare.Result
+	for i := range v.Results {
+		if r := &v.Results[i]; len(r.Changes) > 0 {
+			v.result(r)
+			v.limits(r)
+		} else {
+			quiet = append(quiet, r)
+		}
+	}
+	for _, alike := range groupResults(quiet) {
+		word, text := quietText(alike[0])
+		if len(alike) > most {
+			v.caption(termtext.Count(len(alike), "symbol"))
+			v.item(word, text)
+			v.list(resultNames(alike))
+			continue
+		}
+		v.caption(resultNames(alike)...)
+		v.item(word, text)
+	}
+}
+
+// limits says where changes rest on a search of less than the whole kernel, or may not be all.
+func (v *comparisonPage) limits(r *compare.Result) {
+	for _, s := range []*compare.State{&r.Old, &r.New} {
+		if why := s.Why(); why != "" && s.NotBuilt == "" {
+			v.labelled(0, "note", "in "+s.Kernel.ID+", "+why)
+		}
+	}
+	if s, why := r.Doubt(); why != "" {
+		v.labelled(0, "unknown", "in "+s.Kernel.ID+": "+why)
+	}
+}
+
+// groupResults gathers the unchanged results of which the same is to be said.
+func groupResults(results []*compare.Result) [][]*compare.Result {
+	var groups [][]*compare.Result
+	at := map[[2]string]int{}
+	for _, r := range results {
+		word, text := quietText(r)
+		key := [2]string{word, text}
+		if _, ok := at[key]; !ok {
+			at[key], groups = len(groups), append(groups, nil)
+		}
+		groups[at[key]] = append(groups[at[key]], r)
+	}
+	return groups
+}
+
+func resultNames(results []*compare.Result) []string {
+	names := make([]string, len(results))
+	for i, r := range results {
+		names[i] = targetTitle(r.Target)
+	}
+	return names
+}
+
+// quietText says why a result has no changes.
+func quietText(r *compare.Result) (word, text string) {
+	if s, why := r.Doubt(); why != "" {
+		return "unknown", "in " + s.Kernel.ID + ": " + why
+	}
+	switch {
+	case r.Hidden > 0:
+		return "hidden", "changed, but the filters leave out every change"
+	case r.Old.Status == corpus.Absent:
+		return "absent", "from both kernels"
+	case r.Old.Untyped() != "" && r.Old.Kernel != r.New.Kernel:
+		return "same", "present in both kernels, and neither gives its type"
+	}
+	return "same", "no change"
+}

@@ -1,0 +1,233 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// overview is many histories on one screen: a table of symbols by kernels, and a
+// line for each real change. Every format draws this one view.
+type overview struct {
+	kernels []*corpus.Kernel
+	labels  *Labels
+	lines   []compare.Line
+	rows    []overviewRow
+	// reasons are the first few for each cell that shows no layout.
+	reasons map[overviewCell][]string
+}
+
+type overviewRow struct {
+	Target  symbol.Target
+	Changes []overviewChange
+	cells   []overviewCell // by kernel
+}
+
+// overviewCell is a kernel's answer. Status is present, absent, unknown or "not built".
+type overviewCell struct{ Status, Text string }
+
+// The cells of kernels that show no layout.
+var (
+	absentCell   = overviewCell{"absent", "-"}
+	unknownCell  = overviewCell{"unknown", "?"}
+	notBuiltCell = overviewCell{"not built", "off"}
+)
+
+// unhookable follows the cell of a function that ftrace cannot hook by its name.
+const unhookable = "!"
+
+// overviewChange is one line. Where is such as "in 6.1" or "on 6.12 arm".
+type overviewChange struct{ Label, Where, Text string }
+
+// overviewColumn is the kernels that give the same answer in every row.
+type overviewColumn struct {
+	Label   string
+	Kernels []*corpus.Kernel
+	at      int // the position of the first
+}
+
+func newOverview(kernels []*corpus.Kernel) *overview {
+	return &overview{kernels: kernels, labels: NewLabels(kernels), reasons: map[overviewCell][]string{}}
+}
+
+// add makes a row. It does not keep the history.
+func (o *overview) add(h *compare.History) {
+	const mostReasons = 6
+	row := overviewRow{Target: h.Target, Changes: o.changes(h), cells: make([]overviewCell, len(h.States))}
+	for i := range h.States {
+		s := &h.States[i]
+		row.cells[i] = cellOf(h, s)
+		if why, known := s.Why(), o.reasons[row.cells[i]]; why != "" && len(known) <= mostReasons && !slices.Contains(known, why) {
+			if len(known) == mostReasons {
+				why = "and more"
+			}
+			o.reasons[row.cells[i]] = append(known, why)
+		}
+	}
+	o.rows, o.lines = append(o.rows, row), h.Lines
+}
+
+func cellOf(h *compare.History, s *compare.State) overviewCell {
+	switch {
+	case s.Status == corpus.Unknown:
+		return unknownCell
+	case s.NotBuilt != "":
+		return notBuiltCell
+	case s.Status == corpus.Absent:
+		return absentCell
+	}
+	var texts []string
+	for _, v := range s.Variants {
+		if text := h.Shapes[v.Shape].Label; h.Target.Kind == symbol.Config && len(v.Text) <= 6 {
+			texts = append(texts, "="+v.Text)
+		} else if !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	slices.Sort(texts)
+	text := cmp.Or(strings.Join(texts, "+"), "yes")
+	if a := s.Attachability(); h.Target.Kind == symbol.Func && h.Target.Path == "" && compare.NoSymbol <= a && a <= compare.Untraceable {
+		text += unhookable
+	}
+	return overviewCell{s.Status.String(), text}
+}
+
+func (r overviewRow) cell(c overviewColumn) overviewCell { return r.cells[c.at] }
+
+// columns merges the kernels that no row tells apart: neighbouring versions, and other builds of any.
+func (o *overview) columns() []overviewColumn {
+	var columns []overviewColumn
+	byAnswers := map[string]int{}
+	for n, line := range o.lines {
+		for _, i := range line.Kernels {
+			var answers strings.Builder
+			for _, row := range o.rows {
+				answers.WriteString(row.cells[i].Text + " ")
+			}
+			at, seen := byAnswers[answers.String()]
+			if !seen || n == 0 && at != len(columns)-1 { // the baseline reads from old to new
+				at, columns = len(columns), append(columns, overviewColumn{at: i})
+				byAnswers[answers.String()] = at
+			}
+			columns[at].Kernels = append(columns[at].Kernels, o.kernels[i])
+		}
+	}
+	for i := range columns {
+		columns[i].Label = o.labels.Of(columns[i].Kernels...)
+	}
+	return columns
+}
+
+// legend explains the cells, with a sentence for each mark.
+func (o *overview) legend() []string {
+	texts := []string{"A, B and so on are the layouts of a row."}
+	if slices.ContainsFunc(o.rows, func(r overviewRow) bool {
+		return slices.ContainsFunc(r.cells, func(c overviewCell) bool { return strings.HasSuffix(c.Text, unhookable) })
+	}) {
+		texts[0] += ` "` + unhookable + `" marks a function that cannot be traced by its name.`
+	}
+	for _, mark := range []overviewCell{absentCell, notBuiltCell, unknownCell} {
+		if !slices.ContainsFunc(o.rows, func(r overviewRow) bool { return slices.Contains(r.cells, mark) }) {
+			continue
+		}
+		meaning := strings.Replace(mark.Status, notBuiltCell.Status, "not built here", 1)
+		var reasons []string
+		for _, reason := range o.reasons[mark] {
+			reasons = append(reasons, strings.TrimLeft(strings.TrimPrefix(reason, meaning), ":, "))
+		}
+		if reasons = slices.DeleteFunc(reasons, func(r string) bool { return r == "" }); len(reasons) == 0 {
+			texts[0] += ` "` + mark.Text + `" is ` + meaning + "."
+		} else {
+			texts = append(texts, `"`+mark.Text+`" is `+meaning+": "+strings.Join(reasons, "; ")+".")
+		}
+	}
+	return texts
+}
+
+// placedChange is a line of the overview, with the steps that have it.
+type placedChange struct {
+	overviewChange
+	steps []compare.Step
+}
+
+// changes gives each real change once, and one line each to the changes of a lesser sort.
+func (o *overview) changes(h *compare.History) []overviewChange {
+	var placed []*placedChange
+	byText := map[overviewChange]*placedChange{}
+	place := func(label, text string, step compare.Step) {
+		key := overviewChange{Label: label, Text: text}
+		if byText[key] == nil {
+			byText[key] = &placedChange{overviewChange: key}
+			placed = append(placed, byText[key])
+		}
+		byText[key].steps = append(byText[key].steps, step)
+	}
+	var moved, inside []compare.Step
+	for _, step := range h.Of(0).Steps {
+		own := builtChanges(step)
+		listed := slices.DeleteFunc(slices.Clone(own), func(c compare.Change) bool { return c.Nested() || onlyMoves(c, h.Target) })
+		for _, s := range compare.Fold(listed) {
+			if len(s.Inside) > 0 { // of an unnamed struct or union
+				s.Text += ": " + s.Inside[0].Text + strings.Repeat(", and more", min(len(s.Inside)-1, 1))
+			}
+			place(s.Label(), s.Text, step)
+		}
+		if slices.ContainsFunc(own, func(c compare.Change) bool { return !c.Nested() && onlyMoves(c, h.Target) }) {
+			moved = append(moved, step)
+		} else if len(listed) == 0 && len(own) > 0 {
+			inside = append(inside, step)
+		}
+	}
+	for _, step := range moved {
+		place(compare.Layout.String(), "offsets or sizes differ", step)
+	}
+	if len(placed) == 0 {
+		for _, step := range inside {
+			place("inside", "only the types that it holds differ", step)
+		}
+	}
+	lines := make([]overviewChange, len(placed))
+	for i, p := range placed {
+		lines[i] = overviewChange{p.Label, o.where(p.steps), p.Text}
+	}
+	for _, family := range h.Families[min(1, len(h.Families)):] {
+		lines = append(lines, overviewChange{"namesake", "on " + o.labels.Of(family.Kernels...), "another of this name is in " + someOfMany(family.Modules)})
+	}
+	return lines
+}
+
+// builtChanges leaves out of a step the builds that merely lack the symbol.
+func builtChanges(step compare.Step) []compare.Change {
+	return slices.DeleteFunc(slices.Clone(step.Changes), func(c compare.Change) bool { return c.NotBuilt })
+}
+
+// onlyMoves reports whether a change hurts just code with fixed offsets, and was not asked for by its path.
+func onlyMoves(c compare.Change, target symbol.Target) bool {
+	return target.Path == "" && c.Impact == compare.Layout && (c.Kind == compare.Size || c.Kind == compare.FieldOffset)
+}
+
+// where names the versions and the other builds that some steps lead to.
+func (o *overview) where(steps []compare.Step) string {
+	var versions []string
+	var builds []*corpus.Kernel
+	for _, step := range steps {
+		switch name := o.labels.Brief(step.To); {
+		case step.Axis == compare.Version && !slices.Contains(versions, name):
+			versions = append(versions, name)
+		case step.Axis != compare.Version && !slices.Contains(builds, step.To):
+			builds = append(builds, step.To)
+		}
+	}
+	var parts []string
+	if len(versions) > 0 {
+		parts = append(parts, "in "+someOfMany(versions))
+	}
+	if len(builds) > 0 {
+		parts = append(parts, "on "+o.labels.Of(builds...))
+	}
+	return strings.Join(parts, "; ")
+}
