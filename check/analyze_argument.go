@@ -7,50 +7,21 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-const nextChooseArgument = "choose the argument by a CO-RE test or by LINUX_KERNEL_VERSION, or keep a program for each prototype"
+const (
+	nextChooseArgument = "choose the argument by a CO-RE test or by LINUX_KERNEL_VERSION, or keep a program for each prototype"
+	nextSyscall        = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
+)
 
 var ruleArgument = rule{"argument-moved", Misread, "an argument is another parameter on this kernel"}
 
 // arguments judges each argument, and each result, that reached code uses.
 var arguments = &analyzer{rules: []rule{ruleArgument}, reached: judgeArguments}
-
-// argumentRegisters gives the offsets in pt_regs of the registers that pass arguments.
-func argumentRegisters(arch string) []int64 {
-	switch arch {
-	case "x86_64":
-		return []int64{112, 104, 96, 88, 72, 64} // di, si, dx, cx, r8, r9
-	case "arm64":
-		return []int64{0, 8, 16, 24, 32, 40, 48, 56}
-	case "s390x":
-		return []int64{40, 48, 56, 64, 72}
-	case "ppc64", "ppc64le":
-		return []int64{24, 32, 40, 48, 56, 64, 72, 80}
-	case "riscv64":
-		return []int64{80, 88, 96, 104, 112, 120, 128, 136}
-	case "loongarch64":
-		return []int64{32, 40, 48, 56, 64, 72, 80, 88}
-	}
-	return nil
-}
-
-// slotOf says which argument, from 0, an access to the context reads.
-func slotOf(p *pass, a walk.Access) (int, bool) {
-	offset, ok := p.load.contextOffset(a)
-	switch s := p.program.section; {
-	case !ok || a.Store || a.Size > slotSize || offset < 0:
-		return 0, false
-	case s.Hook == loader.Kprobe || s.Hook == loader.Multi && s.Name == "kprobe.multi":
-		slot := slices.Index(argumentRegisters(p.kernel.Arch), offset/slotSize*slotSize)
-		return slot, slot >= 0
-	default:
-		return int(offset / slotSize), s.Hook == loader.Raw || s.Hook.Typed()
-	}
-}
 
 // argument is the use of one slot of one target.
 type argument struct {
@@ -65,15 +36,16 @@ type argument struct {
 	followed bool
 	// declared is the parameter as the program's source declares it, as far as that is known.
 	declared declaredParam
+	// uses are those of what was read, and through the accesses that take it for an address.
+	uses    []walk.Use
+	through []walk.Access
+	// worst is the verdict if it turns out to be something else.
+	worst Verdict
 }
 
 func judgeArguments(p *pass) {
 	program := p.program
 	if len(p.targets) == 0 || program.section.Hook == loader.Tracepoint {
-		return
-	}
-	if program.section.Returns() {
-		judgeResults(p)
 		return
 	}
 	for i, access := range p.run.Accesses {
@@ -87,30 +59,10 @@ func judgeArguments(p *pass) {
 		}
 		at := a.gather(i)
 		for j, t := range p.targets {
-			if a.which, a.params = j, t.parameters(program.section.Hook); at < 0 || t.prototype == nil {
+			if a.which, a.params, a.worst = j, program.handed(t), Misread; at < 0 || t.prototype == nil {
 				continue
 			}
 			p.claim(claim{Finding: a.finding(t), at: at, line: access.At})
-		}
-	}
-}
-
-// judgeResults judges a return probe's use of the result of a function that has none.
-func judgeResults(p *pass) {
-	registers := argumentRegisters(p.kernel.Arch)
-	if p.kernel.Arch == "x86_64" {
-		registers = []int64{80} // ax; elsewhere the first argument's register takes the result
-	}
-	for _, u := range p.run.Uses {
-		access := p.run.Accesses[u.Access]
-		if offset, ok := p.load.contextOffset(access); !ok || registers == nil || offset != registers[0] || p.program.configured {
-			continue
-		}
-		for _, t := range p.targets {
-			if t.prototype != nil && t.prototype.Elem.Underlying().Kind == btfscan.Void {
-				p.claim(claim{at: u.At, line: access.At, Finding: ruleArgument.about(t.subject, "the program uses the result of "+t.subject.Name+", which returns none",
-					"learn the outcome from its arguments, or from a caller")})
-			}
 		}
 	}
 }
@@ -120,6 +72,11 @@ func (a *argument) finding(t target) Finding {
 		return a.surplus(t)
 	}
 	message := a.judge(t)
+	if message == "" {
+		if meant, next := a.otherType(t); meant != "" {
+			return a.soften(ruleArgument.about(t.subject, a.word(t, meant, -1), next))
+		}
+	}
 	if here := a.params[a.slot]; message == "" && a.followed && !a.fits() && !sameFamily(a.taken, pointee(here)) {
 		// No kernel shows the argument to be what it is taken for, so the cast may be meant.
 		return ruleArgument.about(t.subject, a.word(t, "a struct "+a.taken, -1), "make sure that the cast is meant").atMost(Warn)
@@ -127,11 +84,85 @@ func (a *argument) finding(t target) Finding {
 	if message == "" {
 		return Finding{}
 	}
-	f := ruleArgument.about(t.subject, message, nextChooseArgument)
+	next := nextChooseArgument
+	if wrapsSyscall(t, a.params) {
+		next = nextSyscall
+	}
+	return a.soften(ruleArgument.about(t.subject, message, next).atMost(a.worst))
+}
+
+func (a *argument) soften(f Finding) Finding {
 	if a.swept() {
-		f.Verdict, f.Message = Warn, message+"; it saves every argument, so what reads them later decides"
+		f.Verdict, f.Message = Warn, f.Message+"; it saves every argument, so what reads them later decides"
 	}
 	return f
+}
+
+// wrapsSyscall reports whether a function is the entry of a system call that takes its caller's registers.
+func wrapsSyscall(t target, params []btfscan.Member) bool {
+	return len(params) > 0 && pointee(params[0]) == "pt_regs" && strings.Contains(t.subject.Name, "_sys_")
+}
+
+// otherType says what the program takes the argument for, if that plainly is not its type, and what to do.
+// What is done with it counts as its declaration does, of which only the first line is kept.
+func (a *argument) otherType(t target) (meant, next string) {
+	param, d := a.params[a.slot], a.declared
+	here := param.Type.Underlying()
+	next = "declare it as the kernel does; if kernels differ, " + nextChooseArgument
+	spelled := func(otherwise string) string { return cmp.Or(d.text, otherwise) }
+	readsText := slices.ContainsFunc(a.through, func(read walk.Access) bool { return read.Text && read.Site < 0 && read.Offset == 0 })
+	switch {
+	case a.program.configured && d.name == "":
+	case here.Kind != btfscan.Pointer:
+		if isScalar(here) && here.Size < a.kernel.PointerSize && (d.pointer || a.followed || len(a.through) > 0) {
+			return spelled("an address"), next
+		}
+	case a.slot == 0 && wrapsSyscall(t, a.params):
+		plain := d.text == "" || d.pointee == "" && !d.pointer && !d.narrow && (len(a.through) > 0 || strings.Contains(d.name, "regs") || d.name == "ctx")
+		if readsText || slices.ContainsFunc(a.through, readsUser) || a.truncated() || !plain && !bpfobj.IsRegisters(&btfscan.Type{Name: a.taken}) {
+			return spelled("an argument of the call"), nextSyscall
+		}
+	case here.Elem.Underlying().Kind == btfscan.Void:
+	case a.kernel.PointerSize == slotSize && (d.narrow || a.truncated()):
+		return spelled("a 32-bit integer"), next
+	case readsText && pointee(param) != "" && !startsWithText(a.pass, pointee(param)):
+		return spelled("a string"), next
+	case param.Name == resultName && !d.pointer && !a.followed && len(a.through) == 0 && !a.testsForError():
+		if was := a.formerInteger(); was != "" {
+			return was, "test it with IS_ERR, which suits an integer and a pointer alike"
+		}
+	}
+	return "", ""
+}
+
+// truncated reports whether the program keeps only 32 bits of the argument, and not just to test some.
+func (a *argument) truncated() bool {
+	return !slices.ContainsFunc(a.uses, func(u walk.Use) bool { return !u.Narrow && a.access.Size == slotSize }) &&
+		slices.ContainsFunc(a.uses, func(u walk.Use) bool { return u.Manner != walk.Tested }) && a.kernel.PointerSize == slotSize
+}
+
+// testsForError reports whether the program tells the errors among pointers from the rest, as IS_ERR does.
+func (a *argument) testsForError() bool {
+	const lastErrno = 4095
+	return slices.ContainsFunc(a.uses, func(u walk.Use) bool {
+		return u.Manner == walk.Ordered && u.Constant < -1 && u.Constant >= -lastErrno-1
+	})
+}
+
+// formerInteger words the result as it is on the oldest witness that uses it, if it is an integer there.
+func (a *argument) formerInteger() string {
+	for _, peer := range a.testimony() {
+		if a.which >= len(peer.targets) || !usesAccess(peer.run, a.access) {
+			continue
+		}
+		if theirs := a.program.handed(peer.targets[a.which]); len(theirs) == len(a.params) {
+			if was := theirs[a.slot].Type; was.Underlying().Kind == btfscan.Int && was.Size < slotSize {
+				return fmt.Sprintf("%s (as on %s)", was, peer.kernel.ID)
+			}
+			break
+		}
+	}
+	return ""
 }
 
 // swept reports whether the argument is just one of all those that the program
@@ -150,6 +181,12 @@ func (a *argument) swept() bool {
 // surplus judges an argument past the target's last.
 func (a *argument) surplus(t target) Finding {
 	hook := a.program.section.Hook
+	if a.program.section.Returns() {
+		if a.program.configured || t.prototype.Elem.Underlying().Kind != btfscan.Void {
+			return Finding{}
+		}
+		return ruleArgument.about(t.subject, "the program uses the result of "+t.subject.Name+", which returns none", "learn the outcome from its arguments, or from a caller")
+	}
 	// The kernel refuses such a load from any context but a kprobe's.
 	refused := hook != loader.Kprobe && hook != loader.Multi && a.access.Direct
 	generic := a.program.configured && a.taken == ""
@@ -160,11 +197,11 @@ func (a *argument) surplus(t target) Finding {
 		fmt.Sprintf("the program uses argument %d of %s, which has only %d", a.slot+1, t.subject.Name, len(a.params)), nextChooseArgument)
 	hasIt := func(peer *pass) bool { return a.slot < len(peer.targets[a.which].parameters(hook)) }
 	switch {
-	case len(a.params) == 1 && pointee(a.params[0]) == "pt_regs" && strings.Contains(t.subject.Name, "_sys_"):
-		f.Next = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
+	case wrapsSyscall(t, a.params):
+		f.Next = nextSyscall
 	case a.taken != "" || a.declared.name != "":
 	default:
-		if peer := findReference(a.pass, referenceKey{a.access, a.which, true}, hasIt); peer == nil || !hasIt(peer) {
+		if !findReference(a.pass, referenceKey{a.access, a.which, true}, hasIt).affirmed {
 			f.Verdict = Warn // nothing shows that it means anything by it
 		}
 	}
@@ -177,13 +214,19 @@ func (a *argument) gather(index int) int {
 	at := -1
 	a.taken = a.declared.pointee
 	for _, u := range a.run.Uses {
-		switch {
-		case u.Access != index:
-		case u.Manner == walk.Typed && a.object.relo(u.Site).Root.Underlying().Name != "":
-			a.taken, a.followed = core.Essential(a.object.relo(u.Site).Root.Underlying().Name), true
-			return u.At
-		case at < 0:
+		if u.Access != index {
+			continue
+		}
+		a.uses = append(a.uses, u)
+		if u.Manner == walk.Typed && !a.followed && a.object.relo(u.Site).Root.Underlying().Name != "" {
+			a.taken, a.followed, at = core.Essential(a.object.relo(u.Site).Root.Underlying().Name), true, u.At
+		} else if at < 0 {
 			at = u.At
+		}
+	}
+	for _, other := range a.run.Accesses {
+		if other.Base == index {
+			a.through = append(a.through, other)
 		}
 	}
 	return at
@@ -251,22 +294,44 @@ func (a *argument) affirms(params []btfscan.Member) bool {
 		line := a.object.LineAt(a.access.At)
 		named = line != a.object.LineAt(a.program.Start) && (mentions(line.Text, p.Name) || mentions(line.Text, pointee(p)))
 	}
+	named = named || a.declared.name == "" && a.usedAs(params) == a.slot
 	return named || a.taken != "" && pointee(p) == a.taken && alone
+}
+
+// usedAs finds the one parameter that is named where a macro's argument is used, or gives -1.
+// That tells its name when the declaration is not on the macro's first line.
+func (a *argument) usedAs(params []btfscan.Member) int {
+	found := -1
+	for _, u := range a.uses {
+		line := a.object.LineAt(u.At)
+		if line == a.object.LineAt(a.program.Start) || a.object.LineAt(a.access.At) != a.object.LineAt(a.program.Start) {
+			continue
+		}
+		for i, p := range params {
+			if namesVariable(line.Text, p.Name) && found != i {
+				if found >= 0 {
+					return -1
+				}
+				found = i
+			}
+		}
+	}
+	return found
 }
 
 // compare judges by the kernel that the program was evidently written for.
 func (a *argument) compare(t target, fits bool) string {
 	reference := findReference(a.pass, referenceKey{access: a.access, target: a.which}, func(peer *pass) bool {
-		return a.affirms(peer.targets[a.which].parameters(a.program.section.Hook))
+		return a.affirms(a.program.handed(peer.targets[a.which]))
 	})
-	if reference == nil || reference == a.plain {
+	if reference.pass == nil {
 		return ""
 	}
-	theirs := reference.targets[a.which].parameters(a.program.section.Hook)
-	slot, ok := slotOf(reference, a.access)
-	if !ok || slot != a.slot || slot >= len(theirs) {
+	theirs, slot := a.program.handed(reference.targets[a.which]), a.slot
+	if slot >= len(theirs) {
 		return ""
 	}
+	a.worst = reference.worst(a.pass, a.which)
 	meant, here := theirs[slot], a.params[slot]
 	if identity(meant) == identity(here) && (fits || pointee(meant) != a.taken) || a.taken != "" && pointee(meant) != a.taken {
 		return ""
@@ -290,7 +355,13 @@ func spellParam(p btfscan.Member) string {
 }
 
 func (a *argument) word(t target, meant string, now int) string {
-	message := fmt.Sprintf("the program takes argument %d of %s for %s, but it is %s", a.slot+1, t.subject.Name, meant, spellParam(a.params[a.slot]))
+	here := spellParam(a.params[a.slot])
+	if a.program.section.Returns() {
+		here = a.params[a.slot].Type.String()
+	} else if a.params[a.slot].Name == resultName {
+		here += ", " + a.params[a.slot].Type.String()
+	}
+	message := fmt.Sprintf("the program takes %s for %s, but it is %s", spellSlot(a.pass, a.slot, t), meant, here)
 	if now >= 0 {
 		message += fmt.Sprintf("; %s is in place %d", cmp.Or(a.params[now].Name, "that"), now+1)
 	}

@@ -14,11 +14,10 @@ var (
 	ruleReadSize     = rule{"read-size", Misread, "a read is narrower or wider than the field"}
 	ruleReadSign     = rule{"read-sign", Misread, "a field is signed in the kernel and unsigned in the program, or the reverse"}
 	ruleReadBitfield = rule{"read-bitfield", Misread, "a bit-field is read without the kernel's shifts"}
-	ruleReadEnum     = rule{"read-enum", Misread, "a field is compared with an enumerator that has another value in the kernel"}
 )
 
 // fieldReads compares each reached read of a relocated field with the kernel's field.
-var fieldReads = &analyzer{rules: []rule{ruleReadSize, ruleReadSign, ruleReadBitfield, ruleReadEnum}, reached: judgeFieldReads}
+var fieldReads = &analyzer{rules: []rule{ruleReadSize, ruleReadSign, ruleReadBitfield}, reached: judgeFieldReads}
 
 // fieldRead is an access to a field that the kernel has.
 type fieldRead struct {
@@ -32,6 +31,9 @@ type fieldRead struct {
 }
 
 func judgeFieldReads(p *pass) {
+	for _, e := range p.run.Excerpts {
+		p.claim(claim{Finding: judgeExcerpt(p, e), at: e.At, line: p.object.lineOf(p.object.relo(e.Site), e.At)})
+	}
 	for i, a := range p.run.Accesses {
 		if a.Site < 0 || a.Offset != 0 || a.Size == 0 || a.Text {
 			continue
@@ -45,6 +47,18 @@ func judgeFieldReads(p *pass) {
 			p.claim(claim{Finding: f, at: a.At, line: p.object.lineOf(relo, a.At), once: r.once})
 		}
 	}
+}
+
+// judgeExcerpt judges a read at the kernel's offset from a copy that has the program's size.
+func judgeExcerpt(p *pass, e walk.Excerpt) Finding {
+	relo, result := p.object.relo(e.Site), p.load.resultAt(e.Site)
+	within := func(f core.Field) bool { return f.Offset+f.Width() <= btfscan.Bytes(e.Size).Bits() }
+	if !result.Resolved() || !within(relo.Local) || within(result.Field) {
+		return Finding{}
+	}
+	return ruleReadSize.ofRelocation(relo,
+		fmt.Sprintf("%s is read from a copy of %d bytes, but lies at byte %d in the kernel", relo, e.Size, result.Field.Offset.Bytes()),
+		"read the member itself from the kernel, and not the whole struct")
 }
 
 func (r *fieldRead) finding(by rule, next, format string, args ...any) Finding {
@@ -63,8 +77,6 @@ func (r *fieldRead) judge() Finding {
 		return r.judgeSize()
 	case r.Store:
 		return Finding{}
-	case kernel.Kind == btfscan.Enum:
-		return r.judgeEnum()
 	}
 	return r.judgeSign()
 }
@@ -119,19 +131,30 @@ func (r *fieldRead) judgeSize() Finding {
 		return f // it meant the whole field, as it knew it
 	case r.Size < kernel && r.kernel.BigEndian:
 		return f // these are the high bytes
+	case r.usesHighHalf():
+		f.Message += ", and uses the high half, which is whatever follows it"
+		f.Next = "read it into a variable of its own size, and widen that"
+		return f
 	case r.fitsElsewhere():
 		return f
 	}
 	return Finding{} // it takes the low bytes, or several fields at once, on every kernel
 }
 
-// fitsElsewhere reports whether the field has the size of the access on another kernel that reaches it.
+// usesHighHalf reports whether 8 bytes are read from a narrower member, and then taken for one number.
+func (r *fieldRead) usesHighHalf() bool {
+	isElement := r.relo.Path[len(r.relo.Path)-1].Name == ""
+	return r.Size == 8 && r.actual.Type.Size < 8 && !r.Store && !isElement && r.actual.Type.Underlying().Kind != btfscan.Pointer &&
+		slices.ContainsFunc(r.run.Uses, func(u walk.Use) bool { return u.Access == r.index && (!u.Narrow || r.kernel.BigEndian) })
+}
+
+// fitsElsewhere reports whether the field has the size of the access on a built-in kernel that reaches it.
 func (r *fieldRead) fitsElsewhere() bool {
 	type fitOf walk.Access
 	return remember(&r.program.memo, fitOf(r.Access), func() bool {
-		return slices.ContainsFunc(r.peers, func(peer *pass) bool {
+		return slices.ContainsFunc(r.testimony(), func(peer *pass) bool {
 			result := peer.load.resultAt(r.Site)
-			return result.Resolved() && peer.kernel.PointerSize == 8 && int64(result.Field.Width()) == r.Size*8 && slices.Contains(peer.run.Accesses, r.Access)
+			return result.Resolved() && int64(result.Field.Width()) == r.Size*8 && slices.ContainsFunc(peer.run.Accesses, r.Same)
 		})
 	})
 }
@@ -179,25 +202,4 @@ func (r *fieldRead) judgeSign() Finding {
 	sign := map[bool]string{true: "signed", false: "unsigned"}
 	return r.finding(ruleReadSign, "declare it as the kernel does, or read it with BPF_CORE_READ_BITFIELD_PROBED, which follows its sign",
 		"%s is %s in the program (%s) but %s in the kernel (%s)", r.relo, sign[local.Signed], r.local.Type, sign[kernel.Signed], r.actual.Type)
-}
-
-func (r *fieldRead) judgeEnum() Finding {
-	local, kernel := r.local.Type.Underlying(), r.actual.Type.Underlying()
-	for _, u := range r.run.Uses {
-		if u.Access != r.index || u.Manner != walk.Equated {
-			continue
-		}
-		same := func(v btfscan.Value) bool { return int32(v.Value) == int32(u.Constant) }
-		i := slices.IndexFunc(local.Values, same)
-		if i < 0 {
-			continue
-		}
-		name := core.Essential(local.Values[i].Name)
-		j := slices.IndexFunc(kernel.Values, func(v btfscan.Value) bool { return v.Name == name })
-		if j >= 0 && !same(kernel.Values[j]) {
-			return r.finding(ruleReadEnum, "take the value from bpf_core_enum_value",
-				"%s is compared with %d for %s, which is %d in the kernel", r.relo, u.Constant, name, kernel.Values[j].Value)
-		}
-	}
-	return Finding{}
 }

@@ -5,12 +5,6 @@ var ruleLimit = rule{"analysis-limit", Unknown, "the object could not be followe
 // limits says what the other analyzers could not see.
 var limits = &analyzer{
 	rules: []rule{ruleLimit},
-	object: func(p *pass) {
-		if !p.object.HasBTF {
-			p.note(ruleLimit.finding(".BTF", "the object has no BTF, so what it reads of kernel structs could not be checked",
-				"compile with -g, and strip with llvm-strip -g at most").atMost(Warn), noLine)
-		}
-	},
 	reached: func(p *pass) {
 		if p.plain.run.Limited {
 			p.note(ruleLimit.finding(p.program.Name,

@@ -66,6 +66,9 @@ func (r *recordRead) findMeant() {
 	}
 	if own != nil {
 		r.meant = fieldAt(own, offset)
+		if args, ok := own.Field("args"); ok && r.meant.Type == nil && offset >= int64(args.Offset.Bytes()) {
+			r.meant = args // a flexible array
+		}
 		r.meant.Name, r.inside = fieldName(r.meant.Name), offset-int64(r.meant.Offset.Bytes())
 	}
 }
@@ -81,6 +84,8 @@ func (r *recordRead) judge() Finding {
 	here := fieldAt(r.target.record, r.offset)
 	field, named := r.target.record.Field(r.meant.Name)
 	switch {
+	case r.access.Site >= 0 && r.meant.Name == "args" && strings.HasPrefix(r.target.subject.Name, "sys_enter_"):
+		return r.judgeSyscallArgument(here)
 	case !named:
 		return r.compare(here)
 	case r.access.Site >= 0 && here.Name == field.Name:
@@ -96,7 +101,26 @@ func (r *recordRead) judge() Finding {
 		return Finding{} // every argument of a system call is stored as a long
 	}
 	return r.finding(ruleReadSize, field.Name, "the program takes %s of %s for %s, but it is %s",
-		field.Name, r.target.subject.Name, r.meant.Type, field.Type)
+		field.Name, r.target.subject.Name, spellSized(r.meant), spellSized(field))
+}
+
+// judgeSyscallArgument judges an element of args. A single call's record is a syscall_trace_enter, and
+// the struct of raw_syscalls has the arguments in the same place only while the common fields take 8 bytes.
+func (r *recordRead) judgeSyscallArgument(here btfscan.Member) Finding {
+	fields := r.target.record.Fields()
+	first := slices.IndexFunc(fields, func(m btfscan.Member) bool { return m.Name == "__syscall_nr" || m.Name == "nr" }) + 1
+	element := r.meant.Type.Underlying().Elem
+	if first == 0 || element == nil || element.Size == 0 {
+		return Finding{}
+	}
+	size := int64(element.Size)
+	i := first + int(r.inside/size)
+	if r.inside < 0 || i >= len(fields) || fields[i].Name == here.Name {
+		return Finding{}
+	}
+	f := r.misplaced(fields[i].Name, "", here)
+	f.Next = "declare the context as struct syscall_trace_enter, which is what the tracepoint of a single call hands over"
+	return f
 }
 
 func (r *recordRead) misplaced(name, evidence string, here btfscan.Member) Finding {
@@ -121,10 +145,12 @@ func (r *recordRead) compare(here btfscan.Member) Finding {
 		name := fieldOn(peer).Name
 		return name != "" && (name == r.meant.Name || mentions(r.object.LineAt(r.access.At).Text, name))
 	})
-	if reference == nil || reference.kernel.PointerSize != r.kernel.PointerSize {
+	// The arguments of some system calls come in another order on other architectures.
+	if reference.pass == nil || reference.kernel.PointerSize != r.kernel.PointerSize ||
+		reference.kernel.Arch != r.kernel.Arch && strings.HasPrefix(r.target.subject.Name, "sys_") {
 		return Finding{}
 	}
-	meant := fieldOn(reference)
+	meant := fieldOn(reference.pass)
 	if meant.Name == "" || meant.Name == here.Name {
 		return Finding{}
 	}
@@ -133,5 +159,5 @@ func (r *recordRead) compare(here btfscan.Member) Finding {
 	if !moved && !shifted && here.Name != "" && here.Type.Size == meant.Type.Size {
 		return Finding{} // renamed in place
 	}
-	return r.misplaced(meant.Name, " (as on "+reference.kernel.ID+")", here)
+	return r.misplaced(meant.Name, " (as on "+reference.kernel.ID+")", here).atMost(reference.worst(r.pass, r.which))
 }

@@ -1,4 +1,4 @@
 package check
 
-// readAnalyzers end the list of analyzers. They judge what a program reads.
-var readAnalyzers = []*analyzer{fieldReads, arguments, records, limits}
+// readAnalyzers end the list of analyzers. They judge what a program reads and returns.
+var readAnalyzers = []*analyzer{pointerAccesses, returnValues, fieldReads, enumerators, arguments, records, fixedOffsets, limits}

@@ -13,11 +13,12 @@ import (
 // declaredParam is a parameter as a macro such as BPF_PROG declares it. The
 // compiler keeps no type for these, but it keeps the line of source.
 type declaredParam struct {
-	name string
+	// text is the declaration, and name its last word.
+	text, name string
 	// pointee is the struct or union that it points to, or "".
 	pointee string
-	// narrow marks an integer that is too small for an address.
-	narrow bool
+	// narrow marks an integer that is too small for an address, and pointer one to anything but void.
+	narrow, pointer bool
 }
 
 // likeness counts the declared parameters that a prototype has in their places,
@@ -40,30 +41,32 @@ func (d declaredParam) namesResult() bool {
 	return slices.Contains([]string{"ret", "retval", "rc", "result", "res"}, d.name)
 }
 
+var declaringMacro = regexp.MustCompile(`\bBPF_(KPROBE|KRETPROBE|PROG|PROG2)\s*\((.*)`)
+
 // declaredParams reads the parameters that are whole on a program's first line.
-func declaredParams(line string) []declaredParam {
-	for _, macro := range []string{"BPF_KPROBE(", "BPF_PROG("} {
-		_, list, ok := strings.Cut(line, macro)
-		if !ok {
-			continue
-		}
-		list, _, closed := strings.Cut(list, ")")
-		parts := strings.Split(list, ",")
-		if !closed {
-			parts = parts[:len(parts)-1]
-		}
-		var params []declaredParam
-		for i, part := range parts {
-			if strings.ContainsAny(part, "(/") { // a function pointer or a comment
-				break
-			}
-			if i > 0 { // after the program's name
-				params = append(params, parseParam(part))
-			}
-		}
-		return params
+func declaredParams(line string) (params []declaredParam) {
+	match := declaringMacro.FindStringSubmatch(line)
+	if match == nil {
+		return nil
 	}
-	return nil
+	list, _, closed := strings.Cut(match[2], ")")
+	parts := strings.Split(list, ",")[1:] // after the program's name
+	if !closed && len(parts) > 0 {
+		parts = parts[:len(parts)-1]
+	}
+	step := 1
+	if match[1] == "PROG2" { // it has a comma between a type and its name
+		step = 2
+	}
+	for ; len(parts) >= step; parts = parts[step:] {
+		text := strings.Join(parts[:step], "")
+		// After a function pointer or a comment, or a struct that may take two slots, places are not known.
+		if strings.ContainsAny(text, "(/") || step == 2 && !strings.Contains(text, "*") && mentions(text, "struct") {
+			break
+		}
+		params = append(params, parseParam(text))
+	}
+	return params
 }
 
 var narrowType = regexp.MustCompile(`^(int|short|char|bool|unsigned|enum|(__)?[us](8|16|32))$`)
@@ -73,7 +76,8 @@ func parseParam(text string) declaredParam {
 	if len(words) < 2 {
 		return declaredParam{}
 	}
-	p := declaredParam{name: words[len(words)-1]}
+	p := declaredParam{text: strings.TrimSpace(text), name: words[len(words)-1]}
+	p.pointer = strings.Contains(text, "*") && !slices.Contains(words, "void")
 	p.narrow = !strings.ContainsAny(text, "*[") && !slices.Contains(words, "long") && slices.ContainsFunc(words[:len(words)-1], narrowType.MatchString)
 	i := slices.IndexFunc(words, func(word string) bool { return word == "struct" || word == "union" })
 	if i >= 0 && i+2 < len(words) && strings.Count(text, "*") == 1 {
@@ -88,3 +92,10 @@ func identifiers(text string) []string {
 
 // mentions reports whether a line of source has an identifier.
 func mentions(line, name string) bool { return name != "" && slices.Contains(identifiers(line), name) }
+
+// namesVariable reports whether a line of source has an identifier other than as a member.
+func namesVariable(line, name string) bool {
+	return mentions(line, name) && mentions(memberName.ReplaceAllString(line, " "), name)
+}
+
+var memberName = regexp.MustCompile(`(->|\.|\bstruct)\s*\w+`)

@@ -53,7 +53,7 @@ func judgeProgram(ctx context.Context, peers []*pass, list []*analyzer, results 
 	object, program := peers[0].object, peers[0].program
 	walker := object.graph.Walker(program.Func)
 	for _, p := range peers {
-		p.run, p.peers, p.plain, p.out.walker = walker.Walk(p.load, walk.Quick), peers, p, walker
+		p.run, p.peers, p.plain, p.out.walker, p.out.analyzers = walker.Walk(p.load, walk.Quick), peers, p, walker, list
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -149,7 +149,7 @@ func judgeReached(p *pass, list []*analyzer) {
 // kernel's series. The first few findings do not depend on what is reached.
 func judgeLastPatch(p *pass, list []*analyzer, fixed int) {
 	out := p.out
-	p.out = &collector{said: map[gist]bool{}, walker: out.walker}
+	p.out = &collector{said: map[gist]bool{}, walker: out.walker, analyzers: list}
 	judgeReached(p, list)
 	maps.Copy(out.said, p.out.said)
 	first, last := setOf(out.findings[fixed:]), setOf(p.out.findings)

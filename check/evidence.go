@@ -1,7 +1,6 @@
 package check
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -18,35 +17,62 @@ type referenceKey struct {
 	surplus bool
 }
 
-// findReference picks the kernel whose meaning of an access counts as the intended
-// one, among those that use it: the first that affirms accepts, else the oldest
-// of those whose prototype is most like the program's declaration. It may be nil.
-func findReference(p *pass, key referenceKey, affirms func(peer *pass) bool) *pass {
-	return remember(&p.program.memo, key, func() (best *pass) {
-		likest := math.MinInt
-		for _, peer := range p.peers {
+// reference is the kernel whose meaning of an access counts as the intended one.
+type reference struct {
+	*pass
+	// affirmed says that the program's source or types single it out.
+	affirmed bool
+	likeness int
+}
+
+// findReference picks, among the witnesses that use an access, the first that affirms accepts,
+// else the oldest of those whose prototype is most like the program's declaration. Its pass is
+// nil if there is none, or if the kernel in question fits better.
+func findReference(p *pass, key referenceKey, affirms func(peer *pass) bool) reference {
+	if affirms(p) {
+		return reference{}
+	}
+	likenessOn := func(peer *pass) int { return likeness(p.program.declared, p.program.handed(peer.targets[key.target])) }
+	key.access.Base, key.access.Marks = 0, 0
+	best := remember(&p.program.memo, key, func() (best reference) {
+		for _, peer := range p.testimony() {
 			if key.target >= len(peer.targets) {
 				continue
 			}
-			t := peer.targets[key.target]
-			if t.prototype == nil && t.record == nil || !usesAccess(peer.run, key.access) {
+			if t := peer.targets[key.target]; t.prototype == nil && t.record == nil || !usesAccess(peer.run, key.access) {
 				continue
 			}
 			if affirms(peer) {
-				return peer
+				return reference{pass: peer, affirmed: true}
 			}
-			if n := likeness(p.program.declared, t.parameters(p.program.section.Hook)); n > likest {
-				best, likest = peer, n
+			if n := likenessOn(peer); best.pass == nil || n > best.likeness {
+				best = reference{pass: peer, likeness: n}
 			}
 		}
 		return best
 	})
+	if !best.affirmed && likenessOn(p) > best.likeness {
+		return reference{}
+	}
+	return best
+}
+
+// worst is the verdict for differing from the reference. A kernel that is older than it, and
+// fits the program as well, may be the one that was meant.
+func (r reference) worst(p *pass, target int) Verdict {
+	older := p.kernel.VersionCode() != 0 && p.kernel.Version.Compare(r.kernel.Version.Series()) < 0
+	if !r.affirmed && older && likeness(p.program.declared, p.program.handed(p.targets[target])) == r.likeness {
+		return Warn
+	}
+	return Misread
 }
 
 // usesAccess reports whether a run makes an access, and uses what it reads.
 func usesAccess(run *walk.Run, access walk.Access) bool {
-	i := slices.Index(run.Accesses, access)
-	return i >= 0 && (access.Size > slotSize || slices.ContainsFunc(run.Uses, func(u walk.Use) bool { return u.Access == i }))
+	if access.Size > slotSize {
+		return slices.ContainsFunc(run.Accesses, access.Same)
+	}
+	return slices.ContainsFunc(run.Uses, func(u walk.Use) bool { return run.Accesses[u.Access].Same(access) })
 }
 
 // relatedStructs reports whether a pointer to one struct may be cast to another:
@@ -76,6 +102,16 @@ func namedAfter(p *pass, a, b string) bool {
 	x, okX := first(a)
 	y, okY := first(b)
 	return okX && okY && x.Name != "" && x.Name == y.Name && x.Width() == y.Width()
+}
+
+// startsWithText reports whether a struct may be read as a string.
+func startsWithText(p *pass, name string) bool {
+	defs := p.kernel.Find(symbol.Struct, name).Definitions
+	if len(defs) == 0 {
+		return true
+	}
+	first := land(defs[0].Type, 0, 1)
+	return first.fault == flexible || first.fault == landed && first.Type.Size == 1
 }
 
 // leadingStructs lists a struct and those that lie at its start.

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/parallel"
@@ -100,9 +99,7 @@ func (p *plan) notes(kernels []*corpus.Kernel) []Note {
 	case !slices.ContainsFunc(kernels, func(k *corpus.Kernel) bool { return p.unsuited(k) == "" }):
 		message = "none of the kernels suits it, so nothing in it was checked"
 	case !p.HasBTF:
-		message = "it was built without BTF, so its reads of kernel structs, its kfuncs and its source lines could not be checked; compile with -g"
-	case len(p.Relos) == 0 && slices.ContainsFunc(p.Code, func(in bpfobj.Insn) bool { return in.Helper() && bpfobj.HelperName(in.Imm) == "bpf_probe_read_kernel" }):
-		message = "it reads kernel memory but has no CO-RE relocations, so any offsets into kernel structs that it has built in were not checked"
+		message = "it was built without BTF, so it has no source lines, and little shows what it means by an offset; compile with -g"
 	default:
 		return nil
 	}

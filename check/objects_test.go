@@ -91,12 +91,12 @@ func TestOldVerifiers(t *testing.T) {
 	}
 }
 
-func TestOneKernelIsEnoughWhereTheObjectSaysWhatItMeant(t *testing.T) {
+func TestOneKernelIsEnough(t *testing.T) {
 	report := judgeObjects(t, readFixture(t, "context"), openKernels(t, "6.1"), Options{})
 	expect(t, report,
 		[3]string{"by_type", "6.1", "misread argument-moved vfs_unlink"},
 		[3]string{"entry", "6.1", "misread argument-moved vfs_unlink"},
-		[3]string{"by_comparison", "6.1", ""})
+		[3]string{"by_comparison", "6.1", "misread argument-moved vfs_unlink"})
 }
 
 func TestBareBTFNeitherPassesNorFailsOnAGuess(t *testing.T) {
@@ -200,8 +200,8 @@ func TestTargetsGivenAtRunTime(t *testing.T) {
 func TestObjectWithoutBTFSaysWhatWasNotChecked(t *testing.T) {
 	report := judgeObjects(t, readFixture(t, "legacy"), openKernels(t, "5.10", "6.1"), Options{})
 	expect(t, report,
-		[3]string{"count", "5.10", "fail map-type counts, warn analysis-limit .BTF"},
-		[3]string{"tail", "6.1", "warn analysis-limit .BTF, warn program-type 2"})
+		[3]string{"count", "5.10", "fail map-type counts"},
+		[3]string{"tail", "6.1", "warn program-type 2"})
 	if !hasNote(report, "without BTF") {
 		t.Errorf("notes: %+v", report.Notes)
 	}
@@ -304,7 +304,7 @@ func TestArgumentRegistersAreWhereKernelsSaveThem(t *testing.T) {
 		}
 		if want, ok := first[k.Arch]; ok {
 			m, _ := defs[0].Type.Field(want.member)
-			if got := argumentRegisters(k.Arch)[0]; m.Type == nil || got != int64(m.Offset.Bytes())+8*want.index {
+			if got := conventions[k.Arch].arguments[0]; m.Type == nil || got != int64(m.Offset.Bytes())+8*want.index {
 				t.Errorf("%s: argument 1 at byte %d, but %s is at bit %d", k.ID, got, want.member, m.Offset)
 			}
 		}

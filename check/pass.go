@@ -21,8 +21,8 @@ type pass struct {
 
 	// run is what the walk reached. It and the rest are set only at the reached stage.
 	run *walk.Run
-	// peers are the program's plain passes on all its kernels, in their order,
-	// as evidence of what it meant. plain is the one on this kernel.
+	// peers are the program's plain passes on all its kernels, in their order. They
+	// may add to advice, but only [pass.testimony] to a verdict. plain is the one on this kernel.
 	peers []*pass
 	plain *pass
 
@@ -64,12 +64,17 @@ func (p *pass) guardedBy(at int, guard func(walk.Input) bool) bool {
 	return false
 }
 
+// traced is the run of a slower walk, which keeps paths apart and knows where more values come from.
+func (p *pass) traced() *walk.Run { return p.out.walker.Walk(p.load, walk.Tracing) }
+
 // collector holds the findings of one program on one kernel. Only the driver reads it.
 type collector struct {
 	// findings may repeat until the driver is done.
 	findings []Finding
 	said     map[gist]bool
 	walker   *walk.Walker
+	// analyzers are those that run.
+	analyzers []*analyzer
 }
 
 // gist is what two findings share if the second adds nothing. For a claim that is made once, it is just the key.

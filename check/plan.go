@@ -24,7 +24,7 @@ type plan struct {
 	roots     []root
 	places    []reloPlace // by position in Relos
 	programs  []*programPlan
-	firstUses map[reference]int
+	firstUses map[referent]int
 	// shared are the relocation sites of subprograms. libbpf relocates them
 	// all, whichever programs it loads.
 	shared []int
@@ -41,7 +41,7 @@ type root struct {
 // reloPlace locates a relocation among the roots.
 type reloPlace struct{ root, index int }
 
-type reference struct {
+type referent struct {
 	kind   bpfobj.Ref
 	target int32
 }
@@ -68,7 +68,7 @@ type programPlan struct {
 }
 
 func newPlan(o *Object, opts Options) *plan {
-	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Libbpf, graph: walk.NewGraph(o.file), firstUses: map[reference]int{}}
+	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Libbpf, graph: walk.NewGraph(o.file), firstUses: map[referent]int{}}
 	p.groupRelocations()
 	firsts := map[string]int{}
 	for _, f := range p.Funcs {
@@ -104,7 +104,7 @@ func (p *plan) survey(f *bpfobj.Func) {
 		if in.Relo != 0 && !f.Program {
 			p.shared = append(p.shared, at)
 		}
-		if key := (reference{in.Ref, in.Target}); in.Ref == bpfobj.RefExtern || in.Ref == bpfobj.RefMap {
+		if key := (referent{in.Ref, in.Target}); in.Ref == bpfobj.RefExtern || in.Ref == bpfobj.RefMap {
 			if _, ok := p.firstUses[key]; !ok {
 				p.firstUses[key] = at
 			}
@@ -176,7 +176,7 @@ func (p *plan) lineOf(relo *core.Relo, at int) int {
 
 // firstUse is the first instruction that refers to an extern or a map, or [noLine].
 func (p *plan) firstUse(kind bpfobj.Ref, target int) int {
-	if at, ok := p.firstUses[reference{kind, int32(target)}]; ok {
+	if at, ok := p.firstUses[referent{kind, int32(target)}]; ok {
 		return at
 	}
 	return noLine

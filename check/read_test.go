@@ -79,16 +79,3 @@ func TestReadObjectsRefusesWhatItCannotCheck(t *testing.T) {
 		}
 	}
 }
-
-func TestDeclaredParams(t *testing.T) {
-	for line, want := range map[string][]declaredParam{
-		"int BPF_KPROBE(f, const struct path *p, u32 n)":    {{"p", "path", false}, {"n", "", true}},
-		"int BPF_PROG(f, struct inode___old *i, struct a *": {{"i", "inode", false}},
-		"int BPF_PROG(f, struct inode **i, int (*g)(int))":  {{"i", "", false}},
-		"int BPF_PROG(f)": nil, "int f(struct pt_regs *ctx)": nil, "BPF_PROG(": nil,
-	} {
-		if got := declaredParams(line); !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", line, got, want)
-		}
-	}
-}

@@ -37,6 +37,8 @@ type Object struct {
 	Relos []*core.Relo
 	// Ops are the members that struct_ops maps set.
 	Ops []Op
+	// Types are the object's own, or nil without BTF.
+	Types *btfscan.Table
 
 	lines []lineRecord
 }

@@ -42,7 +42,7 @@ func (r *reader) readTypes() error {
 		return fmt.Errorf("section .BTF: %w", err)
 	}
 	start := uint64(r.Order.Uint32(data[4:])) + uint64(r.Order.Uint32(data[16:]))
-	r.HasBTF = true
+	r.HasBTF, r.Types = true, table
 	r.types = &types{
 		spec: spec, table: table, strings: data[start:][:r.Order.Uint32(data[20:])],
 		sections: map[string]map[string]btf.Type{},

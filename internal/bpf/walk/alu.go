@@ -2,6 +2,7 @@ package walk
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/cilium/ebpf/asm"
 
@@ -19,7 +20,11 @@ func (m *machine) immediate(at int, in bpfobj.Insn) value {
 	case m.object.Relos[in.Relo-1].Kind == core.FieldOffset:
 		return value{constant: constant{site: int32(at + 1), whole: true}}
 	}
-	return m.ask(Input{Kind: Relo, Index: in.Relo - 1})
+	v := m.ask(Input{Kind: Relo, Index: in.Relo - 1})
+	if v.region == nonZero {
+		v.ref = int32(at + 1)
+	}
+	return v
 }
 
 // concrete turns a field's offset into its number.
@@ -71,7 +76,7 @@ func (m *machine) wide(at int, in bpfobj.Insn) value {
 		}
 		address := m.ask(Input{Kind: Address, Index: in.Target})
 		if address.zero() {
-			address.origin = origin{missingExtern, in.Target}
+			address.origin = origin{from: missingExtern, index: in.Target}
 		}
 		return address
 	default:
@@ -85,14 +90,17 @@ func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
 	if op != asm.Swap && op != asm.Neg {
 		b = m.operand(at, in, s)
 	}
+	if !wide {
+		a, b = a.cut(), b.cut()
+	}
 	switch {
 	case op == asm.Mov && in.Off == 0 && (wide || b.isOffset() || b.from == read):
 		return b
-	case op == asm.Mov && b.from == read:
-		return b // widened, with its sign
+	case op == asm.Mov && in.Off >= 8 && b.from == read:
+		return b.cut() // widened, with its sign
 	case op == asm.Mov:
 		a = number(0)
-	case op == asm.Add && wide:
+	case op == asm.Add && (wide || a.from == read && b.isNumber()):
 		if sum, ok := m.displace(at, a, b); ok {
 			return sum
 		} else if sum, ok := m.displace(at, b, a); ok {
@@ -107,7 +115,11 @@ func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
 	case op == asm.Or && a.region == stack && b.isNumber(): // how compilers add to an aligned address
 		return pointerTo(stack, 0, a.n|b.n)
 	case a.from == read && b.isNumber() && widens(op, b.n):
-		return a
+		if (op == asm.RSh || op == asm.ArSh) && a.marks&narrowed == 0 {
+			m.use(at, a, Consumed) // it takes the high half
+			return a
+		}
+		return a.cut()
 	}
 	return m.compute(at, in, a, b)
 }
@@ -123,6 +135,10 @@ func widens(op asm.ALUOp, n int64) bool {
 // displace adds to an address, and reports false if base is none that is followed.
 func (m *machine) displace(at int, base, by value) (value, bool) {
 	if by.isOffset() && (base.onStack() || base.region == data || base.region == kconfig) {
+		if e := (Excerpt{at, int(by.site - 1), m.copies[base.n]}); base.region == stack && e.Size > 0 && !slices.Contains(m.Excerpts, e) {
+			m.spend(len(m.Excerpts))
+			m.Excerpts = append(m.Excerpts, e)
+		}
 		by = m.concrete(by)
 	}
 	switch {
@@ -148,13 +164,23 @@ func (m *machine) displace(at int, base, by value) (value, bool) {
 		m.record(Use{At: at, Access: int(base.index), Manner: Typed, Site: int(by.site - 1)})
 	}
 	m.use(at, base, Consumed)
-	return value{constant: constant{n: by.n, site: by.site}, pointer: pointer{region: field}}, true
+	address := value{constant: constant{n: by.n, site: by.site}, pointer: pointer{region: field}}
+	if base.region == field || base.from == read && base.n != 0 {
+		base = m.access(base, Access{At: at, Yield: Interior})
+	}
+	if base.from == read {
+		address.ref, address.marks = base.index+1, base.marks
+	}
+	return address, true
 }
 
 func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
 	op, manner := in.ALUOp(), Consumed
 	if op == asm.And {
 		manner = Tested
+		if b.isNumber() && b.n>>32 == 0 {
+			a = a.cut()
+		}
 	}
 	m.use(at, a, manner)
 	m.use(at, b, manner)
@@ -162,7 +188,11 @@ func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
 	absorbs := op == asm.And || op == asm.Mul
 	switch {
 	case a.isNumber() && b.isNumber():
-		return fold(in, uint64(a.n), uint64(b.n))
+		v := fold(in, uint64(a.n), uint64(b.n))
+		if v.isNumber() {
+			v.marks = a.marks | b.marks
+		}
+		return v
 	case absorbs && (a.zero() || b.zero()):
 		return number(0)
 	case absorbs:
@@ -233,12 +263,14 @@ func (m *machine) decide(at int, in bpfobj.Insn, s *state) (taken, certain bool,
 		return false, false, 0 // may_goto
 	}
 	a, b := m.operands(s.regs[in.Dst], m.operand(at, in, s))
-	m.compared(at, op, a, b, in.UsesSrc())
-	m.compared(at, op, b, a, true)
 	width := uint64(64)
 	if in.Class() == asm.Jump32Class {
-		width = 32
+		width, a, b = 32, a.cut(), b.cut()
 	}
+	m.compared(at, op, a, b, true)
+	m.compared(at, op, b, a, false)
+	s.compare(a)
+	s.compare(b)
 	equality := op == asm.JEq || op == asm.JNE
 	switch {
 	case a.isNumber() && b.isNumber():
@@ -257,15 +289,29 @@ func (v value) neverZero() bool {
 	return v.region == nonZero || v.region == data || v.region == kconfig || v.region == stack
 }
 
-// compared notes the use of v in a comparison. A constant in a register may
-// have been relocated, so only one in the instruction counts as written.
-func (m *machine) compared(at int, op asm.JumpOp, v, with value, inRegister bool) {
+// compared notes the use of v on the left or the right of a comparison.
+func (m *machine) compared(at int, op asm.JumpOp, v, with value, left bool) {
+	if v.from != read {
+		return
+	}
+	written := with.isNumber() && with.marks&supplied == 0
+	u := Use{At: at, Access: int(v.index), Constant: with.n - v.n, Narrow: v.marks&narrowed != 0}
 	switch equality := op == asm.JEq || op == asm.JNE; {
-	case v.from != read:
-	case equality && with.isNumber() && !inRegister && v.n == 0:
-		m.record(Use{At: at, Access: int(v.index), Manner: Equated, Constant: with.n})
+	case equality && written:
+		u.Manner = Equated
+		m.record(u)
 	case equality || op == asm.JSet:
 		m.use(at, v, Tested)
+	case written:
+		if strict := op == asm.JGT || op == asm.JLE || op == asm.JSGT || op == asm.JSLE; strict == left {
+			u.Constant++
+		}
+		u.Manner = Ordered
+		if m.record(u); v.n != 0 { // how compilers test for a range
+			u.Constant = -v.n
+			m.record(u)
+		}
+		fallthrough
 	default:
 		m.use(at, v, Consumed)
 	}

@@ -19,7 +19,11 @@ type call struct {
 // call runs a call of any kind, and reports whether the path goes on in s.
 func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 	if in.Ref == bpfobj.RefFunc {
-		for _, after := range m.subprogram(m.object.Funcs[in.Target], s) {
+		f := m.object.Funcs[in.Target]
+		for _, after := range m.subprogram(f, s) {
+			if f.Global && m.depth == Tracing {
+				after.regs[0] = m.yield(Access{At: at, Site: -1, Base: -1, Yield: Result})
+			}
 			m.arrive(v, at+1, &after)
 		}
 		return false
@@ -34,17 +38,17 @@ func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 	}
 	switch helper {
 	case asm.FnProbeRead, asm.FnProbeReadKernel, asm.FnProbeReadUser:
-		m.copyIn(s, args, Access{At: at})
+		m.copyIn(s, args, Access{At: at, Helper: helper})
 	case asm.FnProbeReadStr, asm.FnProbeReadKernelStr, asm.FnProbeReadUserStr:
-		m.copyIn(s, args, Access{At: at, Text: true})
+		m.copyIn(s, args, Access{At: at, Helper: helper, Text: true})
 	case asm.FnPerCpuPtr, asm.FnThisCpuPtr:
 		m.dereference(at, args[0])
 	case asm.FnGetCurrentComm:
 		fill(s, args[0], args[1], value{})
 	case asm.FnMapLookupElem, asm.FnMapUpdateElem, asm.FnMapDeleteElem, asm.FnTracePrintk, asm.FnPerfEventOutput, asm.FnRingbufOutput:
-		m.expose(at, s, args)
+		m.expose(at, s, args, Lent)
 	default:
-		m.expose(at, s, args)
+		m.expose(at, s, args, 0)
 		if i := slices.IndexFunc(args, func(v value) bool { return v.region == function }); i >= 0 {
 			m.callback(m.object.Funcs[args[i].ref], helper, s, args)
 			break
@@ -53,8 +57,26 @@ func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 			s.forget(arg)
 		}
 	}
+	result := m.result(at, in, helper, args)
 	clear(s.regs[:lastArgument+1])
+	s.regs[0] = result
 	return true
+}
+
+// result is what a helper or a kfunc returns. It is followed if it may be the address of a kernel's struct.
+func (m *machine) result(at int, in bpfobj.Insn, helper asm.BuiltinFunc, args []value) value {
+	a := Access{At: at, Site: -1, Base: -1, Yield: Result, Helper: helper}
+	if in.Ref == bpfobj.RefExtern {
+		if t := m.object.Externs[in.Target].Type; t == nil || t.Kind != btfscan.Func || t.Elem.Underlying().Kind != btfscan.Pointer {
+			return value{}
+		}
+		if len(args) == 2 && args[1].region == nonZero {
+			a.Site = int(args[1].ref - 1)
+		}
+	} else if m.depth != Tracing && bpfobj.HelperPointee(in.Imm) == "" {
+		return value{}
+	}
+	return m.yield(a)
 }
 
 func (m *machine) arity(in bpfobj.Insn) int {
@@ -75,7 +97,14 @@ func (m *machine) copyIn(s *state, args []value, how Access) {
 	if size.isNumber() {
 		how.Size = int64(uint32(size.n))
 	}
+	if to.region == stack {
+		m.copies[to.n] = how.Size
+	}
 	v := m.access(from, how)
+	if from.blank() && from.open() == 0 {
+		how.Site, how.Base = -1, -1
+		v = m.yield(how)
+	}
 	if to.region != stack {
 		m.use(how.At, v, Consumed)
 	}
@@ -90,16 +119,20 @@ func fill(s *state, to, size, v value) {
 	}
 }
 
-// expose notes the use of what a helper can read through its pointers to the stack.
-func (m *machine) expose(at int, s *state, args []value) {
+// expose notes the use of what a helper can read through its pointers to the stack, and marks it.
+func (m *machine) expose(at int, s *state, args []value, marks Marks) {
 	for i, arg := range args {
 		if arg.region != stack {
 			continue
 		}
 		from, to := s.within(arg.n, arg.n+m.bufferSize(args, i))
 		m.spend(to - from)
-		for _, c := range s.cells[from:to] {
-			m.use(at, c.value, Consumed)
+		for j := from; j < to; j++ {
+			c := s.cells[j]
+			if m.use(at, c.value, Consumed); c.from == read && c.size == 8 && c.marks&marks != marks {
+				s.own()
+				s.cells[j].marks |= marks
+			}
 		}
 	}
 }
@@ -144,6 +177,9 @@ func (m *machine) subprogram(f *bpfobj.Func, s *state) []state {
 		if usesStack {
 			after[i].cells = exit.cells
 		}
+		for _, arg := range key.args {
+			after[i].compare(arg) // as the function may have
+		}
 	}
 	return after
 }
@@ -158,6 +194,8 @@ func (m *machine) isolate(f *bpfobj.Func, s *state, args []value) {
 		}
 		if s.forget(arg); arg.region != context && arg.from != read && arg.region != field {
 			args[i] = value{}
+		} else if arg.region != context {
+			args[i].marks |= Passed
 		}
 	}
 }

@@ -37,6 +37,8 @@ type machine struct {
 	uses        map[Use]bool
 	assumptions map[Assumption]*Assumption
 	returns     map[call][]state
+	// copies has the size of the last copy to each address of the stack.
+	copies map[int64]int64
 }
 
 func newMachine(g *Graph, inputs Inputs, depth Depth) *machine {
@@ -48,9 +50,9 @@ func newMachine(g *Graph, inputs Inputs, depth Depth) *machine {
 		},
 		Graph: g, inputs: inputs, depth: depth,
 		questions: map[Input]int32{}, accesses: map[Access]int32{}, uses: map[Use]bool{},
-		assumptions: map[Assumption]*Assumption{}, returns: map[call][]state{},
+		assumptions: map[Assumption]*Assumption{}, returns: map[call][]state{}, copies: map[int64]int64{},
 	}
-	if depth == Thorough {
+	if depth != Quick {
 		m.steps = MaxSteps - MaxSteps/4 // it only refines a quick walk, so it may give up sooner
 	}
 	return m
@@ -62,7 +64,7 @@ func (m *machine) start(program *bpfobj.Func) *Run {
 	m.enter(program, entry)
 	for _, f := range m.object.Linked(program) {
 		unvisited := !m.sure.has(f.Start)
-		if f == program.Handler || f.Global && unvisited && m.ask(Input{Kind: EagerGlobals}) != number(0) {
+		if f == program.Handler || f.Global && unvisited && !m.ask(Input{Kind: EagerGlobals}).zero() {
 			m.enter(f, state{})
 		}
 	}
@@ -79,7 +81,7 @@ func (m *machine) ask(input Input) value {
 	}
 	switch q := m.asked[i]; q.Certainty {
 	case Known:
-		return number(int64(q.Value))
+		return number(int64(q.Value)).marked(supplied)
 	case NonZero:
 		return pointerTo(nonZero, 0, 0)
 	case Open:
@@ -175,11 +177,11 @@ func (m *machine) arrive(v *visit, at int, s *state) {
 // partner picks the arrival that a state merges with, or -1 to keep it apart.
 func (m *machine) partner(others []*arrival, s *state) int {
 	width := quickWidth
-	if m.depth == Thorough {
+	if m.depth != Quick {
 		width = thoroughWidth
 	}
 	i := slices.IndexFunc(others, func(a *arrival) bool {
-		return m.depth == Quick && sameAddresses(&a.state, s) || m.depth == Thorough && sameValues(&a.state, s)
+		return m.depth == Quick && sameAddresses(&a.state, s) || m.depth != Quick && sameValues(&a.state, s)
 	})
 	if i < 0 && len(others) == width {
 		return width - 1
@@ -187,13 +189,16 @@ func (m *machine) partner(others []*arrival, s *state) int {
 	return i
 }
 
-func sameValues(a, b *state) bool { return a.regs == b.regs && slices.Equal(a.cells, b.cells) }
+func sameValues(a, b *state) bool {
+	return slices.EqualFunc(a.regs[:], b.regs[:], alike) &&
+		slices.EqualFunc(a.cells, b.cells, func(x, y cell) bool { return x.at == y.at && x.size == y.size && alike(x.value, y.value) })
+}
 
 // sameAddresses keeps apart the reads of two fields that a compiler has made share one call.
 func sameAddresses(a, b *state) bool {
 	const source = 3 // the register in which bpf_probe_read takes it
 	x, y := a.regs[source], b.regs[source]
-	return x == y || x.region != field && y.region != field
+	return x.region == y.region && x.constant == y.constant || x.region != field && y.region != field
 }
 
 func (m *machine) merge(a *arrival, s *state) bool {
@@ -307,7 +312,11 @@ func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, go
 	case in.JumpOp() == asm.Call:
 		return at + 1, m.call(v, at, in, s)
 	case in.JumpOp() == asm.Exit:
-		m.use(at, s.regs[0], Consumed)
+		if v.f.Program {
+			m.end(at, s)
+		} else {
+			m.use(at, s.regs[0], Consumed)
+		}
 		exit := state{cells: s.cells, assumed: s.assumed}
 		if !s.regs[0].onStack() || s.regs[0].n >= s.regs[framePointer].n {
 			exit.regs[0] = s.regs[0]
@@ -332,4 +341,19 @@ func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, go
 		m.assume(s, open, at, at+1)
 	}
 	return at + 1, true
+}
+
+// end notes what the program returns, of which the kernel takes 32 bits.
+func (m *machine) end(at int, s *state) {
+	v := s.regs[0]
+	m.use(at, v.cut(), Consumed)
+	r := Return{At: at, Access: -1, Assumed: s.assumed != nil}
+	if v.isNumber() {
+		r.Known, r.Value = true, v.n
+	} else if v.from == read && v.n == 0 && v.marks&Compared == 0 {
+		r.Access = int(v.index)
+	}
+	if m.spend(len(m.Returns)); !slices.Contains(m.Returns, r) {
+		m.Returns = append(m.Returns, r)
+	}
 }

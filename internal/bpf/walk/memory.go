@@ -17,6 +17,9 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 		if in.Mode() == asm.MemSXMode && v.isNumber() {
 			v.n = signExtend(uint64(v.n), uint64(size*8))
 		}
+		if base := s.regs[in.Src]; m.depth == Tracing && v.blank() && (base.region == nonZero || base.from == read) {
+			v = m.yield(Access{At: at, Site: -1, Base: -1, Size: size, Direct: true})
+		}
 		s.regs[in.Dst] = v
 		return
 	}
@@ -42,7 +45,7 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 		return
 	}
 	s.forget(address)
-	m.use(at, v, Consumed)
+	m.use(at, narrow(v, size), Consumed)
 	m.access(address, how)
 }
 
@@ -79,9 +82,11 @@ func (m *machine) dereference(at int, address value) {
 func narrow(v value, size int64) value {
 	switch {
 	case v.isNumber():
-		return number(int64(truncate(uint64(v.n), uint64(size*8))))
-	case size == 8 || v.from == read || v.isOffset() && size == 4:
+		return number(int64(truncate(uint64(v.n), uint64(size*8)))).marked(v.marks)
+	case size == 8 || v.isOffset() && size == 4:
 		return v
+	case v.from == read:
+		return v.cut()
 	}
 	return decidedBy(v.open())
 }
@@ -89,7 +94,7 @@ func narrow(v value, size int64) value {
 func (m *machine) load(s *state, address value, how Access) value {
 	switch address.region {
 	case stack:
-		return m.readStack(s, address.n, how.Size)
+		return m.readStack(s, how.At, address.n, how.Size)
 	case data:
 		return m.ask(Input{Kind: Data, Index: address.ref, Offset: address.n, Size: uint8(how.Size)})
 	case kconfig:
@@ -99,7 +104,7 @@ func (m *machine) load(s *state, address value, how Access) value {
 	}
 }
 
-func (m *machine) readStack(s *state, at, size int64) value {
+func (m *machine) readStack(s *state, by int, at, size int64) value {
 	from, to := s.within(at, at+size)
 	if from == to {
 		return value{}
@@ -113,9 +118,12 @@ func (m *machine) readStack(s *state, at, size int64) value {
 		before = after
 	}
 	if c.isNumber() {
-		return narrow(number(c.n>>(before*8)), size)
+		return narrow(number(c.n>>(before*8)).marked(c.marks), size)
 	}
 	if before != 0 {
+		if before >= 4 {
+			m.use(by, c.value, Consumed)
+		}
 		return decidedBy(c.open())
 	}
 	return narrow(c.value, size)
@@ -124,7 +132,7 @@ func (m *machine) readStack(s *state, at, size int64) value {
 // zeros gives zero if cells of zero cover a range of bytes, and else an unknown value.
 func zeros(cells []cell, start, end int64) value {
 	for _, c := range cells {
-		if int64(c.at) > start || c.value != number(0) {
+		if int64(c.at) > start || !c.zero() {
 			return value{}
 		}
 		start = int64(c.at + c.size)
@@ -135,24 +143,42 @@ func zeros(cells []cell, start, end int64) value {
 	return number(0)
 }
 
-// access notes a read or write of a field or of the context, and returns what it reads.
+// access notes a read or write at an address that may be the kernel's, and returns what it yields.
 func (m *machine) access(address value, a Access) value {
-	if address.region != field && address.region != context {
+	a.Site, a.Offset, a.Base, a.Context = int(address.site-1), address.n, -1, address.region == context
+	switch {
+	case a.Context:
+	case address.region == field:
+		a.Base = int(address.ref - 1)
+	case address.from != read:
 		return value{}
+	default:
+		a.Base = int(address.index)
+		if base := m.Accesses[a.Base]; base.Direct && base.Size < 8 {
+			return value{} // such as the start of a packet
+		}
 	}
-	a.Site, a.Offset, a.Context = int(address.site-1), address.n, address.region == context
+	a.Marks = address.marks & (Compared | Lent | Passed)
+	v := m.yield(a)
+	if a.Site < 0 && !a.Context && a.Direct && a.Size < 8 {
+		return value{} // nothing is asked of it, and each value that is followed costs time
+	}
+	return v
+}
+
+func (m *machine) yield(a Access) value {
 	i, ok := m.accesses[a]
 	if !ok {
 		i = int32(len(m.Accesses))
 		m.accesses[a] = i
 		m.Accesses = append(m.Accesses, a)
 	}
-	return value{origin: origin{read, i}}
+	return value{origin: origin{from: read, index: i}}
 }
 
 func (m *machine) use(at int, v value, manner Manner) {
 	if v.from == read {
-		m.record(Use{At: at, Access: int(v.index), Manner: manner})
+		m.record(Use{At: at, Access: int(v.index), Manner: manner, Narrow: v.marks&narrowed != 0})
 	}
 }
 

@@ -14,7 +14,11 @@
 // Every walk ends within [MaxSteps], and then counts all code as reached.
 package walk
 
-import "github.com/depcheck/depcheck/internal/bpf/bpfobj"
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+)
 
 // MaxSteps bounds the work of one walk, and with it the memory.
 const MaxSteps = 4 << 20
@@ -77,13 +81,49 @@ type Assumption struct {
 	At, To int
 }
 
-// Access is a read or write of a relocated field, or of the program's context.
+// Yield says what an [Access] gives the program.
+type Yield uint8
+
+// The yields.
+const (
+	// Contents: what lies at the address, unless it is a store.
+	Contents Yield = iota
+	// Interior: the address itself, to which another relocation is applied.
+	Interior
+	// Result: what the call at At returns. Site is that of a type id among its arguments.
+	Result
+)
+
+// Marks say what has happened to a value on its way.
+type Marks uint8
+
+// The marks.
+const (
+	// Compared: a branch may have told the verifier more of it.
+	Compared Marks = 1 << iota
+	// Lent: it lay in a part of the stack that a helper was given to read.
+	Lent
+	// Passed: it is an argument of a global function, which the verifier knows by its declaration.
+	Passed
+	narrowed // its high half was dropped
+	supplied // it is a number that came from an input, and so is not in the source
+)
+
+// Access is a read or write of the program's context or of the kernel's memory,
+// or a step on the way to one.
 type Access struct {
 	At int
 	// Site is the instruction whose relocation gives the offset, or -1.
 	Site int
-	// Offset counts from the relocated field or, without one, from the start of the context.
+	// Offset counts from the relocated field or, without one, from the base address.
 	Offset int64
+	// Base is the position in [Run.Accesses] of the one that yielded the base address,
+	// or -1 if that is the context or is not known. Marks are those of that address.
+	Base  int
+	Marks Marks
+	Yield Yield
+	// Helper is the one that copies or is called, if any.
+	Helper asm.BuiltinFunc
 	// Size is zero where it is not constant.
 	Size int64
 	// Context says that the base address is the program's context.
@@ -99,6 +139,12 @@ type Access struct {
 	Store bool
 }
 
+// Same reports whether the accesses of two runs are one in the program's code.
+func (a Access) Same(b Access) bool {
+	a.Base, a.Marks = b.Base, b.Marks
+	return a == b
+}
+
 // Manner says how a value is used.
 type Manner uint8
 
@@ -110,6 +156,8 @@ const (
 	Tested
 	// Equated: it is tested for equality with the use's Constant.
 	Equated
+	// Ordered: a branch tells the values below the use's Constant from the rest. It is Consumed too.
+	Ordered
 	// Typed: it is taken for a pointer to the root of the relocation at the use's Site.
 	Typed
 )
@@ -122,6 +170,27 @@ type Use struct {
 	Manner   Manner
 	Site     int
 	Constant int64
+	// Narrow says that no more than the low 32 bits take part.
+	Narrow bool
+}
+
+// Excerpt is a relocation that is applied to a copy on the stack, of Size bytes.
+type Excerpt struct {
+	At, Site int
+	Size     int64
+}
+
+// Return is a way in which the program ends.
+type Return struct {
+	At int
+	// Known says that it returns Value.
+	Known bool
+	Value int64
+	// Access is the position in [Run.Accesses] of the one whose yield it returns, neither
+	// computed with nor compared, or -1.
+	Access int
+	// Assumed says that the path depends on an open input.
+	Assumed bool
 }
 
 // Null is an instruction that follows the address of an extern whose address is zero.
@@ -134,6 +203,8 @@ type Run struct {
 	Accesses []Access
 	Uses     []Use
 	Nulls    []Null
+	Excerpts []Excerpt
+	Returns  []Return
 
 	asked         []question
 	reached, sure bitset
@@ -198,6 +269,9 @@ const (
 	Quick Depth = iota
 	// Thorough keeps some dozens apart, and so sees that two branches go together.
 	Thorough
+	// Tracing is Thorough, and also has an access for the result of every helper and for
+	// each load from a variable or a map, to tell where a returned value comes from.
+	Tracing
 )
 
 // Walker walks one program, once for each distinct set of answers to the
@@ -205,7 +279,7 @@ const (
 type Walker struct {
 	graph   *Graph
 	program *bpfobj.Func
-	runs    [Thorough + 1][]*Run
+	runs    [Tracing + 1][]*Run
 }
 
 // Walker returns a walker for a program of the graph's object.

@@ -34,8 +34,8 @@ type region uint8
 
 const (
 	nowhere    region = iota // not known to be a pointer
-	nonZero                  // an address that is not followed
-	field                    // a kernel struct, at the field that the constant's site names
+	nonZero                  // an address that is not followed, or the type id from site ref-1
+	field                    // a kernel struct, at the field that the constant's site names; access ref-1 yielded its address
 	context                  // the program's context
 	stack                    // the stack; the constant is the address
 	looseStack               // perhaps the stack, no lower than the constant
@@ -48,6 +48,7 @@ const (
 // origin is where a value came from.
 type origin struct {
 	from  source
+	marks Marks
 	index int32
 }
 
@@ -71,7 +72,7 @@ func decidedBy(open int32) value {
 	if open == 0 {
 		return value{}
 	}
-	return value{origin: origin{openInput, open - 1}}
+	return value{origin: origin{from: openInput, index: open - 1}}
 }
 
 // open is 1 + the position among the questions of an open input that would decide the value, or 0.
@@ -80,6 +81,25 @@ func (v value) open() int32 {
 		return 0
 	}
 	return v.index + 1
+}
+
+func (v value) marked(marks Marks) value {
+	v.marks |= marks
+	return v
+}
+
+// cut notes that no more than the low half of what was read is left.
+func (v value) cut() value {
+	if v.from == read {
+		v.marks |= narrowed
+	}
+	return v
+}
+
+// alike reports whether two values differ at most in their marks.
+func alike(a, b value) bool {
+	a.marks = b.marks
+	return a == b
 }
 
 func (v value) isNumber() bool { return v.whole && v.site == 0 }
@@ -108,8 +128,12 @@ func join(a, b value, open int32) value {
 	switch {
 	case a == b:
 		return a
+	case alike(a, b):
+		return a.marked(b.marks)
 	case a.isNumber() && b.isNumber() && a.n == b.n:
-		return number(a.n)
+		return number(a.n).marked(a.marks | b.marks)
+	case a.region == field && b.region == field && a.constant == b.constant:
+		return value{constant: a.constant, pointer: pointer{region: field}}
 	case a.onStack() && b.onStack():
 		if frameTop(a.n) != frameTop(b.n) || a.region == looseStack && b.n < a.n {
 			return pointerTo(looseStack, 0, anywhere)
@@ -171,13 +195,39 @@ func (s *state) write(at, size int64, v value) {
 	if from == to && !keep {
 		return
 	}
-	if !s.owned {
-		s.cells, s.owned = append(make([]cell, 0, len(s.cells)+4), s.cells...), true
-	}
+	s.own()
 	if keep {
 		s.cells = slices.Replace(s.cells, from, to, cell{int32(at), int32(size), v})
 	} else {
 		s.cells = slices.Delete(s.cells, from, to)
+	}
+}
+
+// own makes the cells safe to change.
+func (s *state) own() {
+	if !s.owned {
+		s.cells, s.owned = append(make([]cell, 0, len(s.cells)+4), s.cells...), true
+	}
+}
+
+// compare marks every copy of what was read as [Compared].
+func (s *state) compare(v value) {
+	if v.from != read {
+		return
+	}
+	unmarked := func(other value) bool {
+		return other.from == read && other.index == v.index && other.marks&Compared == 0
+	}
+	for i := range s.regs {
+		if unmarked(s.regs[i]) {
+			s.regs[i].marks |= Compared
+		}
+	}
+	for i := range s.cells {
+		if unmarked(s.cells[i].value) {
+			s.own()
+			s.cells[i].marks |= Compared
+		}
 	}
 }
 

@@ -1,0 +1,102 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
+)
+
+var rulePointer = rule{"pointer-access", Fail, "the verifier refuses a load or store through a pointer to the kernel's memory"}
+
+// pointerAccesses judges each load and store by the type that the verifier has for its pointer.
+var pointerAccesses = &analyzer{rules: []rule{rulePointer}, reached: func(p *pass) {
+	for _, t := range trailsOf(p) {
+		for _, a := range p.run.Accesses {
+			// A helper may copy from anywhere, but nothing may be added to a pointer that could be null.
+			if a.Base >= 0 && (a.Direct || a.Marks&walk.Compared == 0 && (a.Site >= 0 || a.Offset != 0) && t.loaded(a.Base)) {
+				p.report(judgePointer(t, a), a.At)
+			}
+		}
+	}
+}}
+
+// loaded reports whether the verifier may have a type for what an access yields.
+func (t trail) loaded(access int) bool {
+	a := t.run.Accesses[access]
+	return a.Yield != walk.Contents || a.Direct && (!a.Context || t.program.section.Hook.Typed())
+}
+
+const nextCopy = "read it with BPF_CORE_READ or bpf_probe_read_kernel"
+
+func judgePointer(t trail, a walk.Access) Finding {
+	base, offset := t.place(a)
+	refuse := func(format, next string) Finding {
+		name := t.describe(t.run.Accesses[a.Base])
+		return rulePointer.finding(t.program.Name, fmt.Sprintf(format, name), next)
+	}
+	program := t.program.section.Program
+	switch {
+	case base.standing == unjudged:
+		return Finding{}
+	case base.mayBeNull && a.Marks&walk.Compared == 0:
+		return refuse("%s may be null on this kernel, and the program follows it without a test", "keep it in a variable, and test that for null first")
+	case !a.Direct:
+		return Finding{}
+	case a.Store && (base.standing != typed || t.program.section.Hook != loader.Ops && program != "SCHED_CLS" && program != "SCHED_ACT" && program != "XDP"):
+		return refuse("the program writes through %s, but may only read the kernel's memory", "keep the value in a map, or use a helper that sets it")
+	case base.standing == mere:
+		return refuse("the program loads through %s, which is only a number to the verifier", nextCopy)
+	case base.standing == untyped:
+		return refuse("the program loads through %s, which points to no struct, and so is only a number to this verifier", nextCopy).
+			when(t.kernel.Supports(facts.UntypedLoads).Not())
+	}
+	if a.Marks&walk.Lent != 0 && t.kernel.ForgetsLentPointers().Yes() {
+		return refuse("the program loads through %s after a helper has read that from the stack, which makes it only a number to this verifier",
+			"give the helper a copy of the pointer, or "+nextCopy)
+	}
+	if parent := t.pointee(base); parent != nil && !a.Store {
+		return judgeLanding(t, a, parent, offset)
+	}
+	return Finding{}
+}
+
+func judgeLanding(t trail, a walk.Access, parent *btfscan.Type, offset int64) Finding {
+	size := t.size(a)
+	l, refused := land(parent, offset, size), facts.Fact{Answer: facts.Yes}
+	var why string
+	switch l.fault {
+	case landed:
+		return Finding{}
+	case outside:
+		why = fmt.Sprintf("which does not lie within its %d bytes or within one member", parent.Size)
+	case between:
+		why = "where no member starts"
+	case notWhole:
+		why = "which is not the whole of the pointer " + l.Name
+	case flexible:
+		why, refused = "in the flexible array "+l.Name+", which this verifier does not follow", t.kernel.Outgrew(facts.FlexibleIntegers).Not()
+	case acrossUnion:
+		refused = t.kernel.Outgrew(facts.LooseUnions).Not()
+		fallthrough
+	case across:
+		why = "which runs past the end of " + l.Name
+	}
+	if refused.No() {
+		return Finding{}
+	}
+	subject, _ := symbolOf(parent)
+	f := rulePointer.about(subject, fmt.Sprintf("the program loads %s at byte %d of %s, %s", spellWidth(btfscan.Bytes(size).Bits()), offset, parent, why),
+		"name the member through a type with preserve_access_index, as vmlinux.h has them, or "+nextCopy)
+	if a.Site >= 0 {
+		relo := t.object.relo(a.Site)
+		f.Symbol, f.Next = relo.String(), nextCopy
+		if relo.Name() != parent.Name {
+			f.Message += fmt.Sprintf("; it means %s, but the verifier does not follow the cast", relo)
+			f.Next = "cast with bpf_core_cast or a helper such as bpf_skc_to_tcp_sock, or " + nextCopy
+		}
+	}
+	return f.when(refused)
+}

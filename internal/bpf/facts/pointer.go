@@ -1,0 +1,90 @@
+package facts
+
+import (
+	"slices"
+	"strings"
+)
+
+// What the verifier allows through pointers to the kernel's structs.
+var (
+	FlexibleIntegers = feature("loads from a flexible array of integers", 6, 4, "")
+	LooseUnions      = feature("loads across the members of a union", 6, 5, "")
+	UntypedLoads     = feature("loads through a member that points to no struct", 6, 17, "WALK_PTR_UNTRUSTED")
+	keepsLentStack   = feature("keeping a pointer on the stack that a helper only reads", 6, 14, "")
+	nullArguments    = feature("a list of the arguments of tracepoints that may be null", 6, 13, "")
+)
+
+// Outgrew is [Kernel.Supports] for a feature that lifts a refusal. A kernel with
+// backports may have it whatever its version.
+func (k *Kernel) Outgrew(f *Feature) Fact {
+	if has := k.Supports(f); !has.No() || f.marker != "" || k.level == k.Version || k.Version.Major == 0 {
+		return has
+	}
+	if k.level.Compare(f.Since) >= 0 {
+		return Fact{Yes, byTypes}
+	}
+	return Fact{Evidence: "the kernel has backports"}
+}
+
+// ForgetsLentPointers says whether the verifier takes a typed pointer for a mere
+// number once a helper has read it from the stack, as a map's key for one.
+func (k *Kernel) ForgetsLentPointers() Fact {
+	since := release(6, 1)
+	if k.Version.Patch != 0 { // else it is not known, and most likely a late one
+		since.Patch = 2
+	}
+	return k.since(since).And(k.Supports(keepsLentStack).Not())
+}
+
+// Trust is how far the verifier relies on a pointer to a struct.
+type Trust uint8
+
+// The degrees of trust.
+const (
+	Untrusted Trust = iota
+	// UnderRCU holds while the program cannot sleep.
+	UnderRCU
+	Trusted
+)
+
+// TrustsMember says what the verifier makes of a pointer that is loaded from a struct
+// which it trusts. The kernel lists such members in types that it has for the purpose.
+func (k *Kernel) TrustsMember(parent, member string) (trust Trust, mayBeNull bool) {
+	for _, list := range []struct {
+		suffix    string
+		trust     Trust
+		mayBeNull bool
+	}{{"__safe_trusted", Trusted, false}, {"__safe_trusted_or_null", Trusted, true}, {"__safe_rcu", UnderRCU, false}, {"__safe_rcu_or_null", UnderRCU, true}} {
+		if k.Shows(parent + list.suffix + "." + member) {
+			return list.trust, list.mayBeNull
+		}
+	}
+	return Untrusted, false
+}
+
+// TrustsHook reports whether the arguments of an LSM hook are trusted. Those of an object that is being made or freed are not.
+func TrustsHook(name string) bool {
+	return !slices.Contains([]string{
+		"bpf_map_free", "bpf_map_free_security", "bpf_prog_free", "bpf_prog_free_security", "file_alloc_security", "file_free_security",
+		"sk_alloc_security", "sk_free_security", "task_free", "bdev_alloc_security", "bdev_free_security",
+	}, name)
+}
+
+// nullableArguments are the tracepoints of the kernel proper that every kernel with
+// raw_tp_null_args lists there, by the argument, from 0, that may be null.
+var nullableArguments = []string{
+	0: " mm_collapse_huge_page_isolate mm_page_alloc mm_page_alloc_zone_locked mm_page_pcpu_drain tcp_send_reset tmigr_update_events ",
+	1: " break_lease_block break_lease_noblock break_lease_unblock device_pm_callback_start fcntl_setlk flock_lock_inode folio_wait_writeback" +
+		" generic_delete_lease locks_remove_posix mm_khugepaged_collapse_file mm_khugepaged_scan_file mm_khugepaged_scan_pmd posix_lock_inode" +
+		" sched_pi_setprio tcp_send_reset time_out_leases writeback_dirty_folio ",
+	2: " fib_table_lookup sched_stick_numa sched_swap_numa ",
+	3: " qdisc_dequeue ",
+}
+
+// PassesNull reports whether the verifier knows that an argument of a tracepoint may be null.
+func (k *Kernel) PassesNull(tracepoint string, argument int) bool {
+	if argument >= len(nullableArguments) || !strings.Contains(nullableArguments[argument], " "+tracepoint+" ") {
+		return false
+	}
+	return k.hasSymbol("raw_tp_null_args") || k.Supports(nullArguments).Yes() // the list was backported
+}
