@@ -23,7 +23,7 @@ var order = []string{
 	"internal/symbol", "internal/kernelinfo", "internal/distro", "internal/kernelfile", "internal/store", "internal/sync", "internal/boot",
 	"corpus",
 	"internal/bpf", "internal/csource", "internal/settings",
-	"internal/compare", "diff",
+	"internal/compare", "diff", "internal/shim",
 	"check",
 	"internal/render", "report",
 	"cmd", "internal/dev",

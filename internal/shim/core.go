@@ -1,0 +1,241 @@
+package shim
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+//go:embed core.h
+var coreStart string
+
+// Core writes a header with CO-RE flavours and accessors.
+func Core(fields []*Field) (Shim, error) { return generate(coreStart, "", fields, writeAccessor) }
+
+// flavour is one declaration of a field. CO-RE itself follows its offset, width, sign and bits,
+// so another is needed only for another name, or another kind of type.
+type flavour struct {
+	path []string
+	// leaf is the type at the end of the path, on the first of the sites.
+	leaf  *btfscan.Type
+	sites []*site
+}
+
+// valueOf looks through a struct that only wraps a value, as atomic_t and kuid_t do.
+func valueOf(s *site) ([]string, btfscan.Member) {
+	path, m := s.path, s.member()
+	for inner := m.Type.Fields(); len(inner) == 1 && isIdentifier(inner[0].Name); inner = inner[0].Type.Fields() {
+		if path = append(slices.Clone(path), inner[0].Name); isScalar(inner[0].Type) {
+			return path, inner[0]
+		}
+	}
+	return s.path, m
+}
+
+func isScalar(t *btfscan.Type) bool {
+	t = t.Underlying()
+	return t.Size <= 8 && (t.Kind == btfscan.Int || t.Kind == btfscan.Enum || t.Kind == btfscan.Pointer)
+}
+
+// declare spells a field so that CO-RE matches it with just the kernel types that it would match t with.
+func declare(t *btfscan.Type, name, enumerator string) string {
+	switch t = t.Underlying(); t.Kind {
+	case btfscan.Int:
+		return "int " + name
+	case btfscan.Enum:
+		return "enum { " + enumerator + " } " + name
+	case btfscan.Pointer:
+		return "void *" + name
+	case btfscan.Array:
+		return declare(t.Elem, name+"[1]", enumerator)
+	case btfscan.Float:
+		return "float " + name
+	default:
+		return "struct { char unused; } " + name
+	}
+}
+
+func (v *flavour) matches(s *site) bool {
+	return slices.ContainsFunc(s.Definitions, func(def *corpus.Definition) bool {
+		m, ok := memberAt(def.Type, v.path)
+		return ok && declare(m.Type, "", "") == declare(v.leaf, "", "")
+	})
+}
+
+// accessor is how one field is read.
+type accessor struct {
+	*Field
+	// flavours are in the order in which they are tried.
+	flavours []*flavour
+	// result is its C type. byAddress says that it is an array or a struct, which is not copied.
+	result    string
+	byAddress bool
+	caveats   []remark
+}
+
+func newAccessor(f *Field) (*accessor, error) {
+	a, sites := &accessor{Field: f}, f.holders()
+	holdsValue := func(s *site) bool { _, m := valueOf(s); return isScalar(m.Type) }
+	a.byAddress = !slices.ContainsFunc(sites, holdsValue)
+	if !a.byAddress && !all(sites, holdsValue) {
+		a.doubt("%s: it is no number or pointer there, so it counts as absent", kernelsOf(slices.DeleteFunc(slices.Clone(sites), holdsValue)))
+		sites = slices.DeleteFunc(sites, func(s *site) bool { return !holdsValue(s) })
+	}
+	var unordered []*flavour
+	for _, alike := range groups(sites, func(s *site) string {
+		path, m := valueOf(s)
+		return declare(m.Type, strings.Join(path, "."), "")
+	}) {
+		path, m := valueOf(alike[0])
+		unordered = append(unordered, &flavour{path, m.Type, alike})
+	}
+	a.chooseResult(sites)
+	return a, a.order(unordered)
+}
+
+func (a *accessor) doubt(format string, args ...any) {
+	a.caveats = append(a.caveats, remark{fmt.Sprintf(format, args...), true})
+}
+
+// order puts each flavour after those whose kernels it would match too, as when a name has been put to a new use.
+func (a *accessor) order(rest []*flavour) error {
+	for len(rest) > 0 {
+		i := slices.IndexFunc(rest, func(v *flavour) bool {
+			return all(rest, func(other *flavour) bool { return other == v || !slices.ContainsFunc(other.sites, v.matches) })
+		})
+		if i < 0 {
+			return fmt.Errorf("%s has names that CO-RE cannot choose between, since the kernels have them all; select fewer kernels", a.Field)
+		}
+		a.flavours, rest = append(a.flavours, rest[i]), slices.Delete(rest, i, i+1)
+	}
+	return nil
+}
+
+// chooseResult finds the smallest type that holds the value on each of the sites.
+func (a *accessor) chooseResult(sites []*site) {
+	var signedBits, unsignedBits btfscan.Bits
+	pointers := 0
+	for _, s := range sites {
+		_, m := valueOf(s)
+		if t := m.Type.Underlying(); t.Signed {
+			signedBits = max(signedBits, m.Width())
+		} else if unsignedBits = max(unsignedBits, m.Width()); t.Kind == btfscan.Pointer {
+			pointers++
+		}
+	}
+	bits, sign := unsignedBits, "unsigned "
+	if signedBits > 0 && unsignedBits < 64 {
+		bits, sign = max(signedBits, unsignedBits+1), ""
+	}
+	switch {
+	case a.byAddress:
+		a.result = "const void *"
+		if len(groups(sites, func(s *site) string { return s.member().Type.Declare("") })) > 1 {
+			a.doubt("its type differs between these kernels, and only its address and size are followed")
+		}
+	case pointers == len(sites):
+		a.result = "void *"
+	case bits > 32:
+		if a.result = sign + "long long "; pointers > 0 {
+			a.doubt("it is a pointer on some of these kernels, and a number on others")
+		} else if signedBits > 0 && sign != "" {
+			a.doubt("no type holds it everywhere: where it is signed, a negative value comes back above 2^63")
+		}
+	case bits > 16:
+		a.result = sign + "int "
+	case bits > 8:
+		a.result = sign + "short "
+	default:
+		a.result = cmp.Or(sign, "signed ") + "char "
+	}
+}
+
+// Reads reports whether the accessor that [Core] writes gives the field's value on a selected kernel.
+func (f *Field) Reads(k *corpus.Kernel) bool {
+	a, err := newAccessor(f)
+	return err == nil && !a.byAddress && a.covers(k)
+}
+
+func (a *accessor) covers(k *corpus.Kernel) bool {
+	return slices.ContainsFunc(a.flavours, func(v *flavour) bool {
+		return slices.ContainsFunc(v.sites, func(s *site) bool { return s.kernel == k })
+	})
+}
+
+func writeAccessor(w *writer, f *Field) error {
+	if strings.HasSuffix(f.Name, "_") {
+		return fmt.Errorf("%s ends in an underscore, so CO-RE allows it no flavour", f.Name)
+	}
+	name := f.Name + "_" + strings.ReplaceAll(f.Path, ".", "_")
+	a, err := newAccessor(f)
+	if err == nil {
+		_, err = w.claim("depcheck_"+name, f.String())
+	}
+	if err != nil {
+		return err
+	}
+	w.printf("\n/*\n * %s\n", f)
+	w.comment(" *   ", f, append(f.remarks(), a.caveats...))
+	w.printf(" */\n#ifndef DEPCHECK_FIELD_%s\n#define DEPCHECK_FIELD_%[1]s\n\n", name)
+
+	var exists, reads, sizes []string
+	for i, v := range a.flavours {
+		typ, path := a.writeFlavour(w, v, i+1), strings.Join(v.path, ".")
+		field, holder := "(("+typ+" *)0)->"+path, "(const "+typ+" *)p"
+		exists, sizes = append(exists, "bpf_core_field_exists("+field+")"), append(sizes, "bpf_core_field_size("+field+")")
+		read := "BPF_CORE_READ_BITFIELD_PROBED((%s), %s)"
+		if a.byAddress {
+			read = "__builtin_preserve_access_index(&(%s)->%s)"
+		} else if v.leaf.Underlying().Kind == btfscan.Pointer {
+			read = "DEPCHECK_READ_POINTER(%s, %s)"
+		}
+		reads = append(reads, fmt.Sprintf("(%s)"+read, strings.TrimSpace(a.result), holder, path))
+	}
+	w.printf("\nDEPCHECK_INLINE int depcheck_has_%s(void)\n{\n\treturn %s;\n}\n", name, strings.Join(exists, " ||\n\t       "))
+	a.writeChoice(w, a.result+"depcheck_"+name+"(const void *p)", exists, reads)
+	if a.byAddress {
+		a.writeChoice(w, "unsigned int depcheck_sizeof_"+name+"(void)", exists, sizes)
+	}
+	w.printf("\n#endif\n")
+	return nil
+}
+
+// writeFlavour returns how C spells the type that it defines.
+func (a *accessor) writeFlavour(w *writer, v *flavour, n int) string {
+	// A loader drops what follows the last three underscores, so the rest must have no such run.
+	suffix := strings.ReplaceAll(fmt.Sprintf("depcheck_%s_%d", strings.ReplaceAll(a.Path, ".", "_"), n), "__", "_u")
+	name := a.Name + "___" + suffix
+	body := declare(v.leaf, v.path[len(v.path)-1], name+"_value")
+	for _, holder := range slices.Backward(v.path[:len(v.path)-1]) {
+		body = "struct { " + body + "; } DEPCHECK_KERNEL " + holder
+	}
+	keyword := v.sites[0].root.Underlying().Kind.String()
+	if a.Kind == symbol.Typedef {
+		w.printf("typedef %s { %s; } DEPCHECK_KERNEL %s;\n", keyword, body, name)
+		return name
+	}
+	w.printf("%s %s { %s; } DEPCHECK_KERNEL;\n", keyword, name, body)
+	return keyword + " " + name
+}
+
+// writeChoice leaves the last case unguarded if every selected kernel has one. On a
+// kernel that then has none, the program is refused, where it would have read zeros unseen.
+func (a *accessor) writeChoice(w *writer, signature string, exists, values []string) {
+	everywhere := all(a.sites, func(s *site) bool { return !s.selected || a.covers(s.kernel) })
+	w.printf("\nDEPCHECK_INLINE %s\n{\n", signature)
+	last := "0"
+	for i, value := range values {
+		if everywhere && i == len(values)-1 {
+			last = value
+		} else {
+			w.printf("\tif (%s)\n\t\treturn %s;\n", exists[i], value)
+		}
+	}
+	w.printf("\treturn %s;\n}\n", last)
+}

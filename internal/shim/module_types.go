@@ -1,0 +1,98 @@
+package shim
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/depcheck/depcheck/btfscan"
+)
+
+var (
+	// canBeSpelt refuses a type with no name, and whatever would mean something to make or to a shell.
+	canBeSpelt = regexp.MustCompile(`^[\w *()\[\],.]+$`)
+	notInName  = regexp.MustCompile(`\W+`)
+	tagKeyword = regexp.MustCompile(`\b(struct|union|enum) `)
+)
+
+func macroName(words ...string) string {
+	return strings.ToUpper(strings.Trim(notInName.ReplaceAllString(strings.Join(words, " "), "_"), "_"))
+}
+
+// distinctTypes lists the types that a compiler tells apart, if there are several. It cannot ask for that of a bit-field.
+func distinctTypes(sites []*site) (types []*btfscan.Type) {
+	for _, s := range sites {
+		m := s.member()
+		same := func(t *btfscan.Type) bool { // size_t is one type, whatever it stands for on each architecture
+			return t.String() == m.Type.String() || meaning(t.Underlying()) == meaning(m.Type.Underlying())
+		}
+		if m.BitSize == 0 && !slices.ContainsFunc(types, same) {
+			types = append(types, m.Type)
+		}
+	}
+	if len(types) < 2 {
+		return nil
+	}
+	return types
+}
+
+// meaning is equal for two types that differ only in typedefs.
+func meaning(t *btfscan.Type) string {
+	switch t.Kind {
+	case btfscan.Typedef:
+		if under := t.Underlying(); under.Name == "" && under.Kind.Tagged() {
+			return t.Name
+		}
+		return meaning(t.Elem)
+	case btfscan.Func:
+		text := fmt.Sprint("func ", t.Variadic, meaning(t.Elem))
+		for _, p := range t.Members {
+			text += "," + meaning(p.Type)
+		}
+		return text + ")"
+	case btfscan.Pointer, btfscan.Array, btfscan.Const, btfscan.Volatile, btfscan.Restrict:
+		return fmt.Sprint(t.Kind, t.Len, meaning(t.Elem))
+	default:
+		return t.String()
+	}
+}
+
+// signature spells a callback's parameters and result, and reports whether the type is one.
+func signature(t *btfscan.Type) (parts []string, isCallback bool) {
+	if t = t.Underlying(); t.Kind != btfscan.Pointer || t.Elem.Underlying().Kind != btfscan.Func {
+		return nil, false
+	}
+	t = t.Elem.Underlying()
+	for _, p := range t.Members {
+		parts = append(parts, tagKeyword.ReplaceAllString(p.Type.String(), ""))
+	}
+	return append(parts, "returns "+tagKeyword.ReplaceAllString(t.Elem.String(), "")), true
+}
+
+// typeNames ends the macro of each type. A callback is named after what it has that not all the others do, else after its number of parameters.
+func typeNames(types []*btfscan.Type) (names []string) {
+	for _, t := range types {
+		parts, isCallback := signature(t)
+		own := slices.DeleteFunc(slices.Clone(parts), func(part string) bool {
+			return all(types, func(other *btfscan.Type) bool { theirs, _ := signature(other); return slices.Contains(theirs, part) })
+		})
+		switch {
+		case !isCallback:
+			names = append(names, macroName(strings.ReplaceAll(t.String(), "*", " ptr ")))
+		case len(own) == 0:
+			names = append(names, fmt.Sprintf("%d_ARGS", len(parts)-1))
+		default:
+			names = append(names, macroName(own...))
+		}
+	}
+	plain := slices.Clone(names)
+	for i, name := range plain {
+		if slices.Contains(plain[:i], name) || slices.Contains(plain[i+1:], name) {
+			names[i] += fmt.Sprintf("_%04X", uint16(xxhash.Sum64String(types[i].String())))
+		}
+	}
+	return names
+}
