@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/core"
@@ -12,7 +11,7 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleContextAccess = rule{"context-access", Fail, "the program reads past its target's last argument, or outside its record or context"}
+var ruleContextAccess = rule{"context-access", Fail, "the program reads past its last argument, or uses its record or context in a way that the kernel refuses"}
 
 // contextAccesses judges the loads from the context that the verifier checks.
 var contextAccesses = &analyzer{rules: []rule{ruleContextAccess}, reached: func(p *pass) {
@@ -33,12 +32,16 @@ func judgeContextAccess(p *pass, a walk.Access, offset int64) {
 			return
 		}
 	}
-	if hook != loader.Tracepoint && hook != loader.Raw && !hook.Typed() || hook == loader.TypedMulti {
-		p.report(judgeContextMember(p, a, offset), a.At)
-		return
-	}
 	if a.Site == a.At && p.load.patch(a.Site) == core.Resized {
 		a.Size = int64(core.AccessSize(p.load.resultAt(a.Site).Field))
+	}
+	if f := judgeContextForm(p, a, offset); f.Verdict != OK {
+		p.report(f, a.At)
+		return
+	}
+	if hook != loader.Tracepoint && hook != loader.Raw && !hook.Typed() || hook == loader.TypedMulti {
+		p.report(worse(judgeContextMember(p, a, offset), judgeContextClass(p, a, offset)), a.At)
+		return
 	}
 	for _, t := range p.targets {
 		if hook == loader.Tracepoint {
@@ -49,25 +52,67 @@ func judgeContextAccess(p *pass, a walk.Access, offset int64) {
 	}
 }
 
-// contextStruct names the struct that programs of a type are handed, where it has grown over time.
-func contextStruct(programType string) string {
-	switch programType {
-	case "SOCKET_FILTER", "SCHED_CLS", "SCHED_ACT", "CGROUP_SKB", "SK_SKB", "FLOW_DISSECTOR", "LWT_IN", "LWT_OUT", "LWT_XMIT", "LWT_SEG6LOCAL":
-		return "__sk_buff"
-	case "XDP":
-		return "xdp_md"
-	case "SK_MSG", "SK_REUSEPORT":
-		return strings.ToLower(programType) + "_md"
-	case "CGROUP_SOCK", "CGROUP_SOCK_ADDR", "CGROUP_SOCKOPT", "CGROUP_SYSCTL", "SOCK_OPS", "SK_LOOKUP":
-		return "bpf_" + strings.ToLower(strings.TrimPrefix(programType, "CGROUP_"))
+// judgeContextForm judges what holds of an access whatever the target: its alignment, and that it does not write.
+func judgeContextForm(p *pass, a walk.Access, offset int64) Finding {
+	s := p.program.section
+	readOnly := s.Interrupts() || s.Hook.Typed()
+	if !readOnly && s.Context() == "" {
+		return Finding{}
 	}
-	return ""
+	refused := func(what, next string) Finding {
+		return ruleContextAccess.finding(p.program.Name, "the program "+what+", which the verifier refuses", next)
+	}
+	switch registers := p.kernel.InVmlinux(symbol.Struct, "pt_regs"); {
+	case offset%a.Size != 0:
+		return refused(fmt.Sprintf("uses %d bytes at byte %d of its context, where they are not aligned", a.Size, offset),
+			"use the member's own size, or copy it with bpf_probe_read_kernel")
+	case s.Hook.Typed() && offset%slotSize != 0:
+		return refused(fmt.Sprintf("reads from the middle of argument %d", offset/slotSize+1), "read all 8 bytes, and shift")
+	case s.Program == "KPROBE" && len(registers) > 0 && offset+a.Size > int64(registers[0].Type.Size):
+		return refused(fmt.Sprintf("uses byte %d of pt_regs, which has %d", offset+a.Size-1, registers[0].Type.Size), "compile it for this architecture")
+	case a.Store && s.Program == "KPROBE" && s.Hook == loader.NoHook:
+		return refused("writes to its registers", "do without it on this kernel").when(p.kernel.Supports(facts.WritableRegisters).Not())
+	case a.Store && readOnly:
+		return refused("writes to its context", "copy what it needs to the stack")
+	}
+	return Finding{}
+}
+
+// judgeContextClass judges an access to a member that only some kinds of program may read or write.
+func judgeContextClass(p *pass, a walk.Access, offset int64) Finding {
+	s := p.program.section
+	if s.Context() == "" || !p.supported {
+		return Finding{}
+	}
+	allowed := p.kernel.AllowsContext(s.Class(), offset, a.Size, a.Store)
+	if allowed.Yes() {
+		return Finding{}
+	}
+	subject := symbol.Symbol{Kind: symbol.Struct, Name: s.Context()}
+	defs := p.kernel.Find(subject.Kind, subject.Name).Definitions
+	if len(defs) == 0 {
+		return Finding{}
+	}
+	// The booted kernels are little-endian, and the rules for a part of a member depend on that.
+	m := fieldAt(defs[0].Type, offset)
+	if m.Type == nil || (p.kernel.BigEndian || p.kernel.PointerSize < slotSize) && int64(m.Type.Size) != a.Size {
+		return Finding{}
+	}
+	name, verb := subject.Name+"."+m.Name, "read"
+	if a.Store {
+		verb = "write"
+	}
+	if int64(m.Type.Size) != a.Size {
+		verb += fmt.Sprintf(" %d bytes of", a.Size)
+	}
+	return ruleContextAccess.unlessAllowed(allowed, fmt.Sprintf("let %s programs %s %s", s.Label(), verb, name),
+		"use a helper, or another kind of program").of(name, subject)
 }
 
 // judgeContextMember judges an access to a struct such as __sk_buff. Programs take
 // these from the headers that they are built with, without CO-RE.
 func judgeContextMember(p *pass, a walk.Access, offset int64) Finding {
-	own, name := p.program.Context, contextStruct(p.program.section.Program)
+	own, name := p.program.Context, p.program.section.Context()
 	if name == "" || a.Site >= 0 || own != nil && core.Essential(own.Name) != name {
 		return Finding{}
 	}

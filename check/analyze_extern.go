@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	ruleKfunc = rule{"kfunc", Fail, "a kfunc is missing, or has another prototype"}
+	ruleKfunc = rule{"kfunc", Fail, "a kfunc is missing, has another prototype, or is kept from this kind of program"}
 	ruleKsym  = rule{"ksym", Fail, "a __ksym variable is missing, ambiguous, or has another type"}
 )
 
@@ -73,7 +73,15 @@ func followExtern(p *pass, extern, at int) {
 	case unloaded && e.Type != nil:
 		p.report(externInModule(ruleKsym, symbol.Symbol{Kind: symbol.Var, Name: e.Name}, bound.module), at)
 	case bound.followed.Verdict != Unknown || !p.guardedBy(at, testsIt):
-		p.report(bound.followed, at)
+		f := bound.followed
+		if f.Verdict != OK {
+			f.Next = unlessCallbacks(p, f.Next)
+		}
+		if name := core.Essential(e.Name); f.Verdict < Fail && e.Kind == bpfobj.Kfunc && bound.address.Certainty == walk.NonZero {
+			allows := func(class string) facts.Fact { return p.kernel.AllowsKfunc(class, name) }
+			f = worse(f, judgeCaller(p, ruleKfunc, name, at, allows).of(name, symbol.Symbol{Kind: symbol.Kfunc, Name: name}))
+		}
+		p.report(f, at)
 	}
 }
 
@@ -130,6 +138,17 @@ func otherType(e *bpfobj.Extern, name string, t *btfscan.Type) string {
 	return fmt.Sprintf("the program declares %s, but the kernel has %s", e.Type.Declare(name), t.Declare(name))
 }
 
+// onlyDeclared finds a struct that the kernel defines and the extern's type only declares, which to a loader is another kind of type.
+func onlyDeclared(k *facts.Kernel, e *bpfobj.Extern, r rule, subject symbol.Symbol) Finding {
+	for _, name := range e.Undefined {
+		if len(k.InVmlinux(symbol.Struct, name))+len(k.InVmlinux(symbol.Union, name)) > 0 {
+			return r.about(subject, "the object declares "+name+" but does not define it, so its type for "+subject.Name+" does not match the kernel's",
+				"define "+name+", even with no members")
+		}
+	}
+	return Finding{}
+}
+
 func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 	name := core.Essential(e.Name)
 	subject, a := symbol.Symbol{Kind: symbol.Kfunc, Name: name}, k.FindTyped(symbol.Func, name)
@@ -138,6 +157,15 @@ func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 	}
 	if t := a.Definitions[0].Type; !core.Compatible(e.Type, t) {
 		return b.unresolved(e, ruleKfunc.about(subject, otherType(e, name, t), ""))
+	}
+	if f := onlyDeclared(k, e, ruleKfunc, subject); f.Verdict != OK {
+		next := f.Next
+		if f = b.unresolved(e, f); e.Weak {
+			b.followed.Next = next
+			return f
+		}
+		f.Next = next
+		return f
 	}
 	if k.Supports(facts.KfuncAddresses).No() {
 		b.addressed = ruleKfunc.unsupported(facts.KfuncAddresses, "test for the kfunc in user space, and pass the answer in .rodata").of(name, subject)
@@ -150,6 +178,10 @@ func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 		b.followed = ruleKfunc.unsupported(facts.Kfuncs, "use a helper")
 	case listed.Status == corpus.Absent:
 		b.followed = ruleKfunc.about(subject, "the kernel has a function "+name+", but does not offer it as a kfunc", "call it only on newer kernels")
+	case !k.Compiles(facts.KfuncCalls).Yes():
+		b.followed = ruleKfunc.unlessAllowed(k.Compiles(facts.KfuncCalls), "compile calls to kfuncs", "use a helper").of(name, subject)
+	case name == "bpf_throw" && !k.Compiles(facts.Exceptions).Yes():
+		b.followed = ruleKfunc.unlessAllowed(k.Compiles(facts.Exceptions), "compile exceptions", "return an error instead").of(name, subject)
 	case listed.Status == corpus.Unknown:
 		b.followed = ruleKfunc.about(subject, "the kernel has a function "+name+", but its files do not say whether that is a kfunc",
 			"check against the kernel's image or package").atMost(Warn)
@@ -168,6 +200,9 @@ func (b *boundExtern) bindVariable(k *facts.Kernel, e *bpfobj.Extern) Finding {
 	}
 	if !core.Compatible(e.Type, t) {
 		return ruleKsym.about(subject, otherType(e, e.Name, t), "declare it with the kernel's type")
+	}
+	if f := onlyDeclared(k, e, ruleKsym, subject); f.Verdict != OK {
+		return f
 	}
 	if k.Built("KALLSYMS_ALL").No() {
 		b.linked = missingOption("KALLSYMS_ALL", "the verifier cannot find the address of "+e.Name)

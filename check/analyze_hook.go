@@ -3,6 +3,7 @@ package check
 import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/offers"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -16,16 +17,21 @@ func attachLSM(p *pass, name string, t *target) Finding {
 		return notFound(t.subject, "LSM hook "+name, corpus.Answer{Status: corpus.Absent})
 	}
 	t.prototype = defs[0].Type
-	f := ruleTargetUntraceable.unlessAllowed(p.kernel.OpensHook(name), "open "+name+" to eBPF", "use another hook")
+	f := ruleTargetUntraceable.unlessAllowed(p.kernel.AllowsInHook(name, offers.Attach), "open "+name+" to eBPF", "use another hook")
 	if f.Verdict == OK && p.program.section.Sleepable {
-		f = ruleTargetUntraceable.unlessAllowed(p.kernel.SleepsInHook(name), "let a program sleep in "+name, "drop .s from the section")
+		f = ruleTargetUntraceable.unlessAllowed(p.kernel.AllowsInHook(name, offers.Sleep), "let a program sleep in "+name, "drop .s from the section")
 	}
 	return f.of(name, t.subject)
 }
 
-func attachIterator(p *pass, name string, _ *target) Finding {
-	if len(p.kernel.InVmlinux(symbol.Func, "bpf_iter_"+name)) > 0 {
+func attachIterator(p *pass, name string, t *target) Finding {
+	t.subject = symbol.Symbol{Kind: symbol.Func, Name: "bpf_iter_" + name}
+	if len(p.kernel.InVmlinux(symbol.Func, t.subject.Name)) == 0 {
+		return notFound(t.subject, "iterator "+name, corpus.Answer{Status: corpus.Absent})
+	}
+	if !p.program.section.Sleepable {
 		return Finding{}
 	}
-	return notFound(symbol.Symbol{Kind: symbol.Func, Name: "bpf_iter_" + name}, "iterator "+name, corpus.Answer{Status: corpus.Absent})
+	return ruleTargetUntraceable.about(t.subject, "the iterator "+name+" holds a lock, so the kernel lets no program sleep in it", "drop .s from the section").
+		when(p.kernel.SleepsInIterator(name).Not())
 }

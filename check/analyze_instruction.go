@@ -97,8 +97,6 @@ func constructsOf(p *pass) *constructUses {
 				uses.at[c] = append(uses.at[c], at)
 			}
 		}
-		// These may run in any context, so the kernel keeps some maps from them.
-		interrupts := slices.Contains([]string{"KPROBE", "TRACEPOINT", "PERF_EVENT", "RAW_TRACEPOINT", "RAW_TRACEPOINT_WRITABLE"}, p.program.section.Program)
 		for _, f := range p.program.linked {
 			at, loop := p.object.graph.Loop(f)
 			add(loops, loop, at)
@@ -111,7 +109,7 @@ func constructsOf(p *pass) *constructUses {
 				if in.CallsRegister() {
 					uses.indirect = append(uses.indirect, at)
 				}
-				add(tracingTimers, interrupts && in.Ref == bpfobj.RefMap && p.object.Maps[in.Target].Timer, at)
+				add(tracingTimers, p.program.section.Interrupts() && in.Ref == bpfobj.RefMap && p.object.Maps[in.Target].Timer, at)
 				c, used := constructOf(p.object.Object, in)
 				add(c, used, at)
 			}

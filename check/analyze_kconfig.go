@@ -18,6 +18,8 @@ import (
 
 const kernelVersion = "LINUX_KERNEL_VERSION"
 
+const nextKconfigType = "declare a tristate as enum libbpf_tristate, text as a char array, and a number as a wide enough integer"
+
 var ruleKconfig = rule{"kconfig", Fail, "a __kconfig variable has no value, or one that does not fit its type"}
 
 // kconfigs gives each __kconfig variable its value, for the walk, or says why the loader would not.
@@ -36,7 +38,13 @@ func bindKconfig(p *pass, e *bpfobj.Extern) ([]byte, Finding) {
 	const longest = 1 << 16
 	subject := symbol.Symbol{Kind: symbol.Config, Name: e.Name}
 	text, known := kconfigText(p.kernel, e.Name)
-	switch {
+	l, t := p.object.loader, e.Type.Underlying()
+	switch optional := slices.ContainsFunc(l.OptionalPrefixes, func(prefix string) bool { return strings.HasPrefix(e.Name, prefix) }); {
+	case t.Kind == btfscan.Enum && t.Name != l.Tristate, t.Kind != btfscan.Enum && t.Kind != btfscan.Int && (!isText(t) || t.Len == 0):
+		return nil, ruleKconfig.about(subject, fmt.Sprintf("%s is declared as %s, which %s refuses; that stops the whole object", e.Name, e.Type, l.Name), nextKconfigType)
+	case known && text == "" && !optional && !strings.HasPrefix(e.Name, "CONFIG_"):
+		return nil, ruleKconfig.finding(e.Name, l.Name+" knows no __kconfig variable "+e.Name+", which stops the whole object even if it is weak",
+			"name an option in full, with CONFIG_")
 	case e.Type.Size > longest, !known && (e.Weak || e.Name == "CONFIG_HZ" || !strings.HasPrefix(e.Name, "CONFIG_")):
 		return nil, Finding{} // it resolves, to something
 	case !known:
@@ -50,8 +58,7 @@ func bindKconfig(p *pass, e *bpfobj.Extern) ([]byte, Finding) {
 	if value, ok := encodeKconfig(text, e.Type.Underlying(), p.object.Order); ok {
 		return value, Finding{}
 	}
-	return nil, ruleKconfig.about(subject, fmt.Sprintf("%s is %s, which does not fit its declaration as %s", e.Name, text, e.Type),
-		"declare a tristate as enum libbpf_tristate, text as a char array, and a number as a wide enough integer")
+	return nil, ruleKconfig.about(subject, fmt.Sprintf("%s is %s, which does not fit its declaration as %s", e.Name, text, e.Type), nextKconfigType)
 }
 
 // kconfigText gives an option, or one of the variables that loaders make up, as .config would have it.

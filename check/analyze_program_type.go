@@ -9,11 +9,14 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleProgramType = rule{"program-type", Fail, "the kernel lacks the program type or attach type"}
+var (
+	ruleProgramType = rule{"program-type", Fail, "the kernel lacks the program type or attach type"}
+	ruleSectionName = rule{"section-name", Fail, "the loader does not know a section's name, or cannot attach by it"}
+)
 
 // programTypes judges whether the kernel has eBPF, and each kind of program, at all.
 var programTypes = &analyzer{
-	rules: []rule{ruleProgramType, ruleKernelBTF, ruleKernelConfig},
+	rules: []rule{ruleProgramType, ruleSectionName, ruleKernelBTF, ruleKernelConfig},
 	object: func(p *pass) {
 		if p.kernel.Built("BPF_SYSCALL").No() {
 			p.note(missingOption("BPF_SYSCALL", "it loads no eBPF at all"), noLine)
@@ -24,18 +27,43 @@ var programTypes = &analyzer{
 		}
 	},
 	program: func(p *pass) {
+		if p.program.section.Name == "" {
+			p.note(unknownSection(p.object.loader, p.program.Section), p.program.Start)
+			return
+		}
+		p.note(judgeSpelling(p), p.program.Start)
 		f := judgeProgramType(p.kernel, p.program.section)
 		p.supported = f.Verdict != Fail
 		p.note(f, p.program.firstOfKind)
 	},
 }
 
+func unknownSection(l *loader.Loader, name string) Finding {
+	next := "give the section a name that it knows"
+	if nearest := l.Nearest(name); nearest != "" {
+		next += ", such as " + nearest
+	}
+	return ruleSectionName.finding(name, l.Name+" knows no section "+name+", so the program has no type and does not load",
+		next+"; if user space sets the type, ignore this finding in depcheck.yaml, and the program stays unchecked")
+}
+
+// judgeSpelling judges the form of the target that a section names.
+func judgeSpelling(p *pass) Finding {
+	l, program := p.object.loader, p.program
+	why, next := l.Malformed(program.section)
+	if why == "" || program.configured {
+		return Finding{}
+	}
+	f := ruleSectionName.finding(program.Section, fmt.Sprintf("%s cannot attach by the section %s, which %s", l.Name, program.Section, why),
+		next+"; if user space picks the target, list it under attach in depcheck.yaml")
+	if program.TailCalled {
+		f.Verdict, f.Message = Warn, f.Message+"; that matters only if this tail-called program is also attached"
+	}
+	return f
+}
+
 func judgeProgramType(k *facts.Kernel, s loader.Section) Finding {
 	const dropSleep = "drop .s from the section"
-	if s.Name == "" {
-		return ruleProgramType.finding(s.Head, "the section's name gives no program type, so neither that nor a target was checked",
-			"name the section as libbpf does, unless user space sets the type").atMost(Warn)
-	}
 	for _, name := range []string{"BPF_PROG_TYPE_" + s.Program, "BPF_" + s.Attach} {
 		if name != "BPF_" && k.Lists(name).No() {
 			return ruleProgramType.about(symbol.Symbol{Kind: symbol.Enumerator, Name: name},
@@ -48,6 +76,11 @@ func judgeProgramType(k *facts.Kernel, s loader.Section) Finding {
 		return needsOwnBTF(s.Name, "fall back on a kprobe or raw_tp, and put both in a group in depcheck.yaml")
 	case s.Config != "" && k.Built(s.Config).No():
 		return missingOption(s.Config, "it has no "+s.Name+" programs")
+	case k.ImplementsProgram(s.Program).No():
+		return ruleProgramType.about(symbol.Symbol{Kind: symbol.Enumerator, Name: "BPF_PROG_TYPE_" + s.Program},
+			"the kernel lists "+s.Name+" programs but does not implement them", "fall back on an older kind of program, and put both in a group in depcheck.yaml")
+	case s.Sleepable && s.Hook == loader.Ops && k.Supports(facts.SleepableOps).No():
+		return ruleProgramType.unsupported(facts.SleepableOps, dropSleep)
 	case s.Sleepable && k.Supports(facts.Sleepable).No():
 		return ruleProgramType.unsupported(facts.Sleepable, dropSleep)
 	case s.Sleepable && s.Program == "KPROBE" && k.Supports(facts.SleepableUprobes).No():

@@ -21,7 +21,11 @@ var trampolines = attaching(map[loader.Hook]attacher{
 func attachTrampoline(p *pass, spec string, t *target) Finding {
 	k, s, name := p.kernel, p.program.section, withoutModule(spec)
 	t.subject = symbol.Symbol{Kind: symbol.Func, Name: name}
-	typed := k.FindTyped(symbol.Func, name)
+	typed := findTyped(p, spec)
+	if other := k.FindTyped(symbol.Func, name); typed.Status == corpus.Absent && other.Status == corpus.Present {
+		t.renamed = true
+		return ruleTargetMissing.about(t.subject, fmt.Sprintf("%s is in %s, not where %s says", name, other.Definitions[0].Modules[0], spec), "leave the module out")
+	}
 	var answer corpus.Answer
 	if k.Knows.Has(kernelinfo.KnowsSymbols) {
 		answer = k.FindSymbol(name)

@@ -9,9 +9,9 @@ import (
 // analyzers is the one list of what the gate looks for in an eBPF object. They
 // run in this order, which is also that of equally bad findings on one line.
 var analyzers = append([]*analyzer{
-	programTypes, mapTypes, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
+	programTypes, mapDefinitions, mapUses, mapSharing, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
 	relocations, helperCalls, instructions, kconfigs, kernelSymbols,
-	contextAccesses,
+	contextAccesses, stackDepths, licenses,
 }, readAnalyzers...)
 
 // analyzer makes one decision, and is one file: analyze_*.go. It sets the stages that it needs.
@@ -22,6 +22,8 @@ type analyzer struct {
 	object func(*pass)
 	// program runs next, once for each program and kernel, for what holds whatever code is reached.
 	program func(*pass)
+	// together runs next, once for each object and kernel, for what holds only when its programs are loaded together.
+	together func(whole *pass, programs []pass)
 	// reached runs after the walk, once for each variant that reaches other code.
 	reached func(*pass)
 }

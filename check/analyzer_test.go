@@ -48,7 +48,7 @@ func TestAnalyzersGiveOnlyTheirOwnRules(t *testing.T) {
 				}
 			}
 		}
-		watched = append(watched, &analyzer{a.rules, watch(a.object), watch(a.program), watch(a.reached)})
+		watched = append(watched, &analyzer{a.rules, watch(a.object), watch(a.program), a.together, watch(a.reached)})
 	}
 	objects, err := ReadObjects(fixturePath(""))
 	if err != nil {

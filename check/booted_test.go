@@ -47,6 +47,8 @@ func scoreTools(t *testing.T, set *corpus.Set) (fails, works int) {
 		switch row["class"] {
 		case "fails":
 			fails, right = fails+1, r.Verdict == Fail
+		case "verifier":
+			right = r.Verdict == Fail
 		case "module":
 			right = r.Verdict == Warn || r.Verdict == Unknown || r.Verdict == Fail && r.Kernel.Version.Major == 5
 		case "works":
@@ -79,6 +81,52 @@ func TestAcceptanceToolsFareAsOnAllBootedKernels(t *testing.T) {
 		testenv.Packages(t, "linux-image-6.12.117*amd64*"), testenv.Packages(t, "linux-binary-7.0.13*"))
 	if fails, works := scoreTools(t, openKernels(t, specs...)); fails != 104 || works != 1663 {
 		t.Errorf("%d and %d rows were scored, want 104 and 1663", fails, works)
+	}
+}
+
+// scoreTable holds the gate to every row of a table of what booted kernels did, as far as its objects are in a directory.
+func scoreTable(t *testing.T, table, dir string, kernels ...string) (scored int) {
+	t.Helper()
+	objects, err := ReadObjects(testenv.Reference(t, "data", dir))
+	if err != nil {
+		t.Fatal(err)
+	}
+	type cell struct{ kernel, object, program string }
+	verdicts, results := map[cell]Verdict{}, map[cell]Result{}
+	for _, r := range judgeObjects(t, objects, openKernels(t, kernels...), Options{}).Results {
+		object := filepath.Base(filepath.Dir(r.Object)) + "/" + filepath.Base(r.Object)
+		at, whole := cell{r.Kernel.Release, object, r.Program}, cell{r.Kernel.Release, object, wholeObject}
+		results[at], verdicts[at] = r, max(verdicts[at], r.Verdict)
+		verdicts[whole] = max(verdicts[whole], r.Verdict)
+	}
+	for _, row := range testenv.Rows(t, testenv.Reference(t, "expected", table)) {
+		at := cell{row["kernel"], row["object"], row["program"]}
+		verdict, ok := verdicts[at]
+		if !ok || row["class"] != "works" && row["class"] != "fails" {
+			continue
+		}
+		if scored++; (verdict == Fail) != (row["class"] == "fails") {
+			t.Errorf("%s %s on %s %s (%s), but the verdict is %s: %+v", at.object, at.program, at.kernel, row["class"], row["detail"], verdict, results[at].Findings)
+		}
+	}
+	return scored
+}
+
+func TestCasesFareAsOnBootedKernels(t *testing.T) {
+	if n := scoreTable(t, "case-results.tsv", "cases"); n < 300 {
+		t.Errorf("only %d rows were scored", n)
+	}
+}
+
+func TestProductsFareAsOnBootedKernels(t *testing.T) {
+	if n := scoreTable(t, "product-results.tsv", "products"); n < 340 {
+		t.Errorf("only %d rows were scored", n)
+	}
+}
+
+func TestAcceptanceCasesFareAsOnARealTimeArm64Kernel(t *testing.T) {
+	if n := scoreTable(t, "case-results.tsv", "cases", testenv.Packages(t, "linux-image-6.1.0-50-rt-arm64*")...); n < 50 {
+		t.Errorf("only %d rows were scored", n)
 	}
 }
 

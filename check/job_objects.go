@@ -197,7 +197,7 @@ func mergeProfiles(results []Result, objects []*Object, kernels []*corpus.Kernel
 	}
 	var merged []Result
 	for _, o := range objects {
-		for _, p := range o.Programs {
+		for _, p := range append(slices.Clip(o.Programs), Program{Name: wholeObject}) {
 			for _, k := range kernels {
 				if each := byPlace[place{subject{o.String(), p.Name}, k}]; len(each) > 0 {
 					merged = append(merged, mergeResults(each))

@@ -42,21 +42,25 @@ func judgeAll(ctx context.Context, plans []*plan, kernels *corpus.Set, list []*a
 		return nil, err
 	}
 	var programs [][]*pass // each on all its kernels
-	starts := []int{0}     // of their results
+	var starts []int       // of their results
+	var results []Result
 	for j, object := range plans {
-		for n := range object.programs {
-			var peers []*pass
-			for _, onKernel := range prepared {
-				if onKernel[j] != nil {
-					peers = append(peers, &onKernel[j][n])
-				}
-			}
-			if peers != nil {
-				programs, starts = append(programs, peers), append(starts, starts[len(programs)]+len(peers))
+		var onKernels [][]pass
+		for _, onKernel := range prepared {
+			if onKernel[j] != nil {
+				onKernels = append(onKernels, onKernel[j])
 			}
 		}
+		for n := 0; n < len(object.programs) && onKernels != nil; n++ {
+			var peers []*pass
+			for _, passes := range onKernels {
+				peers = append(peers, &passes[n])
+			}
+			programs, starts = append(programs, peers), append(starts, len(results))
+			results = append(results, make([]Result, len(peers))...)
+		}
+		results = append(results, judgeTogether(onKernels, list)...)
 	}
-	results := make([]Result, starts[len(programs)])
 	return results, parallel.Each(ctx, len(programs), func(i int) error { return judgeProgram(ctx, programs[i], list, results[starts[i]:]) })
 }
 

@@ -64,6 +64,9 @@ func attachAll(p *pass, attach attacher) {
 		p.note(unset("the section names no target"), program.Start)
 	}
 	p.targets = make([]target, len(program.targets))
+	if why, _ := p.object.loader.Malformed(s); why != "" && !program.configured {
+		return
+	}
 	for i, name := range program.targets {
 		if program.configured && strings.EqualFold(name, anyTarget) {
 			p.note(ruleTargetUnset.finding(program.Name, "user space picks the target, so whether the program attaches was not checked",
@@ -105,6 +108,14 @@ func notFound(subject symbol.Symbol, what string, a corpus.Answer) Finding {
 
 // withoutModule drops the "module:" that may come before a function's name.
 func withoutModule(name string) string { return name[strings.IndexByte(name, ':')+1:] }
+
+// findTyped looks for a function in the kernel's BTF, in the module that may come before its name.
+func findTyped(p *pass, spec string) corpus.Answer {
+	if module, name, ok := strings.Cut(spec, ":"); ok {
+		return p.kernel.FindIn(module, symbol.Func, name)
+	}
+	return p.kernel.FindTyped(symbol.Func, spec)
+}
 
 // foundFunction is the finding for a function against which nothing is known.
 func foundFunction(p *pass, subject symbol.Symbol, defs []*corpus.Definition) Finding {

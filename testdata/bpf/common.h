@@ -23,4 +23,11 @@ struct pt_regs {
 
 #define current() ((void *)bpf_get_current_task())
 
-char LICENSE[] SEC("license") = "GPL";
+#define MAP(name, kind, keys, values, flags) \
+	struct { __uint(type, BPF_MAP_TYPE_##kind); __uint(key_size, keys); __uint(value_size, values); \
+		 __uint(max_entries, 1); __uint(map_flags, flags); } name SEC(".maps")
+
+#ifndef LICENSED
+#define LICENSED "GPL"
+#endif
+char LICENSE[] SEC("license") = LICENSED;

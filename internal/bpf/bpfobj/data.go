@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,7 +35,10 @@ func (r *reader) variables(visit func(elf.Symbol, *elf.Section) error) error {
 
 func (r *reader) readData() error {
 	for i, s := range r.file.Sections {
-		d := &Data{Name: s.Name, ReadOnly: inFamily(s.Name, ".rodata")}
+		if s.Name == "license" {
+			r.License, _, _ = strings.Cut(string(r.contents(s)), "\x00")
+		}
+		d := &Data{Name: s.Name, Size: s.Size, ReadOnly: inFamily(s.Name, ".rodata")}
 		if d.ReadOnly {
 			d.Bytes = r.contents(s)
 		} else if !inFamily(s.Name, ".data") && !inFamily(s.Name, ".bss") {
@@ -76,12 +80,12 @@ func isVolatile(t *btfscan.Type) bool {
 }
 
 func (r *reader) readMaps() error {
-	const legacySize = 12 // every legacy layout starts with the type and the two sizes
+	const legacySize, flaggedSize = 12, 20 // every legacy layout starts with the type and the two sizes
 	return r.variables(func(s elf.Symbol, section *elf.Section) error {
 		var m Map
 		switch data := r.contents(section); {
 		case section.Name == ".maps":
-			m = declaredMap(r.types.variable(section.Name, s.Name))
+			m = declaredMap(s.Name, r.types.variable(section.Name, s.Name), true)
 		case section.Name != "maps" && !strings.HasPrefix(section.Name, "maps/"):
 			return nil
 		case len(data) < legacySize || s.Value > uint64(len(data)-legacySize):
@@ -89,30 +93,35 @@ func (r *reader) readMaps() error {
 		default:
 			data = data[s.Value:]
 			m = Map{Type: r.Order.Uint32(data), KeySize: r.Order.Uint32(data[4:]), ValueSize: r.Order.Uint32(data[8:])}
+			if m.Name = s.Name; s.Size >= flaggedSize && len(data) >= flaggedSize {
+				m.Entries, m.Flags = r.Order.Uint32(data[12:]), r.Order.Uint32(data[16:])
+			}
 		}
-		m.Name = s.Name
 		r.maps[location{s.Section, s.Value}] = int32(len(r.Maps))
 		r.Maps = append(r.Maps, m)
 		return nil
 	})
 }
 
-func declaredMap(definition btf.Type) Map {
+func declaredMap(name string, definition btf.Type, outer bool) Map {
 	m := Map{
-		Type: mapNumber(definition, "type"), Undeclared: definition == nil,
+		Name: name, Type: mapNumber(definition, "type"), Undeclared: definition == nil,
 		KeySize: mapSize(definition, "key"), ValueSize: mapSize(definition, "value"),
+		Entries: mapNumber(definition, "max_entries"), Flags: mapNumber(definition, "map_flags"),
 	}
-	if values, ok := btf.As[*btf.Array](memberType(definition, "values")); ok {
-		if element, ok := btf.As[*btf.Pointer](values.Type); ok {
-			m.Inner = mapNumber(element.Target, "type")
+	if values, ok := btf.As[*btf.Array](memberType(definition, "values")); ok && outer {
+		if element, ok := btf.As[*btf.Pointer](values.Type); ok && mapNumber(element.Target, "type") != 0 {
+			m.Inner = new(declaredMap(name, element.Target, false))
 		}
 	}
 	if pointer, ok := btf.As[*btf.Pointer](memberType(definition, "value")); ok {
 		if value, ok := btf.As[*btf.Struct](pointer.Target); ok {
-			m.Timer = slices.ContainsFunc(value.Members, func(member btf.Member) bool {
-				inner, ok := btf.As[*btf.Struct](member.Type)
-				return ok && (inner.Name == "bpf_timer" || inner.Name == "bpf_wq")
-			})
+			for _, member := range value.Members {
+				if inner, ok := btf.As[*btf.Struct](member.Type); ok {
+					m.Timer = m.Timer || inner.Name == "bpf_timer" || inner.Name == "bpf_wq"
+					m.Locked = m.Locked || inner.Name == "bpf_spin_lock"
+				}
+			}
 		}
 	}
 	return m
@@ -158,16 +167,35 @@ func (r *reader) extern(s elf.Symbol) int32 {
 	if t := r.types.variable(".kconfig", s.Name); t != nil {
 		e.Kind, e.Type = Kconfig, r.types.convert(t)
 	} else if t := r.types.variable(".ksyms", s.Name); t != nil {
-		e.Kind, e.Type = Ksym, r.types.convert(t)
+		e.Kind, e.Type, e.Undefined = Ksym, r.types.convert(t), undefinedIn(t)
 		if e.Type.Underlying().Kind == btfscan.Void {
 			e.Type = nil
 		}
 	} else if f := r.types.externFunc(s.Name); f != nil {
-		e.Kind, e.Type = Kfunc, r.types.convert(f)
+		e.Kind, e.Type, e.Undefined = Kfunc, r.types.convert(f), undefinedIn(f.Type)
 	}
 	r.externs[s.Name] = int32(len(r.Externs))
 	r.Externs = append(r.Externs, e)
 	return r.externs[s.Name]
+}
+
+// undefinedIn names the forward declarations that a type, or a prototype's parameters and result, lead to.
+func undefinedIn(t btf.Type) (names []string) {
+	const mostTypes = 256
+	for i, types := 0, []btf.Type{t}; i < min(len(types), mostTypes); i++ {
+		switch t := btf.UnderlyingType(types[i]).(type) {
+		case *btf.Fwd:
+			names = append(names, t.Name)
+		case *btf.Pointer:
+			types = append(types, t.Target)
+		case *btf.FuncProto:
+			types = append(types, t.Return)
+			for _, param := range t.Params {
+				types = append(types, param.Type)
+			}
+		}
+	}
+	return names
 }
 
 func isOpsSection(name string) bool { return inFamily(strings.TrimPrefix(name, "?"), ".struct_ops") }
@@ -210,9 +238,17 @@ func (r *reader) readTailCalls() error {
 	isMaps := func(i elf.SectionIndex) bool {
 		return int(i) < len(r.file.Sections) && r.file.Sections[i].Name == ".maps"
 	}
-	return r.relocations(isMaps, func(_ elf.SectionIndex, rel elfReloc) error {
-		if at, ok := r.position(rel.symbol.Section, rel.symbol.Value); ok && r.FuncAt(at) != nil {
-			r.FuncAt(at).TailCalled = true
+	starts := slices.SortedFunc(maps.Keys(r.maps), location.compare)
+	return r.relocations(isMaps, func(section elf.SectionIndex, rel elfReloc) error {
+		at, ok := r.position(rel.symbol.Section, rel.symbol.Value)
+		if !ok || r.FuncAt(at) == nil {
+			return nil
+		}
+		r.FuncAt(at).TailCalled = true
+		// The slots follow the map's other members.
+		if i, _ := slices.BinarySearchFunc(starts, location{section, rel.offset}, location.compare); i > 0 && starts[i-1].section == section {
+			m := &r.Maps[r.maps[starts[i-1]]]
+			m.Programs = append(m.Programs, r.FuncAt(at))
 		}
 		return nil
 	})

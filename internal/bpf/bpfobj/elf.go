@@ -32,6 +32,10 @@ type location struct {
 	offset  uint64
 }
 
+func (l location) compare(other location) int {
+	return cmp.Or(cmp.Compare(l.section, other.section), cmp.Compare(l.offset, other.offset))
+}
+
 // Read reads an object. It keeps parts of data, which must not change.
 func Read(data []byte) (*Object, error) {
 	if len(data) > MaxSize {

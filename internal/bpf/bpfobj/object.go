@@ -23,6 +23,8 @@ type Object struct {
 	Order binary.ByteOrder
 	// HasBTF is false for an object compiled without -g, or stripped of its types.
 	HasBTF bool
+	// License is the text in the section of that name.
+	License string
 	// Arch is the architecture whose registers the object uses, or "".
 	Arch string
 
@@ -66,13 +68,17 @@ type Func struct {
 // Map is a map that the loader creates.
 type Map struct {
 	Name string
-	// Type is a value of the kernel's enum bpf_map_type. Inner is the type of
-	// the maps that it holds, or zero.
-	Type, Inner uint32
+	// Type is a value of the kernel's enum bpf_map_type.
+	Type uint32
 	// KeySize and ValueSize are in bytes.
 	KeySize, ValueSize uint32
-	// Timer marks a map whose values hold a bpf_timer or a bpf_wq.
-	Timer bool
+	Entries, Flags     uint32
+	// Inner is the definition of the maps that it holds, under its own name, or nil.
+	Inner *Map
+	// Programs are those that the object puts in it.
+	Programs []*Func
+	// Timer marks a map whose values hold a bpf_timer or a bpf_wq, and Locked one whose values hold a bpf_spin_lock.
+	Timer, Locked bool
 	// Undeclared marks a map in .maps for which the object has no BTF.
 	Undeclared bool
 }
@@ -80,6 +86,8 @@ type Map struct {
 // Data is a section of global variables.
 type Data struct {
 	Name string
+	// Size is in bytes.
+	Size uint64
 	// ReadOnly marks a section that is frozen, whose values the verifier knows.
 	ReadOnly bool
 	// Bytes are the initial contents of a read-only section.
@@ -127,6 +135,8 @@ type Extern struct {
 	// Type is the variable's type or the function's prototype. It is nil for
 	// a ksym without a type, and for a patched symbol.
 	Type *btfscan.Type
+	// Undefined names the structs and unions in Type that the object declares but does not define.
+	Undefined []string
 }
 
 // Op is one member that a struct_ops map sets.

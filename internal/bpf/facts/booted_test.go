@@ -1,129 +1,120 @@
 package facts
 
 import (
-	"compress/gzip"
-	"flag"
-	"io"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/cilium/ebpf"
+
+	"github.com/depcheck/depcheck/internal/bpf/offers"
 )
 
-var update = flag.Bool("update", false, "make booted.txt from the raw answers")
-
-// rawAnswers are what one booted kernel answered.
-type rawAnswers struct {
-	version kernelinfo.Version
-	allowed map[grant]bool
-}
-
-// readRawAnswers reads testdata/VERSION.tsv.gz, oldest kernel first.
-func readRawAnswers(t *testing.T) (kernels []rawAnswers) {
-	t.Helper()
-	must := func(err error) {
-		if t.Helper(); err != nil {
-			t.Fatal(err)
+// questionsIn lists every cell of a table's text, apart from the table's reader.
+func questionsIn(text string) map[offers.Question]bool {
+	answers := map[offers.Question]bool{}
+	var columns []string
+	for line := range strings.Lines(text) {
+		words := strings.Fields(line)
+		if line[0] == '\t' {
+			columns = words
+			continue
 		}
-	}
-	paths, err := filepath.Glob("testdata/*.tsv.gz")
-	must(err)
-	for _, path := range paths {
-		packed, err := os.ReadFile(path)
-		must(err)
-		reader, err := gzip.NewReader(strings.NewReader(string(packed)))
-		must(err)
-		rows, err := io.ReadAll(reader)
-		must(err)
-		k := rawAnswers{parseVersion(filepath.Base(path)), map[grant]bool{}}
-		for row := range strings.Lines(string(rows)) {
-			// A release, a program type or section, a helper or hook, and the answer.
-			cells := strings.Fields(row)
-			if len(cells) != 4 || parseVersion(cells[0]).Series() != k.version.Series() || cells[3] != "yes" && cells[3] != "no" {
-				t.Fatalf("%s: bad row %q", path, row)
-			}
-			g := grant{cells[2], cells[1]}
-			if strings.HasPrefix(cells[1], "lsm") {
-				g = grant{cells[1], cells[2]}
-			}
-			k.allowed[g] = cells[3] == "yes"
-		}
-		kernels = append(kernels, k)
-	}
-	slices.SortFunc(kernels, func(a, b rawAnswers) int { return a.version.Compare(b.version) })
-	return kernels
-}
-
-// answersTo has a y or an n for each kernel. One that lacks the helper, hook or
-// program type takes the answer of the nearest that has it, the older of two.
-func answersTo(g grant, kernels []rawAnswers) (answers string) {
-	for i := range kernels {
-		for step := 0; len(answers) == i; step++ {
-			if j := i + (step+1)/2*(1-step%2*2); j >= 0 && j < len(kernels) {
-				if allowed, asked := kernels[j].allowed[g]; asked {
-					answers += map[bool]string{true: "y", false: "n"}[allowed]
-				}
+		for i, answer := range words[1] {
+			if answer != '.' {
+				answers[offers.Question{Row: words[0], Column: columns[i]}] = answer == 'y'
 			}
 		}
 	}
 	return answers
 }
 
-func makeTable(kernels []rawAnswers) string {
-	var versions []string
-	grants := map[grant]bool{}
-	for _, k := range kernels {
-		versions = append(versions, k.version.Full())
-		maps.Copy(grants, k.allowed)
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
 	}
-	rows := map[string][]string{}
-	for g := range grants {
-		if answers := answersTo(g, kernels); strings.Contains(answers, "y") && strings.Contains(answers, "n") {
-			rows[g.what+" "+answers] = append(rows[g.what+" "+answers], g.to)
-		}
-	}
-	text := strings.Join(versions, " ") + "\n"
-	for _, key := range slices.Sorted(maps.Keys(rows)) {
-		what, answers, _ := strings.Cut(key, " ")
-		slices.Sort(rows[key])
-		text += answers + " " + what + " " + strings.Join(rows[key], " ") + "\n"
-	}
-	return text
+	return string(text)
 }
 
-func TestTableIsMadeFromTheRawAnswers(t *testing.T) {
-	want := makeTable(readRawAnswers(t))
-	if *update {
-		if err := os.WriteFile("booted.txt", []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if bootedText != want {
-		t.Error("booted.txt is not what the raw answers give: run go generate here, and review the diff")
-	}
-}
-
-// This goes around the generator, so a fault in it or in the table's reader shows too.
 func TestEachBootedKernelGetsItsOwnAnswers(t *testing.T) {
-	kernels := readRawAnswers(t)
 	refusals := 0
-	for _, k := range kernels {
-		for g, allowed := range k.allowed {
-			if !slices.ContainsFunc(kernels, func(other rawAnswers) bool { return other.allowed[g] }) {
-				continue // what no kernel allows is not judged
+	for i, v := range booted().versions {
+		for q, allowed := range questionsIn(readText(t, "booted/"+v.Full()+".txt")) {
+			if q.OfHelper() && !booted().tables[i].Ever(q) {
+				continue // the build lacks it
 			}
-			if got := booted().allows(g, k.version); got.Answer != Known(allowed, "").Answer {
-				t.Errorf("%s answered %v for %v, but the table gives %+v", k.version, allowed, g, got)
+			if got := booted().allows(q, v); got.Answer != Known(allowed, "").Answer {
+				t.Errorf("%s answered %v to %v, but the table gives %+v", v, allowed, q, got)
 			}
 			if !allowed {
 				refusals++
 			}
 		}
 	}
-	if refusals < 1000 {
+	if refusals < 50000 {
 		t.Errorf("only %d refusals were compared", refusals)
+	}
+}
+
+// The answers of x86-64 kernels stand for all architectures, but for those about the JIT.
+func TestArm64AnswersAsX86Does(t *testing.T) {
+	arm := offers.Parse(readText(t, "testdata/6.12.107-arm64.txt"))
+	for q, allowed := range questionsIn(readText(t, "testdata/6.12.107-arm64.txt")) {
+		if q.Row != "jit" && arm.Ever(q) && booted().allows(q, parseVersion("6.12.107")).Yes() != allowed {
+			t.Errorf("arm64 answered %v to %v", allowed, q)
+		}
+	}
+}
+
+func TestWhatIsSaidOfJITsAgreesWithBootedKernels(t *testing.T) {
+	for selector, path := range map[string]string{
+		"5.10.0-32-amd64": "booted/5.10.223.txt", "6.1.0-50-amd64": "booted/6.1.176.txt", "6.12.107+deb13-amd64": "booted/6.12.107.txt",
+		"6.18.15+deb13-amd64": "booted/6.18.15.txt", "7.3.8+deb13-amd64": "booted/7.3.8.txt", "6.12.107+deb13-arm64": "testdata/6.12.107-arm64.txt",
+	} {
+		k, table := openKernels(t, selector)[0], offers.Parse(readText(t, path))
+		seven, _ := k.PassesArguments(7)
+		nine, _ := k.PassesArguments(9)
+		for q, got := range map[offers.Question]Fact{
+			offers.MixedCalls: k.Compiles(MixedCalls), offers.PrivateStacks: k.Compiles(PrivateStacks), offers.SmallFrames: k.RoundsFramesFinely(),
+			offers.SevenArguments: seven, offers.NineArguments: nine,
+		} {
+			if want, asked := table.Answer(q); !asked || got.Answer != Known(want, "").Answer {
+				t.Errorf("%s answered %v to %v, not %+v", selector, want, q, got)
+			}
+		}
+	}
+}
+
+func TestWitnessesOfBackportsAreInKernelsThatHaveTheCode(t *testing.T) {
+	for _, real := range openKernels(t, "6.1.0-50-amd64", "6.12.107+deb13-amd64") {
+		k := withVersion(real, release(4, 18))
+		for id := range int64(256) {
+			if f := k.ImplementsHelper(id); k.ListsHelper(id).Yes() && !f.Yes() {
+				t.Errorf("%s: helper %d: %+v", k.ID, id, f)
+			}
+			if f := k.ImplementsMap(uint32(id)); k.ListsMapType(uint32(id)).Yes() && !f.Yes() {
+				t.Errorf("%s: map type %d: %+v", k.ID, id, f)
+			}
+		}
+	}
+}
+
+func TestAnEnumeratorAloneIsNoYesWithBackports(t *testing.T) {
+	old := openKernels(t, "5.10")[0]
+	k := withVersion(old, release(4, 18))
+	if f := k.ImplementsMap(uint32(ebpf.TaskStorage)); !f.No() {
+		t.Errorf("task storage: got %+v", f)
+	}
+	if f := k.ImplementsProgram("SYSCALL"); !f.No() || !k.ImplementsProgram("XDP").Yes() {
+		t.Errorf("syscall programs: got %+v", f)
+	}
+}
+
+func TestBackportedTrampolinesTakeTwelveArguments(t *testing.T) {
+	k := withVersion(openKernels(t, "6.12.107+deb13-amd64")[0], release(5, 14))
+	if f, _ := k.PassesArguments(12); !f.Yes() {
+		t.Errorf("got %+v", f)
 	}
 }

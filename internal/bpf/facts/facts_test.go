@@ -5,6 +5,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/offers"
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 )
@@ -95,7 +96,7 @@ func TestSectionsNameRealEnumerators(t *testing.T) {
 
 func TestGrantsBetweenAndBeyondBootedKernels(t *testing.T) {
 	// By the kernel's history, tc programs got this helper in 6.10, and the hook was closed in 6.12.
-	helper, hook := grant{"bpf_get_current_pid_tgid", "SCHED_CLS"}, grant{"lsm", "vm_enough_memory"}
+	helper, hook := offers.Helper("bpf_get_current_pid_tgid", "SCHED_CLS"), offers.Hook("vm_enough_memory", offers.Attach)
 	for version, want := range map[string][2]Answer{
 		"4.19": {No, Yes}, "5.15": {No, Yes}, "6.1.200": {No, Yes}, "6.8": {Unknown, Unknown},
 		"6.12.3": {Yes, Unknown}, "6.15": {Yes, No}, "8.0": {Yes, No},

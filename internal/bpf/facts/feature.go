@@ -44,6 +44,7 @@ var (
 	V4               = feature("instructions of -mcpu=v4", 6, 6, "BPF_TRACE_UPROBE_MULTI")
 	LazyGlobals      = feature("skipping dead global functions", 6, 8, "bpf_func_info_aux.called")
 	MayGoto          = feature("may_goto", 6, 9, "BPF_MAP_TYPE_ARENA")
+	smallFrames      = feature("stack frames that round to 16 bytes", 6, 9, "BPF_MAP_TYPE_ARENA")
 	Acquire          = feature("load-acquire and store-release", 6, 15, "bpf_res_spin_lock.val")
 	JumpTables       = feature("jump tables", 6, 19, "BPF_MAP_TYPE_INSN_ARRAY")
 	TracingTimers    = feature("maps with timers in kprobe, tracepoint and perf_event programs", 7, 0, "BPF_TRACE_FSESSION")
@@ -57,12 +58,15 @@ var (
 	splitProbeRead       = feature("bpf_probe_read only where address spaces do not overlap", 5, 8, "")
 	VariadicRefused      = feature("refusing trampolines on variadic functions", 5, 10, "")
 	denyList             = feature("a list of functions that no trampoline may hook", 5, 13, "")
+	iteratorsChecked     = feature("refusing .s on an iterator that cannot sleep", 6, 0, "")
 	injectionByName      = feature("functions that are offered to fmod_ret by name", 6, 2, "")
 	SleepChecked         = feature("refusing .s on a tp_btf program that cannot sleep", 6, 3, "")
+	SleepableOps         = feature("sleepable struct_ops programs", 6, 3, "")
 	rcuDenied            = feature("__rcu_read_lock and __rcu_read_unlock on that list", 6, 4, "")
 	duplicatesRefused    = feature("refusing a kprobe on a name that several functions have", 6, 6, "")
-	wideTrampolines      = feature("more than 6 arguments in a trampoline of x86-64", 6, 6, "")
+	NamedTracepoints     = feature("prototypes of tracepoints with the names of their parameters", 6, 12, "")
 	noreturnList         = feature("a list of functions that do not return", 6, 15, "")
+	WritableRegisters    = feature("uprobes that write registers", 6, 18, "")
 	SleepableTracepoints = feature("sleepable programs on tracepoints", 7, 1, "")
 	DisplacedContext     = feature("loads through a context pointer that was added to", 7, 1, "")
 	injectableSyscalls   = feature("fmod_ret on system calls without error injection", 7, 1, "")
@@ -109,15 +113,17 @@ func (k *Kernel) findFeatures() {
 	}
 }
 
-// since says whether the kernel is of a release or a later one.
+// since says whether the kernel is of a release or a later one, or has its eBPF support as a backport.
 func (k *Kernel) since(v kernelinfo.Version) Fact {
 	switch {
-	case k.Version.Major != 0:
+	case k.Version.Major != 0 && (!k.backported() || k.Version.Compare(v) >= 0):
 		return Known(k.Version.Compare(v) >= 0, byVersion)
 	case k.level.Compare(v) >= 0:
 		return Fact{Yes, byTypes}
 	case k.ceiling.Major != 0 && k.ceiling.Compare(v.Series()) < 0:
 		return Fact{No, byTypes}
+	case k.backported():
+		return Fact{Evidence: "the kernel has backports"}
 	}
 	return Fact{Evidence: "the kernel's files do not tell its version"}
 }
@@ -184,12 +190,7 @@ func (k *Kernel) LoadsArgument(t *btfscan.Type) (loads Fact, since kernelinfo.Ve
 	if k.level.Patch == 0 { // not known, and most likely a late one
 		since = since.Series()
 	}
-	if loads = k.since(since); k.level.Compare(since) >= 0 {
-		loads.Answer = Yes
-	} else if k.Version.Major != 0 && k.level != k.Version {
-		loads = Fact{Evidence: "the kernel has backports"}
-	}
-	return loads, since
+	return k.since(since), since
 }
 
 func loadableSince(t *btfscan.Type) kernelinfo.Version {
@@ -221,15 +222,6 @@ func (k *Kernel) RefusesDuplicates() Fact {
 		return Fact{Yes, bySymbols}
 	}
 	return k.Supports(duplicatesRefused)
-}
-
-// PassesArguments says whether a trampoline can pass so many arguments, and gives the limit in question.
-func (k *Kernel) PassesArguments(count int) (passes Fact, limit int) {
-	const narrow, wide = 6, 12
-	if has := k.Supports(wideTrampolines); k.Arch == "x86_64" && count > narrow && (has.No() || count <= wide) {
-		return has, narrow
-	}
-	return Known(count <= wide, "no trampoline passes more"), wide
 }
 
 // OffersToModify says whether fmod_ret and sleepable programs may hook a function without error injection.

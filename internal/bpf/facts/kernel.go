@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/bpf/offers"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -25,6 +26,8 @@ type Kernel struct {
 	set               *corpus.Set
 	helpers, mapTypes numbers
 	features          []Fact // by position in the list of features
+	// own is what the kernel said when it was booted, or nil.
+	own offers.Table
 	// level is the release that its eBPF support amounts to: its own, unless it has backports.
 	level kernelinfo.Version
 	// ceiling is the first release whose marker it lacks, or zero.
@@ -95,6 +98,21 @@ func (k *Kernel) FindTyped(kind symbol.Kind, name string) corpus.Answer {
 		if k.keep(err); maybe {
 			return corpus.Answer{Reason: kernelinfo.MaybeInModule}
 		}
+	}
+	return corpus.Answer{Status: corpus.Absent}
+}
+
+// FindIn is like [Kernel.FindTyped] in one module, or in "vmlinux". As for libbpf, the start of a name will do.
+func (k *Kernel) FindIn(module string, kind symbol.Kind, name string) corpus.Answer {
+	a := k.FindTyped(kind, name)
+	named := func(holder string) bool { return strings.HasPrefix(holder, module) }
+	elsewhere := func(d *corpus.Definition) bool { return !slices.ContainsFunc(d.Modules, named) }
+	if a.Status != corpus.Present || !elsewhere(a.Definitions[0]) {
+		return a
+	}
+	all, err := k.Lookup(symbol.Symbol{Kind: kind, Name: name})
+	if k.keep(err); slices.ContainsFunc(all, func(d *corpus.Definition) bool { return !elsewhere(d) }) {
+		return corpus.Answer{Status: corpus.Present, Definitions: slices.DeleteFunc(slices.Clone(all), elsewhere)}
 	}
 	return corpus.Answer{Status: corpus.Absent}
 }

@@ -3,6 +3,8 @@
 package loader
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/cilium/ebpf/asm"
@@ -10,8 +12,15 @@ import (
 
 // Loader is the rules of one library.
 type Loader struct {
-	// Kinds are its section names, without .s and .frags. A name comes before those that start it.
+	Name string
+	// Kinds are its section names, without .s and .frags.
 	Kinds []Kind
+	// ParsesTargets says that it attaches a program by its section's name, and so refuses a malformed target.
+	ParsesTargets bool
+	// Tristate is the one enum that a __kconfig variable may have.
+	Tristate string
+	// OptionalPrefixes start the names of the __kconfig variables that may be weak and have no value.
+	OptionalPrefixes []string
 	// Fallbacks give the helper that it calls on a kernel that lacks another.
 	Fallbacks map[asm.BuiltinFunc]asm.BuiltinFunc
 	// ResizesLoads says that it fits a direct load or store to the size of the kernel's field.
@@ -52,12 +61,26 @@ func (h Hook) Typed() bool { return h >= TypedRaw }
 // Trampoline reports whether the hook is a BPF trampoline on an ordinary function.
 func (h Hook) Trampoline() bool { return h >= Entry && h <= TypedMulti }
 
+// Forms are the ways in which a section's name may differ from that of its kind.
+type Forms uint8
+
+// The forms.
+const (
+	Exact Forms = 0
+	// Targeted allows a slash and anything after it.
+	Targeted Forms = 1 << iota
+	// DotS and DotFrags allow those suffixes before the first slash.
+	DotS
+	DotFrags
+)
+
 // Kind is one of the section names that a loader knows.
 type Kind struct {
-	Name string
-	Hook Hook
+	Name  string
+	Forms Forms
+	Hook  Hook
 	// Program and Attach name enumerators, after BPF_PROG_TYPE_ and BPF_. Attach
-	// is empty where it is no newer than the program type, or not required.
+	// is empty where no kernel requires it.
 	Program, Attach string
 	// Config is an option that must be set, after CONFIG_.
 	Config string
@@ -78,16 +101,81 @@ func (l *Loader) Section(name string) Section {
 	name, s.Optional = strings.CutPrefix(name, "?")
 	s.Head, s.Target, _ = strings.Cut(name, "/")
 	base, sleepable := strings.CutSuffix(s.Head, ".s")
-	base, s.Fragments = strings.CutSuffix(base, ".frags")
+	base, fragments := strings.CutSuffix(base, ".frags")
+	whole := base + name[len(s.Head):]
 	for _, kind := range l.Kinds {
-		// cilium/ebpf and iproute2 go by a prefix, as in "socket1" or "xdp_drop". But "tcp_events" is not "tc".
-		if kind.Name == base || kind.Hook == NoHook && strings.HasPrefix(base+"/"+s.Target, kind.Name) && !strings.HasPrefix(base, "tcp") {
-			s.Kind, s.Sleepable = kind, sleepable
+		if (kind.Name == whole || kind.Name == base && kind.Forms&Targeted != 0) &&
+			(!sleepable || kind.Forms&DotS != 0) && (!fragments || kind.Forms&DotFrags != 0) {
+			s.Kind, s.Sleepable, s.Fragments = kind, sleepable, fragments
 			break
 		}
 	}
 	return s
 }
 
+// Nearest returns the longest name of a kind that starts a section's name, or "".
+func (l *Loader) Nearest(name string) (nearest string) {
+	for _, kind := range l.Kinds {
+		if strings.HasPrefix(strings.TrimPrefix(name, "?"), kind.Name) && len(kind.Name) > len(nearest) {
+			nearest = kind.Name
+		}
+	}
+	return nearest
+}
+
+// Malformed says why the loader cannot attach by a section's target, and how to write it. Both are empty if it can.
+func (l *Loader) Malformed(s Section) (why, next string) {
+	_, offset, _ := strings.Cut(s.Target, "+")
+	switch {
+	case !l.ParsesTargets || s.Target == "":
+	case s.Hook == Tracepoint && !strings.Contains(s.Target, "/"):
+		return "names no category", "write it as " + s.Head + "/CATEGORY/NAME"
+	case (s.Hook == Kprobe || s.Hook == Multi) && strings.Contains(s.Target, ":"):
+		return "has a colon, at which the name of the function ends", "leave the module out"
+	case strings.Trim(offset, "0x") != "" && (s.Name == "kretprobe" || s.Name == "uretprobe" && strings.Contains(s.Target, ":") && '0' <= offset[0] && offset[0] <= '9'):
+		return "gives a return probe an offset", "leave the offset out"
+	}
+	return "", ""
+}
+
 // Returns reports whether a probe runs when its function returns.
 func (s Section) Returns() bool { return strings.HasPrefix(s.Name, "kret") }
+
+// Sleeps reports whether the program is loaded as a sleepable one.
+func (s Section) Sleeps() bool { return s.Sleepable || s.Program == "SYSCALL" }
+
+// Class names all that the verifier is told of a section but its target, as in "KPROBE" or "LSM_MAC.s".
+func (s Section) Class() string {
+	if s.Sleepable {
+		return cmp.Or(s.Attach, s.Program) + ".s"
+	}
+	return cmp.Or(s.Attach, s.Program)
+}
+
+// Label is the section's name without its target.
+func (s Section) Label() string {
+	if s.Forms&Targeted == 0 && s.Target != "" {
+		return s.Head + "/" + s.Target
+	}
+	return s.Head
+}
+
+// Context names the struct that the program is handed, where that is one of the kernel's stable interface.
+func (k Kind) Context() string {
+	switch k.Program {
+	case "SOCKET_FILTER", "SCHED_CLS", "SCHED_ACT", "CGROUP_SKB", "SK_SKB", "FLOW_DISSECTOR", "LWT_IN", "LWT_OUT", "LWT_XMIT", "LWT_SEG6LOCAL":
+		return "__sk_buff"
+	case "XDP":
+		return "xdp_md"
+	case "SK_MSG", "SK_REUSEPORT":
+		return strings.ToLower(k.Program) + "_md"
+	case "CGROUP_SOCK", "CGROUP_SOCK_ADDR", "CGROUP_SOCKOPT", "CGROUP_SYSCTL", "SOCK_OPS", "SK_LOOKUP":
+		return "bpf_" + strings.ToLower(strings.TrimPrefix(k.Program, "CGROUP_"))
+	}
+	return ""
+}
+
+// Interrupts reports whether the program may run in any context, so that the kernel keeps some things from it.
+func (k Kind) Interrupts() bool {
+	return slices.Contains([]string{"KPROBE", "TRACEPOINT", "PERF_EVENT", "RAW_TRACEPOINT", "RAW_TRACEPOINT_WRITABLE"}, k.Program)
+}

@@ -20,9 +20,9 @@ const module = "github.com/depcheck/depcheck/"
 var order = []string{
 	"internal/support",
 	"internal/rawtypes", "btfscan", "internal/elftypes",
-	"internal/symbol", "internal/kernelinfo", "internal/distro", "internal/kernelfile", "internal/store", "internal/sync", "internal/boot",
+	"internal/symbol", "internal/kernelinfo", "internal/distro", "internal/kernelfile", "internal/store", "internal/sync",
 	"corpus",
-	"internal/bpf", "internal/csource", "internal/settings",
+	"internal/bpf", "internal/boot", "internal/csource", "internal/settings",
 	"internal/compare", "diff", "internal/shim",
 	"check",
 	"internal/render", "report",

@@ -1,6 +1,5 @@
 #!/bin/sh
-# Boots an x86-64 kernel in QEMU, with no network, and prints its rows of booted.tsv
-# or, given no objects, what offers.c finds.
+# Boots an x86-64 kernel in QEMU, with no network, and prints its rows of booted.tsv.
 # The guest's console goes to stderr. It needs libbpf 1.5 or later, found through
 # CFLAGS and LDFLAGS if it is not the system's. A newer libelf also wants -lzstd there.
 #
@@ -13,13 +12,9 @@ trap 'rm -r "$root"' EXIT
 
 mkdir "$root/proc" "$root/sys" "$root/boot" "$root/objects"
 cp "$config" "$root/boot/"
-init=offers.c
-if [ $# -gt 0 ]; then
-	init=init.c
-	cp "$@" "$root/objects/"
-fi
+cp "$@" "$root/objects/"
 # shellcheck disable=SC2086
-cc -static ${CFLAGS-} "$(dirname "$0")/$init" -lbpf -lelf -lz ${LDFLAGS-} -o "$root/init"
+cc -static ${CFLAGS-} "$(dirname "$0")/init.c" -lbpf -lelf -lz ${LDFLAGS-} -o "$root/init"
 (cd "$root" && find init proc sys boot objects | cpio --quiet -o -H newc >initrd)
 
 qemu-system-x86_64 -accel tcg -m 768 -nic none -nographic -no-reboot \

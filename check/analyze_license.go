@@ -1,0 +1,40 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/offers"
+)
+
+var ruleLicense = rule{"license", Fail, "the program needs a licence that is compatible with the GPL"}
+
+// gplLicenses are those that license_is_gpl_compatible accepts.
+var gplLicenses = []string{"GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"}
+
+// licenses judges an object under another licence, or none.
+var licenses = &analyzer{rules: []rule{ruleLicense}, reached: func(p *pass) {
+	if slices.Contains(gplLicenses, p.object.License) {
+		return
+	}
+	needs := func(what string, at int) {
+		if p.run.Reached(at) {
+			p.claim(claim{Finding: ruleLicense.finding(what, what+" is only for programs whose licence is compatible with the GPL, and the object declares none such",
+				`declare one, as in char LICENSE[] SEC("license") = "Dual BSD/GPL"`), at: at, line: at, once: string(ruleLicense.ID)})
+		}
+	}
+	if s := p.program.section; s.Hook == loader.LSM || s.Hook == loader.Ops {
+		needs(s.Name, p.program.Start)
+	}
+	for _, at := range p.program.helpers {
+		if id := p.object.Code[at].Imm; p.kernel.ListsHelper(id).Yes() && p.kernel.AllowsHelper(offers.Proprietary, id).No() {
+			needs(bpfobj.HelperName(id), at)
+		}
+	}
+	for _, at := range p.program.externs {
+		if in := p.object.Code[at]; in.Calls() && p.object.Externs[in.Target].Kind == bpfobj.Kfunc {
+			needs(p.object.Externs[in.Target].Name, at)
+		}
+	}
+}}

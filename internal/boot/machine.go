@@ -1,0 +1,226 @@
+// Package boot starts a kernel in QEMU and asks it questions. A guest has no
+// network, no disk and no shared folder: its files are in its initramfs, and its
+// answers come through its serial console. Its first process is package guest.
+package boot
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cavaliergopher/cpio"
+)
+
+// platform is how one architecture is emulated.
+type platform struct {
+	goArch, qemu, debian, fedora string
+	board, cpu, console          string
+}
+
+// platforms are by the architecture's name in a corpus.
+var platforms = map[string]platform{
+	// RHEL 9 and 10 need more than QEMU's default processor, and five levels of page tables are slow to emulate.
+	"x86_64": {"amd64", "qemu-system-x86_64", "qemu-system-x86", "qemu-system-x86-core", "pc", "max,la57=off", "ttyS0"},
+	"arm64":  {"arm64", "qemu-system-aarch64", "qemu-system-arm", "qemu-system-aarch64-core", "virt", "neoverse-n1", "ttyAMA0"},
+}
+
+// Machine is a kernel to boot.
+type Machine struct {
+	// Arch is x86_64 or arm64.
+	Arch string
+	// Image is the kernel as a boot loader takes it.
+	Image []byte
+	// Files are the guest's, by absolute path. /init must run package guest.
+	Files map[string][]byte
+	// KVM runs the guest on the host's processor.
+	KVM bool
+	// Patience is how long the guest may stay silent. Zero means five minutes.
+	Patience time.Duration
+}
+
+// guestMemory is how much a guest has beyond its files, in bytes.
+const guestMemory = 1 << 30
+
+// Crash says that a guest stopped before its job was done.
+type Crash struct {
+	// Cause is a clause, such as "the kernel panicked".
+	Cause string
+	// Console has the last lines that were no messages.
+	Console []string
+}
+
+func (c *Crash) Error() string {
+	return strings.Join(append([]string{c.Cause}, c.Console...), "\n\t")
+}
+
+// emulator finds QEMU for an architecture.
+func emulator(arch string) (string, error) {
+	p, ok := platforms[arch]
+	if !ok {
+		return "", fmt.Errorf("only x86_64 and arm64 kernels can be booted, not %s", arch)
+	}
+	program, err := exec.LookPath(p.qemu)
+	if err != nil {
+		return "", fmt.Errorf("booting takes %s: install the package %s (Debian, Ubuntu) or %s (Fedora)", p.qemu, p.debian, p.fedora)
+	}
+	return program, nil
+}
+
+// Run boots the machine, and hands each message to a function until the job is
+// done. If the guest stops before that, the error is a [*Crash]. QEMU has ended when Run returns.
+func (m *Machine) Run(ctx context.Context, job Job, hear func(Message)) error {
+	program, err := emulator(m.Arch)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "depcheck-boot-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	size, err := m.writeFiles(dir, job)
+	if err != nil {
+		return fmt.Errorf("prepare the guest: %w", err)
+	}
+
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	cmd := exec.CommandContext(running, program, m.arguments(size)...)
+	var complaints bytes.Buffer
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = dir, &complaints, dieWithParent(), time.Second
+	console, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	runtime.LockOSThread() // the parent that QEMU dies with is this thread
+	defer runtime.UnlockOSThread()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	patience := m.Patience
+	if patience == 0 {
+		patience = 5 * time.Minute
+	}
+	hung := errors.New("the guest hung: it said nothing for " + patience.String())
+	timer := time.AfterFunc(patience, func() { stop(hung) })
+	defer timer.Stop()
+	err = listen(console, func(message Message) { timer.Reset(patience); hear(message) })
+	stop(nil)
+	_ = cmd.Wait() // its status says less than the console
+
+	var crash *Crash
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !errors.As(err, &crash):
+	case errors.Is(context.Cause(running), hung):
+		crash.Cause = hung.Error()
+	case len(crash.Console) == 0 && complaints.Len() > 0:
+		return errors.New("QEMU stopped: " + strings.TrimSpace(complaints.String()))
+	}
+	return err
+}
+
+func (m *Machine) arguments(filesSize int) []string {
+	p := platforms[m.Arch]
+	accel, cpu := "tcg", p.cpu
+	if m.KVM {
+		accel, cpu = "kvm", "host"
+		if m.Arch == "arm64" {
+			p.board += ",gic-version=host"
+		}
+	}
+	// The initramfs is in memory twice while it is unpacked, and may take only half of it.
+	megabytes := (guestMemory + 3*filesSize) >> 20
+	return []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot", "-serial", "stdio",
+		"-machine", p.board, "-accel", accel, "-cpu", cpu, "-m", strconv.Itoa(megabytes), "-kernel", "image", "-initrd", "initramfs",
+		// All that these options turn off is slow, and changes nothing for a privileged loader.
+		"-append", "console=" + p.console + " loglevel=1 panic=-1 oops=panic sysctl.vm.panic_on_oom=1 nokaslr mitigations=off " +
+			"cryptomgr.notests init_on_alloc=0 no_timer_check nowatchdog " + GuestVariable + "=1",
+	}
+}
+
+// writeFiles writes the image and the initramfs, and returns the size of the latter's contents.
+func (m *Machine) writeFiles(dir string, job Job) (size int, err error) {
+	files := maps.Clone(m.Files)
+	if files[JobPath], err = json.Marshal(job); err != nil {
+		return 0, err
+	}
+	out, err := os.Create(filepath.Join(dir, "initramfs"))
+	if err != nil {
+		return 0, err
+	}
+	archive, made := cpio.NewWriter(out), map[string]bool{"/": true}
+	var mkdir func(string)
+	mkdir = func(name string) {
+		if !made[name] {
+			mkdir(path.Dir(name))
+			made[name], err = true, errors.Join(err, archive.WriteHeader(&cpio.Header{Name: name[1:], Mode: cpio.TypeDir | 0o755}))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		mkdir(path.Dir(name))
+		err = errors.Join(err, archive.WriteHeader(&cpio.Header{Name: name[1:], Mode: cpio.TypeReg | 0o755, Size: int64(len(files[name]))}))
+		_, failed := archive.Write(files[name])
+		size, err = size+len(files[name]), errors.Join(err, failed)
+	}
+	return size, errors.Join(err, archive.Close(), out.Close(), os.WriteFile(filepath.Join(dir, "image"), m.Image, 0o600))
+}
+
+// listen reads a console until the guest is done, or has stopped.
+func listen(console io.Reader, hear func(Message)) error {
+	const longestLine, kept = 16 << 20, 12
+	crash := &Crash{Cause: "the guest stopped"}
+	lines := bufio.NewScanner(console)
+	lines.Buffer(nil, longestLine)
+	for lines.Scan() {
+		line := strings.TrimSpace(lines.Text())
+		var message Message
+		if text, ok := strings.CutPrefix(line, Marker); ok && json.Unmarshal([]byte(text), &message) == nil {
+			switch {
+			case message.Done:
+				return nil
+			case message.Failure != "":
+				return errors.New("the guest failed: " + message.Failure)
+			}
+			hear(message)
+			continue
+		}
+		if _, why, ok := strings.Cut(line, "Kernel panic - not syncing: "); ok {
+			crash.Cause = "the kernel panicked: " + why
+			if strings.Contains(strings.ToLower(why), "memory") {
+				crash.Cause = "the guest ran out of memory"
+			}
+		}
+		if line != "" {
+			crash.Console = append(crash.Console[max(len(crash.Console)-kept+1, 0):], line)
+		}
+	}
+	return crash
+}
+
+// Ask boots the machine, and returns what its kernel offers, as package offers reads it.
+func (m *Machine) Ask(ctx context.Context, doing func(step string)) (string, error) {
+	var table strings.Builder
+	err := m.Run(ctx, Job{Ask: true}, func(message Message) {
+		if table.WriteString(message.Offers); message.Doing != "" {
+			doing(message.Doing)
+		}
+	})
+	return table.String(), err
+}
