@@ -42,6 +42,9 @@ func (t *Table) ReadModule(data, distilled []byte) (*Table, error) {
 			b, err = whole, nil
 		}
 	}
+	if err == nil && distilled != nil && b.base != nil {
+		err = b.checkEmbedded()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +79,33 @@ func (t *Table) relocate(distilled []byte) (*blob, error) {
 		b.slot(id, rawtypes.ByValue).Store(match)
 	}
 	return b, nil
+}
+
+// checkEmbedded refuses a module that holds by value a type of its distilled base to which the kernel
+// gives another size, as libbpf does: the offsets of the members after it would be wrong.
+func (b *blob) checkEmbedded() error {
+	for id := b.first; id < b.end(); id++ {
+		holder := b.record(id)
+		for i := uint32(0); holder.kind().model().Composite() && i < holder.vlen(); i++ {
+			held := holder.item(i, 1)
+			for held != 0 && b.record(held).wraps() {
+				held = b.record(held).target()
+			}
+			if held == 0 || held >= b.first || !b.record(held).kind().model().Tagged() {
+				continue
+			}
+			if t, size := b.typeOf(held, rawtypes.ByValue), Bytes(b.record(held).size()); t.Size != size {
+				return fmt.Errorf("%w, whose %s had %d bytes, not %d", rawtypes.ErrForeignBase, t, size, t.Size)
+			}
+		}
+	}
+	return nil
+}
+
+// wraps reports whether a record holds its target by value.
+func (r record) wraps() bool {
+	kind := r.kind().model()
+	return kind == Typedef || kind == Array || kind.Qualifier() || r.kind() == kindTypeTag
 }
 
 func (b *blob) table(pointerSize Bytes) *Table {

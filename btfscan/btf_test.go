@@ -194,6 +194,14 @@ func TestDistilledBase(t *testing.T) {
 	if _, err := mustRead(t, withInt().bytes(le)).ReadModule(module.bytes(le), distilled.bytes(le)); !errors.Is(err, rawtypes.ErrForeignBase) {
 		t.Errorf("on a vmlinux without kref: got %v", err)
 	}
+	wider := mustRead(t, withInt().add("kref", kindStruct, 0, 8).bytes(le))
+	if _, err := wider.ReadModule(module.bytes(le), distilled.bytes(le)); !errors.Is(err, rawtypes.ErrForeignBase) {
+		t.Errorf("on a vmlinux whose kref is wider: got %v", err)
+	}
+	module.words = []uint32{0, uint32(kindPointer) << 24, 1}
+	if _, err := wider.ReadModule(module.bytes(le), distilled.bytes(le)); err != nil {
+		t.Errorf("a module that only points to kref: got %v", err)
+	}
 }
 
 func FuzzReadBTF(f *testing.F) {

@@ -39,6 +39,9 @@ type Answer struct {
 // modules are not all known and some kernel, of the set or built in, has it in
 // modules alone.
 func (s *Set) Answer(k *Kernel, sym Symbol) (Answer, error) {
+	if sym.Kind == symbol.Helper {
+		return k.answerHelper(sym.Name)
+	}
 	defs, err := k.Lookup(sym)
 	if err != nil {
 		return Answer{}, err
@@ -114,6 +117,8 @@ func (k *Kernel) lacks(sym Symbol) kernelinfo.Reason {
 		need, reason = kernelinfo.KnowsData, kernelinfo.NeedsData
 	case symbol.Kfunc:
 		need, reason = kernelinfo.KnowsKfuncs, kernelinfo.NeedsKfuncs
+	case symbol.Export:
+		need, reason = kernelinfo.KnowsExports, kernelinfo.NeedsExports
 	case symbol.Config:
 		need, reason = kernelinfo.KnowsConfig, kernelinfo.NeedsConfig
 	default:
@@ -132,6 +137,8 @@ func (k *Kernel) coverageOf(kind symbol.Kind) kernelinfo.Coverage {
 	switch m := k.Modules(); kind {
 	case symbol.Ksym, symbol.Var:
 		return m.Symbols
+	case symbol.Export:
+		return m.Exports
 	case symbol.Func, symbol.Tracepoint:
 		return max(m.Symbols, m.Types)
 	default:

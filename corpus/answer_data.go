@@ -29,7 +29,8 @@ func (k *Kernel) kallsyms(sym Symbol, typed bool) ([]*Definition, error) {
 }
 
 // typesDataAsText reports whether kallsyms gives the kernel's variables the type of
-// functions, as it does for the .data section of recent x86 kernels.
+// functions, as it does for the .data section of recent x86 kernels. An image shows where
+// data lies; /proc/kallsyms without addresses, and a corpus of format 1, do not.
 func (k *Kernel) typesDataAsText() bool {
 	defs, _ := k.LookupVmlinux(Symbol{Kind: symbol.Ksym, Name: "init_task"}) // the question itself reports a damaged source
 	return len(defs) > 0 && defs[0].Flags&symbol.Code != 0

@@ -71,8 +71,10 @@ func (r reader) readArchive(file string, in *input) ([]*draft, error) {
 		}
 		r.attach(d, files)
 	}
-	// Ubuntu's linux-modules-extra and Red Hat's kernel-modules only add to another package's modules.
-	whole := !a.isTar && (len(a.kernels) > 0 || !strings.Contains(path.Base(file), "extra") && !strings.HasPrefix(path.Base(file), "kernel-modules"))
+	// Of a kernel in several packages, only modules.order proves the modules complete. Debian's linux-modules alone has them all.
+	name := path.Base(file)
+	split := strings.HasPrefix(name, "kernel") && (strings.Contains(name, "-core-") || strings.Contains(name, "-modules-") || len(a.kernels) == 0)
+	whole := !a.isTar && !split && (len(a.kernels) > 0 || !strings.Contains(name, "extra"))
 	for key, part := range a.parts {
 		if strings.HasPrefix(key, "release ") {
 			part.arch = cmp.Or(part.archOfModules(), archOfConfig(part.config))
@@ -121,7 +123,7 @@ func (a *archive) visit(m pkgfile.Member) error {
 	case strings.HasPrefix(name, "."):
 	case isKO(name):
 		return a.addModule(m)
-	case role != noCompanion && beside:
+	case role != noCompanion && beside, role == symversFile && releaseIn(path.Base(dir)) != "":
 		return a.addCompanion(m, inModules)
 	case claimsKernel(name) || beside && slices.Contains([]string{"Image", "zImage", "bzImage"}, strings.TrimSuffix(kind, ".gz")):
 		return a.addKernel(m, true)
@@ -141,7 +143,11 @@ func (a *archive) addCompanion(m pkgfile.Member, inModules bool) error {
 	}
 	file := attached{m.Path, func() ([]byte, error) { return compress.Bytes(text, maxTextSize) }}
 	a.companions[path.Dir(m.Path)] = append(a.companions[path.Dir(m.Path)], file)
-	if _, release := companionOf(m.Path); inModules || release != "" {
+	role, release := companionOf(m.Path)
+	if role == symversFile && release == "" { // in /usr/src/linux-headers-X or /usr/src/kernels/X
+		release = releaseIn(path.Base(path.Dir(m.Path)))
+	}
+	if inModules || release != "" {
 		a.attach(a.part(m.Path, release), []attached{file})
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/symbol"
@@ -45,7 +46,7 @@ type span struct{ from, to int32 }
 type entryKey struct {
 	kind        symbol.Kind
 	flags       symbol.Flags
-	copies      int32
+	number      uint32
 	typ, record *node
 	text        string
 	modules     *[]string
@@ -125,7 +126,7 @@ func (b *builder) nodeOfType(r *heldRecord, t *btfscan.Type) *node {
 
 // keyOf is the key, less the modules, of a definition whose types are typ and record.
 func keyOf(kind symbol.Kind, d *Definition, typ, record *node) entryKey {
-	return entryKey{kind: kind, flags: d.Flags, copies: int32(d.Copies), typ: typ, record: record, text: d.Text}
+	return entryKey{kind: kind, flags: d.Flags, number: uint32(d.Copies) | d.CRC, typ: typ, record: record, text: d.Text}
 }
 
 // entry finds or makes the entry for a definition that these modules hold.
@@ -164,7 +165,8 @@ type heldKernel struct {
 // has reports whether the builder plainly holds all that came with k.
 func (b *builder) has(k *Kernel) bool {
 	return slices.ContainsFunc(b.kernels, func(held *heldKernel) bool {
-		return held != nil && held.build() == k.build() && held.Knows.Has(k.Knows) && held.modules.SurelyCover(k.Modules())
+		return held != nil && held.build() == k.build() && held.Knows.Has(k.Knows) && held.modules.SurelyCover(k.Modules()) &&
+			distro.Better(held.Distro, k.Distro) == held.Distro
 	})
 }
 

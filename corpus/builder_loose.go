@@ -3,6 +3,7 @@ package corpus
 import (
 	"context"
 
+	"github.com/depcheck/depcheck/internal/support/progress"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -18,36 +19,43 @@ type symbolDefinition struct {
 	Definition
 }
 
+// definitions are some of those of one unit.
+type definitions struct {
+	unit string
+	list []symbolDefinition
+}
+
 // addLoose adds a kernel that was read from its own files. It lets go of each
 // module as it is done with it, so the kernel cannot be asked afterwards.
-func (b *builder) addLoose(ctx context.Context, k *Kernel, l *loose) error {
+func (b *builder) addLoose(ctx context.Context, k *Kernel, l *loose, start progress.Start) error {
 	m, err := l.openModules()
 	if err != nil {
 		return err
 	}
 	units := append([]unit{l.vmlinux}, m.units...)
+	meter := start.Meter("storing "+k.Release, int64(len(units)))
+	defer meter.Done()
 	clear(m.units)
 	// One goroutine builds the types, while this one stores them.
-	built := make(chan []symbolDefinition, 64)
+	built := make(chan definitions, 16)
 	go func() {
 		defer close(built)
 		for i := 0; i < len(units) && ctx.Err() == nil; i++ {
-			list := units[i].everything()
+			units[i].everything(func(list []symbolDefinition) { built <- definitions{units[i].name, list} })
 			units[i].holders = nil
-			built <- list
+			meter.Add(1)
 		}
 	}()
 	var touched []*heldRecord
-	next := 0
-	for list := range built {
-		for i := range list {
-			r := b.record(list[i].Name)
+	for some := range built {
+		alone := []string{some.unit}
+		for i := range some.list {
+			r := b.record(some.list[i].Name)
 			if r.gathered == nil {
 				touched = append(touched, r)
 			}
-			b.gather(r, units[next], &list[i])
+			b.gather(r, alone, &some.list[i])
 		}
-		next++
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -62,18 +70,21 @@ func (b *builder) addLoose(ctx context.Context, k *Kernel, l *loose) error {
 }
 
 // gather does for a stored definition what [unit.define] does for a built one.
-func (b *builder) gather(r *heldRecord, u unit, d *symbolDefinition) {
+func (b *builder) gather(r *heldRecord, alone []string, d *symbolDefinition) {
+	u := unit{name: alone[0]}
 	key := keyOf(d.Kind, &d.Definition, b.nodeOfType(r, d.Type), b.nodeOfType(r, d.Record))
 	for known := r.gathered; known != nil; known = known.next {
 		if known.entryKey == key && u.joins(&known.holders, d.Kind) {
 			return
 		}
 	}
-	r.gathered = &gathered{key, []string{u.name}, r.gathered}
+	r.gathered = &gathered{key, alone, r.gathered}
 }
 
-// everything lists all the unit's definitions.
-func (u unit) everything() (list []symbolDefinition) {
+// everything hands over all the unit's definitions, a few at a time.
+func (u unit) everything(take func([]symbolDefinition)) {
+	const most = 256
+	list := make([]symbolDefinition, 0, most)
 	for _, h := range u.holders {
 		seen := map[Symbol]bool{}
 		for s := range h.symbols(symbol.AllKinds) {
@@ -84,7 +95,11 @@ func (u unit) everything() (list []symbolDefinition) {
 			for _, d := range h.define(s) {
 				list = append(list, symbolDefinition{s, d})
 			}
+			if len(list) >= most {
+				take(list)
+				list = make([]symbolDefinition, 0, most)
+			}
 		}
 	}
-	return list
+	take(list)
 }

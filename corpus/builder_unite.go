@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -13,14 +14,16 @@ import (
 // definition of one module, or of vmlinux.
 type share struct {
 	module string
-	sort   symbol.Kind // Struct for all types, Tracepoint for the other facts, Ksym or Config
+	sort   symbol.Kind // Struct for all types, Config, Ksym, Export, Answers, or Tracepoint for the rest
 }
 
 func sortOf(kind symbol.Kind) symbol.Kind {
 	switch {
 	case typeKinds.Has(kind):
 		return symbol.Struct
-	case kind == symbol.Ksym || kind == symbol.Config:
+	case kind == symbol.Unset:
+		return symbol.Config
+	case kind == symbol.Ksym || kind == symbol.Config || kind == symbol.Export || kind == symbol.Answers:
 		return kind
 	}
 	return symbol.Tracepoint
@@ -41,8 +44,9 @@ func (b *builder) unite(k *Kernel) bool {
 	}
 	old, now := b.kernels[numbers[0]], b.kernels[numbers[1]]
 	oldShares, newShares := b.sharesOf(numbers[0]), b.sharesOf(numbers[1])
+	const apart = kernelinfo.KnowsConfig | kernelinfo.KnowsExports | kernelinfo.KnowsAnswers // each is a share of its own
 	oldKnowsMore := cmp.Or(cmp.Compare(old.Knows&kernelinfo.KnowsSymbols, now.Knows&kernelinfo.KnowsSymbols),
-		bits.OnesCount16(uint16(old.Knows&^kernelinfo.KnowsConfig))-bits.OnesCount16(uint16(now.Knows&^kernelinfo.KnowsConfig))) > 0
+		bits.OnesCount16(uint16(old.Knows&^apart))-bits.OnesCount16(uint16(now.Knows&^apart))) > 0
 	fromOld := func(s share) bool {
 		richer := s.module == symbol.Vmlinux && oldKnowsMore || s.module != symbol.Vmlinux && old.modules.Symbols > now.modules.Symbols
 		return !newShares[s] || oldShares[s] && richer && s.sort != symbol.Struct && s.sort != symbol.Config
@@ -51,7 +55,8 @@ func (b *builder) unite(k *Kernel) bool {
 	if oldKnowsMore {
 		united = *old
 	}
-	united.Knows |= (old.Knows | now.Knows) & kernelinfo.KnowsConfig
+	united.Knows |= (old.Knows | now.Knows) & apart
+	united.Distro, united.Vermagic = distro.Better(old.Distro, now.Distro), cmp.Or(now.Vermagic, old.Vermagic)
 	united.Version.Patch = max(old.Version.Patch, now.Version.Patch)
 	united.modules = now.modules.With(old.modules, modulesBeyond(oldShares, newShares))
 	if modulesBeyond(newShares, oldShares) == 0 && united.modules.Digest != now.modules.Digest {

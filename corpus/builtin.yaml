@@ -3,7 +3,13 @@
 # Debian, sync with --apt-mirror.
 version: 1
 sources:
-  - apt: {suite: bullseye, arch: amd64, packages: linux-image-5.10.0-32-amd64}
+  # Its modules have no BTF: their types are in the debug package.
+  - apt:
+      suite: bullseye
+      arch: amd64
+      packages:
+        - linux-image-5.10.0-32-amd64
+        - linux-image-5.10.0-32-amd64-dbg
   - apt: {suite: bookworm, arch: amd64, packages: linux-image-6.1.0-50-amd64}
   - apt:
       suite: trixie

@@ -58,7 +58,7 @@ func (c *catalogue) named(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
 
 // search asks the kernels where their index of names helps, and else goes through the list of all.
 func (c *catalogue) search(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
-	if pattern == "*" || pattern.prefix() != "" {
+	if pattern == "*" || pattern.prefix() != "" || kinds.Has(symbol.Helper) {
 		return c.Symbols(string(pattern), kinds)
 	}
 	all, err := c.all()

@@ -20,6 +20,7 @@ const (
 	bannerFile // /proc/version, or the output of uname
 	orderFile
 	markerFile
+	symversFile
 )
 
 // partialMarker is the file by which a kernel's directory says that it lacks some modules.
@@ -39,6 +40,7 @@ func companionOf(path string) (kind companion, release string) {
 
 var companionNames = map[string]companion{
 	"config": configFile, "kallsyms": symbolsFile, "System.map": symbolsFile, "modules.order": orderFile, partialMarker: markerFile,
+	"Module.symvers": symversFile, "symvers": symversFile,
 	"version": bannerFile, "osrelease": bannerFile, "release": bannerFile, "uname": bannerFile,
 }
 
@@ -92,6 +94,8 @@ func (r reader) attach(d *draft, files []attached) {
 			d.config, err = f.read()
 		case kind == symbolsFile && d.symbols == nil:
 			d.symbols = f.read
+		case kind == symversFile && d.symvers == nil:
+			d.symvers = f.read
 		case kind == orderFile:
 			var order []byte
 			order, err = f.read()

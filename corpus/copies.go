@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -15,11 +16,13 @@ func distinct(kernels []*Kernel) []*Kernel {
 	copies := make(map[build][]int, len(kernels))
 	for _, k := range kernels {
 		own, others := *k, copies[k.build()]
-		if slices.ContainsFunc(others, func(i int) bool { return kept[i] != nil && kept[i].covers(k) }) {
+		if at := slices.IndexFunc(others, func(i int) bool { return kept[i] != nil && kept[i].covers(k) }); at >= 0 {
+			kept[others[at]].standFor(k)
 			continue
 		}
 		for _, i := range others {
 			if kept[i] != nil && k.covers(kept[i]) {
+				own.standFor(kept[i])
 				kept[i] = nil
 			}
 		}
@@ -30,19 +33,27 @@ func distinct(kernels []*Kernel) []*Kernel {
 	return kept
 }
 
-// covers reports whether k has all that another copy of its build has.
+// standFor takes from a copy that is left out what only its source knew: its label, and its answers when booted.
+func (k *Kernel) standFor(other *Kernel) {
+	k.Distro = distro.Better(k.Distro, other.Distro)
+	if other.Knows&^k.Knows&kernelinfo.KnowsAnswers != 0 {
+		k.booted, k.Knows = other, k.Knows|kernelinfo.KnowsAnswers
+	}
+}
+
+// covers reports whether k has all else that another copy of its build has.
 func (k *Kernel) covers(other *Kernel) bool {
 	if k.store == other.store {
 		return true
 	}
-	if !k.Knows.Has(other.Knows) || other.Knows.Has(kernelinfo.KnowsConfig) && !maps.Equal(k.config(), other.config()) {
+	if !k.Knows.Has(other.Knows&^kernelinfo.KnowsAnswers) || other.Knows.Has(kernelinfo.KnowsConfig) && !maps.Equal(k.config(), other.config()) {
 		return false
 	}
 	own, theirs := k.Modules(), other.Modules()
 	if own.SurelyCover(theirs) {
 		return true
 	}
-	if own.Types < theirs.Types || own.Symbols < theirs.Symbols || own.Count <= theirs.Count && own.Digest != theirs.Digest {
+	if own.Types < theirs.Types || own.Symbols < theirs.Symbols || own.Exports < theirs.Exports || own.Count <= theirs.Count && own.Digest != theirs.Digest {
 		return false
 	}
 	digests := k.store.moduleDigests(k.slot)

@@ -21,6 +21,7 @@ type shipped struct {
 	version kernelinfo.Version
 	image   *vmlinux.Image
 	symbols func() ([]byte, error) // the text of a System.map or of /proc/kallsyms
+	symvers func() ([]byte, error) // the text of a Module.symvers
 	config  []byte                 // the text of a .config
 	tracefs string                 // a readable tracefs of the running kernel
 }
@@ -74,9 +75,15 @@ func newVmlinuxDefiners(src shipped) (h holder, knows kernelinfo.Knowledge, warn
 
 	kinds := &definers{symbol.LSM: lsmDefiner{types}, symbol.Kfunc: kfuncDefiner{types, kernel.Kfuncs}}
 	if config != nil {
-		kinds[symbol.Config] = config
+		kinds[symbol.Config], kinds[symbol.Unset] = config, &configDefiner{config.options, true}
 		knows |= kernelinfo.KnowsConfig
 	}
+	listed, err := src.readSymvers()
+	if warn(err); kernel.Exports == nil {
+		kernel.Exports = listed[symbol.Vmlinux]
+	}
+	kinds[symbol.Export] = newExportDefiner(kernel.Exports)
+	knows |= knowsIf(kernel.Exports != nil, kernelinfo.KnowsExports)
 	var ksyms *ksymDefiner
 	if kernel.Symbols != nil {
 		ksyms = newKsymDefiner(kernel.Symbols)
@@ -159,6 +166,7 @@ func newModuleDefiners(m *kmod.Module, types *btfscan.Table, base shipped) holde
 	if m != nil {
 		tracepoints.ksyms = newKsymDefiner(m.Symbols)
 		tracepoints.setEvents(m.Events)
+		kinds[symbol.Export] = newExportDefiner(m.Exports)
 		kinds[symbol.Ksym], kinds[symbol.Kfunc] = tracepoints.ksyms, kfuncDefiner{both, m.Kfuncs}
 	} else if base.tracefs != "" {
 		tracepoints.setLiveEvents(tracefsDir(base.tracefs))

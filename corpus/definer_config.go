@@ -10,8 +10,11 @@ import (
 	"sync"
 )
 
-// configDefiner holds the options that a .config sets.
-type configDefiner struct{ options func() map[string]string }
+// configDefiner holds the options that a .config sets, or else those that it leaves unset.
+type configDefiner struct {
+	options func() map[string]string
+	unset   bool
+}
 
 // readConfig prefers the file to the image's own copy. It is nil if there is neither.
 func (src shipped) readConfig() (*configDefiner, error) {
@@ -28,32 +31,30 @@ func (src shipped) readConfig() (*configDefiner, error) {
 	if !bytes.Contains(text, []byte("CONFIG_")) {
 		return nil, errors.New("the config file sets no CONFIG_ option, so options are unknown")
 	}
-	return &configDefiner{sync.OnceValue(func() map[string]string { return parseKconfig(string(text)) })}, nil
+	return &configDefiner{options: sync.OnceValue(func() map[string]string { return parseKconfig(string(text)) })}, nil
 }
 
-// parseKconfig lets a later line override an earlier one, as Kconfig does.
+// parseKconfig lets a later line override an earlier one, as Kconfig does. An option that is not set is "n".
 func parseKconfig(text string) map[string]string {
 	options := map[string]string{}
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		line = strings.TrimSpace(line)
-		if unset, ok := strings.CutSuffix(line, " is not set"); ok && strings.HasPrefix(unset, "# ") {
-			delete(options, unset[2:])
+		if unset, ok := strings.CutSuffix(line, " is not set"); ok && strings.HasPrefix(unset, "# CONFIG_") {
+			options[unset[2:]] = "n"
 		} else if name, value, ok := strings.Cut(line, "="); ok && strings.HasPrefix(name, "CONFIG_") {
-			if options[name] = value; value == "n" {
-				delete(options, name)
-			}
+			options[name] = value
 		}
 	}
 	return options
 }
 
 func (c *configDefiner) define(name string) []Definition {
-	if value, ok := c.options()[name]; ok {
+	if value, ok := c.options()[name]; ok && (value == "n") == c.unset {
 		return []Definition{{Text: value}}
 	}
 	return nil
 }
 
 func (c *configDefiner) names() iter.Seq[string] {
-	return slices.Values(slices.Sorted(maps.Keys(c.options())))
+	return definedOnly(c, slices.Collect(maps.Keys(c.options())))
 }

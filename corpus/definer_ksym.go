@@ -73,7 +73,7 @@ func (k *ksymDefiner) define(name string) []Definition {
 		}
 		d := &defs[len(defs)-1]
 		d.Copies++
-		if !s.Code() {
+		if !s.Code() || s.Flags&kallsyms.NotText != 0 {
 			continue
 		}
 		if d.Flags&symbol.Code == 0 && s.Flags&kallsyms.Blacklisted != 0 {

@@ -32,6 +32,8 @@ const (
 //	syscall           prototype, if known             the entry function's name
 //	config            -                               value as in .config: y, m, 250, "text"
 //	ksym              -                               the whole name, with any suffix
+//	export            -                               its namespace, if it has one
+//	helper            -                               its number
 //
 // A tracepoint's prototype leaves out the leading void *__data. Its Type, Text
 // and Record are each unset where the source does not tell.
@@ -44,6 +46,8 @@ type Definition struct {
 	Flags  symbol.Flags
 	// Copies is how many symbols of a holder have this very name; ksym only.
 	Copies int
+	// CRC is the version of an export, and zero in a kernel without CONFIG_MODVERSIONS.
+	CRC uint32
 	// Modules is just [symbol.Vmlinux] if the kernel proper has the definition, and
 	// else the sorted names of the modules that have it.
 	Modules []string

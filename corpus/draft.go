@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/elftypes"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelfile/vmlinux"
@@ -23,8 +24,10 @@ type draft struct {
 	member  string // the kernel's path in an archive, if it is in one
 	release string
 	specs   []string // that led to its parts
+	files   []string // of its parts
 	name    string   // what the user calls it, if anything
 	arch    string   // "" until something tells
+	distro  string   // as its source says
 
 	types  *btfscan.Table
 	origin kernelinfo.Origin
@@ -32,6 +35,7 @@ type draft struct {
 
 	image   *vmlinux.Image
 	symbols func() ([]byte, error)
+	symvers func() ([]byte, error)
 	config  []byte
 	banner  []byte // as in /proc/version
 	tracefs string
@@ -41,6 +45,7 @@ type draft struct {
 	built    []string // the modules that there should be
 	packaged bool     // a package brought the modules, and is not one that only adds to another
 	partial  bool     // some modules are known to be left out
+	synced   bool     // every package that its distribution publishes for it was fetched
 }
 
 // absorb takes from another part of the same kernel what d lacks.
@@ -52,12 +57,16 @@ func (d *draft) absorb(part *draft) {
 	if d.symbols == nil {
 		d.symbols = part.symbols
 	}
+	if d.symvers == nil {
+		d.symvers = part.symvers
+	}
 	if d.config == nil {
 		d.config = part.config
 	}
+	d.files = slices.Concat(d.files, part.files)
 	d.specs, d.name = slices.Concat(d.specs, part.specs), cmp.Or(d.name, part.name)
 	d.arch, d.partial = cmp.Or(d.arch, part.arch), d.partial || part.partial
-	d.packaged = d.packaged || part.packaged
+	d.packaged, d.synced, d.distro = d.packaged || part.packaged, d.synced || part.synced, cmp.Or(d.distro, part.distro)
 	d.modules, d.built = slices.Concat(d.modules, part.modules), slices.Concat(d.built, part.built)
 }
 
@@ -78,7 +87,7 @@ func join(drafts []*draft) []*draft {
 			}
 		}
 		// A package of headers, say, brings a config and nothing to miss.
-		if !placed && (part.types != nil || part.image != nil || len(part.modules) > 0 || len(drafts) == 1) {
+		if !placed && (part.types != nil || part.image != nil || len(part.modules) > 0 || len(drafts) == 1 && part.symvers == nil) {
 			joined = append(joined, part)
 		}
 	}
@@ -91,8 +100,8 @@ func (r reader) finish(d *draft) (*Kernel, error) {
 		return nil, d.lacksTypes()
 	}
 	k := d.identify()
-	store := &loose{vmlinux: unit{symbol.Vmlinux, []holder{typeHolder{d.types}}}}
-	files := shipped{types: d.types, arch: k.Arch, version: k.Version, image: d.image, symbols: d.symbols, config: d.config, tracefs: d.tracefs}
+	store := &loose{files: d.files, vmlinux: unit{symbol.Vmlinux, []holder{typeHolder{d.types}}}}
+	files := shipped{types: d.types, arch: k.Arch, version: k.Version, image: d.image, symbols: d.symbols, symvers: d.symvers, config: d.config, tracefs: d.tracefs}
 	if d.origin != kernelinfo.Program {
 		h, knows, warnings := newVmlinuxDefiners(files)
 		store.vmlinux.holders, k.Knows = append(store.vmlinux.holders, h), knows
@@ -138,11 +147,12 @@ func (d *draft) identify() *Kernel {
 		return k
 	}
 	k.Version, _, _ = kernelinfo.ParseVersion(releaseIn(release))
+	banner := d.banner
+	if d.image != nil {
+		banner, k.Vermagic = bannerOf(d.image.Data, d.release), d.image.Vermagic()
+	}
+	k.Distro = cmp.Or(d.distro, distro.Identify(distro.Signs{Release: release, Banner: string(banner), Family: familyOfPath(d.path), Version: k.label}))
 	if k.Version.Patch == 0 {
-		banner := d.banner
-		if d.image != nil {
-			banner = bannerOf(d.image.Data, d.release)
-		}
 		k.Version.Patch = stablePatch(k.Version, banner, d.config)
 	}
 	if k.Flavour = flavourOf(release); k.Flavour == defaultFlavour && isRealTime(d.types) {
@@ -155,6 +165,10 @@ func (d *draft) identify() *Kernel {
 	old := k.Version != kernelinfo.Version{} && k.Version.Compare(kernelinfo.Version{Major: 5, Minor: 4}) < 0
 	if old && k.Origin == kernelinfo.OwnBTF && !d.running && len(d.types.Lookup("BPF_PROG_TYPE_TRACING")) == 0 {
 		k.Origin = kernelinfo.ExternalBTF
+	}
+	// BTFHub also has kernels that do offer it: they have the code behind /sys/kernel/btf.
+	if k.Origin == kernelinfo.ExternalBTF && len(d.types.Lookup("btf_vmlinux_read"))+len(d.types.Lookup("btf_vmlinux_init")) > 0 {
+		k.Origin = kernelinfo.OwnBTF
 	}
 	return k
 }

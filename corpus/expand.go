@@ -36,7 +36,11 @@ type finder struct {
 }
 
 func (r *finder) Known(sym Symbol) (bool, error) {
-	found, err := scan(withBuiltin(r.set.Kernels), filter{kinds: symbol.KindsOf(sym.Kind), name: glob(sym.Name)})
+	kinds := symbol.KindsOf(sym.Kind)
+	if sym.Kind == symbol.Config {
+		kinds |= symbol.KindsOf(symbol.Unset)
+	}
+	found, err := scan(withBuiltin(r.set.Kernels), filter{kinds: kinds, name: glob(sym.Name)})
 	return len(found) > 0, err
 }
 

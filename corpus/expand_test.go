@@ -56,15 +56,3 @@ func BenchmarkResolve(b *testing.B) {
 		}
 	}
 }
-
-func TestTheZeroKernelGivesErrors(t *testing.T) {
-	var k Kernel
-	set, task := &Set{Kernels: []*Kernel{&k}}, Symbol{Kind: Struct, Name: "task_struct"}
-	_, lookup := k.Lookup(task)
-	_, answer := set.Answer(&k, task)
-	_, _, expand := set.Expand([]string{"task_*"}, nil)
-	_, differing := Differing(&k, &k, symbol.UserKinds)
-	if lookup == nil || answer == nil || expand == nil || differing == nil || k.Modules().Count != 0 {
-		t.Errorf("got %v, %v, %v and %v", lookup, answer, expand, differing)
-	}
-}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/symbol"
@@ -67,18 +66,11 @@ func readFile(name string, source io.ReaderAt, size int64) (f *file, err error) 
 	return f, nil
 }
 
-func (f *file) readKernels(d *store.Decoder) {
+func (f *file) readKernels(d *store.Decoder, format uint32) {
 	for slot := range d.Below(min(len(d.Rest), maxKernels+1)) {
-		k := &Kernel{
-			Release: d.Text(), Arch: d.Text(), Flavour: d.Text(), label: d.Text(),
-			Version:   kernelinfo.Version{Major: int(d.Uint()), Minor: int(d.Uint()), Patch: int(d.Uint())},
-			BigEndian: d.Below(2) == 1, PointerSize: btfscan.Bytes(d.Below(17)),
-			Origin: kernelinfo.Origin(d.Below(int(kernelinfo.Program) + 1)), Knows: kernelinfo.Knowledge(d.Uint()), digest: kernelinfo.Digest(d.Uint()),
-			store: f, slot: slot,
-		}
-		k.ID = k.plainID()
-		f.kernels = append(f.kernels, k)
-		f.coverage = append(f.coverage, kernelinfo.Modules{Count: d.Below(maxModules + 1), Types: kernelinfo.Coverage(d.Below(3)), Symbols: kernelinfo.Coverage(d.Below(3)), Digest: kernelinfo.Digest(d.Uint())})
+		k, modules := decodeKernel(d, format)
+		k.store, k.slot, k.ID = f, slot, k.plainID()
+		f.kernels, f.coverage = append(f.kernels, k), append(f.coverage, modules)
 	}
 	f.moduleNames = make([]string, d.Count())
 	for i := range f.moduleNames {

@@ -148,6 +148,12 @@ func labelOfPath(path string) string {
 	return ""
 }
 
+// familyOfPath is the directory above that of [labelOfPath]: "ubuntu".
+func familyOfPath(path string) string {
+	abs, _ := filepath.Abs(path) // on an error there is no label either
+	return filepath.Base(filepath.Dir(filepath.Dir(filepath.Dir(abs))))
+}
+
 // placeOfPath is the nearest directory above a kernel's file that is not named after the kernel.
 func placeOfPath(path string) string {
 	path, _ = filepath.Abs(path) // without a directory, copies are told apart by number
@@ -175,13 +181,13 @@ func assignIDs(kernels []*Kernel) {
 		copies[k.build()]++
 		count[k.plainID()+"/"+k.place]++
 		count[k.plainID()]++
-		count[k.plainID()+"@"+k.label]++
+		count[k.plainID()+"@"+cmp.Or(k.label, k.Distro)]++
 	}
 	for _, k := range kernels {
 		k.ID = k.plainID()
-		switch labelled := k.ID + "@" + k.label; {
+		switch labelled := k.ID + "@" + cmp.Or(k.label, k.Distro); {
 		case count[k.ID] == 1:
-		case k.label != "" && count[labelled] == 1:
+		case k.label+k.Distro != "" && copies[k.build()] == 1 && count[labelled] == 1:
 			k.ID = labelled
 		case k.place != "" && copies[k.build()] > 1 && count[k.ID+"/"+k.place] == 1:
 			k.ID += "@" + k.place

@@ -24,19 +24,26 @@ type Kernel struct {
 	Release string
 	Version kernelinfo.Version
 	// Arch is as uname -m has it, but arm64 and arm; "unknown" if the types do not tell.
-	Arch        string
-	Flavour     string
+	Arch    string
+	Flavour string
+	// Distro is like ubuntu-22.04 or rocky-9; only ubuntu or el-9 where that is all that is known; or empty.
+	Distro      string
 	BigEndian   bool
 	PointerSize btfscan.Bytes
 
 	Origin kernelinfo.Origin
 	Knows  kernelinfo.Knowledge
+	// Vermagic is what a module's vermagic is held against. It is empty for a kernel that came without its image.
+	Vermagic string
 
 	label  string            // tells two builds of one release apart, such as "18.04"
 	place  string            // tells two copies of one build apart: the directory that holds each
 	digest kernelinfo.Digest // of vmlinux's types
 	store  keeper
 	slot   int // which of the store's kernels this is
+
+	booted          *Kernel // another copy of the build, if only that has its answers
+	laterAttributes string  // as stored by a later version
 }
 
 // Modules opens the kernel's modules, if that has not happened yet, and says what they cover.
@@ -100,6 +107,12 @@ func (k *Kernel) LookupVmlinux(s Symbol) ([]*Definition, error) { return k.looku
 func (k *Kernel) lookup(s Symbol, where scope) ([]*Definition, error) {
 	if k.store == nil {
 		return nil, errNotOpened
+	}
+	if s.Kind == symbol.Answers && k.booted != nil {
+		return k.booted.lookup(s, where)
+	}
+	if s.Kind == symbol.Helper {
+		return k.lookupHelper(s.Name)
 	}
 	defs, err := k.store.lookup(k.slot, s, where)
 	if err != nil {

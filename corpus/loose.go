@@ -28,6 +28,7 @@ type moduleUnits struct {
 // loose is the store of one kernel that is read from its own files. It builds
 // only what is asked for, and opens the modules when they are first needed.
 type loose struct {
+	files       []string // that it came from
 	vmlinux     unit
 	openModules func() (moduleUnits, error) // runs once
 	answers     sync.Map                    // question → []*Definition
@@ -62,7 +63,7 @@ func (l *loose) lookup(_ int, s Symbol, where scope) ([]*Definition, error) {
 		return known.([]*Definition), nil
 	}
 	defs := l.vmlinux.define(nil, s)
-	if where == withModules && s.Kind != symbol.Config {
+	if where == withModules && s.Kind != symbol.Config && s.Kind != symbol.Unset && s.Kind != symbol.Answers {
 		m, err := l.openModules()
 		if err != nil {
 			return nil, err
@@ -95,7 +96,7 @@ func (u unit) joins(modules *[]string, kind symbol.Kind) bool {
 	switch last := (*modules)[len(*modules)-1]; last {
 	case u.name:
 	case symbol.Vmlinux:
-		return kind != symbol.Ksym // a module may repeat a type of vmlinux, but its symbols are its own
+		return kind != symbol.Ksym && kind != symbol.Export // a module may repeat a type of vmlinux, but its symbols are its own
 	default:
 		*modules = append(*modules, u.name)
 	}
@@ -104,7 +105,7 @@ func (u unit) joins(modules *[]string, kind symbol.Kind) bool {
 
 func (d *Definition) sameAs(other *Definition) bool {
 	return idOf(d.Type) == idOf(other.Type) && idOf(d.Record) == idOf(other.Record) &&
-		d.Text == other.Text && d.Flags == other.Flags && d.Copies == other.Copies
+		d.Text == other.Text && d.Flags == other.Flags && d.Copies == other.Copies && d.CRC == other.CRC
 }
 
 func idOf(t *btfscan.Type) btfscan.ID {
@@ -125,7 +126,7 @@ func sortDefinitions(defs []*Definition) {
 	slices.SortFunc(defs, func(a, b *Definition) int {
 		return cmp.Or(strings.Compare(holder(a), holder(b)), strings.Compare(a.Text, b.Text),
 			cmp.Compare(idOf(a.Type), idOf(b.Type)), cmp.Compare(idOf(a.Record), idOf(b.Record)),
-			cmp.Compare(a.Flags, b.Flags), cmp.Compare(a.Copies, b.Copies))
+			cmp.Compare(a.Flags, b.Flags), cmp.Compare(a.Copies, b.Copies), cmp.Compare(a.CRC, b.CRC))
 	})
 }
 

@@ -180,22 +180,29 @@ func (r reader) openModules(d *draft, files shipped) (moduleUnits, error) {
 // units joins the files of each module, such as its .ko and its debug copy, and judges the coverage.
 func (d *draft) units(read []readModule, files shipped) moduleUnits {
 	holders := map[string][]holder{}
-	typed, listed := map[string]bool{}, map[string]bool{}
-	result, whole := moduleUnits{index: &unitIndex{}, digests: map[string]kernelinfo.Digest{}}, !d.partial && (d.packaged || len(d.built) > 0)
+	types, listed, linkable := map[string]*btfscan.Table{}, map[string]bool{}, map[string]bool{}
+	result, whole := moduleUnits{index: &unitIndex{}, digests: map[string]kernelinfo.Digest{}}, !d.partial && (d.packaged || d.synced || len(d.built) > 0)
+	whole = whole && !slices.ContainsFunc(read, func(m readModule) bool { return m.fault != nil })
+	read = slices.DeleteFunc(read, func(m readModule) bool { return m.err != nil || m.name() == symbol.Vmlinux })
 	for _, m := range read {
 		name := m.name()
-		if whole = whole && m.fault == nil; m.err != nil || name == symbol.Vmlinux {
-			continue
-		}
 		if m.types != nil {
-			holders[name], typed[name] = append(holders[name], typeHolder{m.types}), true
+			holders[name], types[name] = append(holders[name], typeHolder{m.types}), m.types
 			result.digests[name] = kernelinfo.Digest(xxhash.Sum64(m.btf))
 			result.Digest += result.digests[name]
+			result.OwnBTF = result.OwnBTF || m.btf != nil
 		}
 		if m.elf != nil {
 			listed[name] = true
 		}
-		holders[name] = append(holders[name], newModuleDefiners(m.elf, m.types, files))
+		if m.elf != nil && m.elf.KnowsExports {
+			linkable[name] = true
+		}
+	}
+	for _, m := range read { // a module's tables go with the types of its debug copy
+		if name := m.name(); m.elf == nil || !m.elf.DebugOnly || !linkable[name] {
+			holders[name] = append(holders[name], newModuleDefiners(m.elf, cmp.Or(m.types, types[name]), files))
+		}
 	}
 	if d.running || d.image == nil { // a list of symbols that is /proc/kallsyms names the loaded modules
 		for name, h := range loadedModuleSymbols(files) {
@@ -204,10 +211,8 @@ func (d *draft) units(read []readModule, files shipped) moduleUnits {
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(holders)) {
-		result.units = append(result.units, unit{name, holders[name]})
-	}
-	whole = whole && !slices.ContainsFunc(d.built, func(name string) bool { return holders[name] == nil })
+	// A distribution also builds modules, for its tests, that it does not publish.
+	whole = whole && (d.synced || !slices.ContainsFunc(d.built, func(name string) bool { return holders[name] == nil }))
 	// Modules built outside the kernel's tree often lack BTF; a few such do not make the rest incomplete.
 	coverage := func(known int) kernelinfo.Coverage {
 		switch {
@@ -218,6 +223,16 @@ func (d *draft) units(read []readModule, files shipped) moduleUnits {
 		}
 		return kernelinfo.None
 	}
-	result.Count, result.Types, result.Symbols = len(holders), coverage(len(typed)), coverage(len(listed))
+	result.Count, result.Types, result.Symbols = len(holders), coverage(len(types)), coverage(len(listed))
+	result.Exports = coverage(len(linkable))
+	symvers, _ := files.readSymvers() // newVmlinuxDefiners warns of it
+	for name, exports := range symvers {
+		if result.Exports = kernelinfo.Complete; name != symbol.Vmlinux && !linkable[name] {
+			holders[name] = append(holders[name], &definers{symbol.Export: newExportDefiner(exports)})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(holders)) {
+		result.units = append(result.units, unit{name, holders[name]})
+	}
 	return result
 }

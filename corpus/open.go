@@ -24,6 +24,12 @@ type Options struct {
 	Corpus string
 	// AllModules has [naming.Running] bring its installed modules, not just the loaded ones.
 	AllModules bool
+	// Distros gives the [Kernel.Distro] of sources, by their paths as given. It also vouches
+	// that all the packages which the distribution publishes for their kernels are among them.
+	Distros map[string]string
+	// Ask, if set, is called by [Add] for each kernel that it reads from these files and has no answers of.
+	// The text is stored with the kernel. An error is a failure, but the kernel is still added.
+	Ask func(k *Kernel, files []string) (answers string, err error)
 	// Warn hears of faults that were worked around, such as an unreadable
 	// module. It may be called from any goroutine, for as long as the set is in use.
 	Warn     func(error)

@@ -120,7 +120,7 @@ func (r reader) readBatch(jobs []job) batch {
 	b := batch{bySpec: map[string][]*Kernel{}}
 	var drafts []*draft
 	found := make([][]*draft, len(jobs))
-	errs := make([]error, len(jobs))
+	errs, standIns := make([]error, len(jobs)), map[string]string{}
 	_ = parallel.Each(r.ctx, len(jobs), func(i int) error { // each job keeps its own error
 		if found[i], errs[i] = r.readJob(jobs[i]); errors.Is(errs[i], errIsCorpus) {
 			b.file, errs[i] = openFile(jobs[i].path) // such a job is alone in its batch
@@ -131,11 +131,18 @@ func (r reader) readBatch(jobs []job) batch {
 		if b.file != nil && j.name != "" {
 			errs[i] = fmt.Errorf("%s: the kernels of a corpus file keep their own names", j.spec)
 		}
+		// Such as RHEL's "kernel", which only depends on the others: it stands for the kernel that they make.
+		for other := 0; other < len(jobs) && errors.Is(errs[i], errEmptyArchive) && naming.IsPackage(j.path); other++ {
+			if len(found[other]) > 0 && naming.PartKey(jobs[other].path) == naming.PartKey(j.path) {
+				errs[i], standIns[j.spec] = nil, jobs[other].spec
+			}
+		}
 		if errs[i] != nil {
 			b.errs, b.failed = append(b.errs, errs[i]), append(b.failed, j.spec)
 		}
 		for _, d := range found[i] {
-			d.specs, d.name = []string{j.spec}, j.name
+			d.specs, d.files, d.name = []string{j.spec}, []string{d.path}, j.name
+			d.distro, d.synced = r.Distros[j.spec], r.Distros[j.spec] != "" && !naming.IsBTF(j.path)
 		}
 		drafts = append(drafts, found[i]...)
 	}
@@ -152,6 +159,9 @@ func (r reader) readBatch(jobs []job) batch {
 		for _, spec := range d.specs {
 			b.bySpec[spec] = append(b.bySpec[spec], k)
 		}
+	}
+	for spec, other := range standIns {
+		b.bySpec[spec] = b.bySpec[other]
 	}
 	return b
 }

@@ -13,12 +13,15 @@ import (
 
 // An entry starts with a kind, and these flags.
 const (
-	entryKind    = 0x0f
+	entryKind    = 0x0f // if all are set, the kind follows
 	entryType    = 0x10
 	entryRecord  = 0x20
-	entryDetails = 0x40 // text, flags and copies follow
+	entryDetails = 0x40 // text, flags and a number follow
 	entryNamed   = 0x80 // the text starts with the record's name, which is left out
 )
+
+// maxKinds is how many kinds the format has room for. Entries of kinds that this version does not know are kept as they are.
+const maxKinds = 32
 
 // record is everything that a corpus file holds under one name.
 type record struct {
@@ -41,8 +44,8 @@ type storedEntry struct {
 	kind        symbol.Kind
 	flags       symbol.Flags
 	named       bool
-	typ, record int32 // 1 + a position in the record's types, or 0
-	copies      int32
+	typ, record int32  // 1 + a position in the record's types, or 0
+	number      uint32 // the copies of a ksym, or the CRC of an export
 	text        string
 	modules     string // gaps between positions in the file's module names; empty for vmlinux
 	slots       store.SlotSet
@@ -74,6 +77,9 @@ func parseRecord(f *file, name, body string) (*record, bool) {
 func readEntry(d *store.Decoder) storedEntry {
 	tag := d.Byte()
 	e := storedEntry{kind: symbol.Kind(tag & entryKind), named: tag&entryNamed != 0}
+	if e.kind == entryKind {
+		e.kind = symbol.Kind(d.Below(maxKinds))
+	}
 	if tag&entryType != 0 {
 		e.typ = int32(d.Below(store.MaxFrameSize)) + 1
 	}
@@ -81,10 +87,10 @@ func readEntry(d *store.Decoder) storedEntry {
 		e.record = int32(d.Below(store.MaxFrameSize)) + 1
 	}
 	if tag&entryDetails != 0 {
-		e.text, e.flags, e.copies = d.Text(), symbol.Flags(d.Byte()), int32(d.Below(store.MaxFrameSize))
+		e.text, e.flags, e.number = d.Text(), symbol.Flags(d.Byte()), uint32(d.Uint())
 	}
 	e.modules, e.slots = d.Bytes(), store.SlotSet(d.Bytes())
-	if e.kind >= symbol.KindCount || e.typ == 0 && typeKinds.Has(e.kind) {
+	if e.typ == 0 && typeKinds.Has(e.kind) {
 		d.Fail()
 	}
 	return e
@@ -177,7 +183,12 @@ var justVmlinux = []string{symbol.Vmlinux}
 
 // untyped returns an entry's definition less its types.
 func (r *record) untyped(e *storedEntry) (Definition, error) {
-	def := Definition{Text: e.text, Flags: e.flags, Copies: int(e.copies), Modules: justVmlinux}
+	def := Definition{Text: e.text, Flags: e.flags, Modules: justVmlinux}
+	if e.kind == symbol.Ksym {
+		def.Copies = int(e.number)
+	} else {
+		def.CRC = e.number
+	}
 	if e.named {
 		def.Text = r.name + e.text
 	}

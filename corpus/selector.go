@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/spell"
@@ -28,13 +29,14 @@ type term struct {
 	names func(*Kernel) bool
 }
 
-// role is what a term does. The first three are the aspects that have alternatives.
+// role is what a term does. The first four are the aspects that have alternatives.
 type role uint8
 
 const (
 	byName role = iota
 	byArch
 	byFlavour
+	byDistro
 	exclusion
 	bound
 )
@@ -81,7 +83,7 @@ func withBuiltin(kernels []*Kernel) []*Kernel {
 func (s *Selector) checkTerms(kernels, known []*Kernel) error {
 	for _, t := range s.terms {
 		if t.role < exclusion && !slices.ContainsFunc(kernels, t.names) || t.role == exclusion && !slices.ContainsFunc(known, t.names) {
-			return fmt.Errorf("no kernel matches %s%s", s.mention(t), nearest(t.value, kernels))
+			return fmt.Errorf("no kernel matches %s%s", s.mention(t), t.hint(kernels))
 		}
 	}
 	taken := where(kernels, s.allows)
@@ -103,13 +105,17 @@ func (s *Selector) mention(t term) string {
 	return fmt.Sprintf("%q", t.value)
 }
 
-func nearest(word string, kernels []*Kernel) string {
+// hint says how to fetch a distribution's kernels, or else offers the nearest spelling.
+func (t term) hint(kernels []*Kernel) string {
+	if _, ok := distro.Find(t.value); ok {
+		return " ('depcheck corpus sync " + t.value + "' fetches its kernels)"
+	}
 	var words []string
 	for _, k := range kernels {
-		words = append(append(words, k.Version.String(), k.Flavour, k.ID), naming.Synonyms(k.Arch)...)
+		words = append(append(words, k.Version.String(), k.Flavour, k.Distro, distro.Family(k.Distro), k.ID), naming.Synonyms(k.Arch)...)
 	}
 	slices.Sort(words)
-	if near := spell.Nearest(word, slices.Compact(words)); len(near) > 0 && near[0] != "" {
+	if near := spell.Nearest(t.value, slices.Compact(words)); len(near) > 0 && near[0] != "" {
 		return " (did you mean " + near[0] + "?)"
 	}
 	return ""
@@ -136,6 +142,7 @@ func ParseSelector(text string) (*Selector, error) {
 
 var selectorKeys = map[string]role{
 	"": byName, "version": byName, "release": byName, "arch": byArch, "architecture": byArch, "flavour": byFlavour, "flavor": byFlavour,
+	"distro": byDistro, "distribution": byDistro,
 }
 
 func parseTerm(text string) (term, error) {
@@ -153,11 +160,13 @@ func parseTerm(text string) (term, error) {
 		t.names = func(k *Kernel) bool { return arch.match(k.Arch) }
 	case byFlavour:
 		t.names = func(k *Kernel) bool { return glob(strings.ToLower(value)).match(k.Flavour) }
+	case byDistro:
+		t.names = ofDistro(value)
 	default:
 	}
 	switch {
 	case !ok:
-		return t, fmt.Errorf("no key %q; use arch, flavour or a version", key)
+		return t, fmt.Errorf("no key %q; use arch, flavour, distro or a version", key)
 	case value == "":
 		return t, fmt.Errorf("a value must follow %q", text)
 	case operator == "=" || operator == "==":
@@ -174,6 +183,7 @@ func parseTerm(text string) (term, error) {
 // parseWord takes a release, a version, a glob, or a bare architecture or flavour.
 func parseWord(word string) (term, error) {
 	is := named(word)
+	_, isDistro := distro.Parse(word)
 	switch {
 	case word == "":
 		return term{}, errors.New("a term is empty")
@@ -181,10 +191,21 @@ func parseWord(word string) (term, error) {
 		return term{}, fmt.Errorf("%q is no valid glob", word)
 	case naming.Arch(word) != "":
 		return parseTerm("arch=" + word)
+	case isDistro && !strings.EqualFold(word, "azure") && !strings.EqualFold(word, "oracle"): // those are flavours of Ubuntu too
+		of := ofDistro(word)
+		return term{value: word, role: byDistro, names: func(k *Kernel) bool { return of(k) || is(k) }}, nil
 	case strings.ContainsAny(word, "0123456789") || !glob(word).literal():
 		return term{value: word, role: byName, names: is}, nil
 	}
 	return term{value: word, role: byFlavour, names: func(k *Kernel) bool { return is(k) || strings.EqualFold(k.Flavour, word) }}, nil
+}
+
+// ofDistro matches a family or a release of a distribution, or a glob over their labels.
+func ofDistro(name string) func(*Kernel) bool {
+	wanted, ok := distro.Parse(name)
+	return func(k *Kernel) bool {
+		return ok && distro.Selects(wanted, k.Distro) || glob(strings.ToLower(name)).match(k.Distro)
+	}
 }
 
 func parseBound(operator, value string) (term, error) {
@@ -272,7 +293,7 @@ func choose(texts []string, kernels []*Kernel) (chosen []*Kernel, terms []Term, 
 func (s *Selector) account(taken []*Kernel) (terms []Term) {
 	for _, t := range s.terms {
 		if t.role < exclusion {
-			terms = append(terms, Term{t.text, where(taken, t.names), t.role == byArch && glob(t.value).literal()})
+			terms = append(terms, Term{t.text, where(taken, t.names), (t.role == byArch || t.role == byDistro) && glob(t.value).literal()})
 		}
 	}
 	if len(terms) == 0 {
@@ -298,7 +319,8 @@ func inventory(kernels []*Kernel) string {
 	}
 	text := "there are" + list("versions", func(k *Kernel) string { return k.Version.String() }) +
 		list("architectures", func(k *Kernel) string { return k.Arch }) +
-		list("flavours", func(k *Kernel) string { return k.Flavour })
+		list("flavours", func(k *Kernel) string { return k.Flavour }) +
+		list("distributions", func(k *Kernel) string { return k.Distro })
 	if len(kernels) > 30 {
 		return text + "\n'depcheck corpus list' names them all"
 	}

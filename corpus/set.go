@@ -26,7 +26,7 @@ type Term struct {
 	Text string
 	// Kernels are those of the set that it gave.
 	Kernels []*Kernel
-	// Outright says that it named an architecture, or gave just one kernel.
+	// Outright says that it named an architecture or a distribution, or gave just one kernel.
 	Outright bool
 }
 
@@ -71,6 +71,13 @@ func scan(kernels []*Kernel, f filter) ([]Symbol, error) {
 		slots[k.store] = append(slots[k.store], k.slot)
 	}
 	var all []Symbol
+	if f.kinds.Has(symbol.Helper) {
+		var err error
+		if all, err = scanHelpers(kernels, f.name); err != nil {
+			return nil, err
+		}
+		f.kinds &^= symbol.KindsOf(symbol.Helper)
+	}
 	for _, st := range stores {
 		found, err := st.scan(slots[st], f)
 		if err != nil {

@@ -19,8 +19,9 @@ import (
 )
 
 var (
-	errIsCorpus = errors.New("a corpus file")
-	errNoKernel = errors.New("holds no kernel")
+	errIsCorpus     = errors.New("a corpus file")
+	errNoKernel     = errors.New("holds no kernel")
+	errEmptyArchive = fmt.Errorf("this archive %w", errNoKernel)
 )
 
 // readJob returns the kernels, or parts of kernels, that a job finds.
@@ -58,7 +59,7 @@ func (r reader) readFile(j job) ([]*draft, error) {
 		drafts, err := r.readArchive(j.path, in)
 		// A directory of packages may hold any package.
 		if err == nil && len(drafts) == 0 && (j.named || in.content == contentTar) {
-			err = fmt.Errorf("this archive %w", errNoKernel)
+			err = errEmptyArchive
 		}
 		return drafts, err
 	default:

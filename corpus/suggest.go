@@ -38,6 +38,9 @@ func (r *finder) nearest(q symbol.Query, c *catalogue) []string {
 		}
 	}
 	symbols, _ := c.all() // likewise
+	if q.Kinds.Has(symbol.Helper) {
+		symbols, _ = c.Symbols("*", q.Kinds)
+	}
 	names := make([]string, 0, len(symbols))
 	if q.Kinds == symbol.UserKinds {
 		names = slices.AppendSeq(names, maps.Keys(r.sets))

@@ -136,6 +136,8 @@ func claimsKernel(path string) bool {
 	switch {
 	case naming.IsPackage(path) || ext == ".corpus":
 		return true
+	case name == "Makefile" || name == "Kconfig":
+		return false // scripts/Makefile.btf
 	case len(ext) > 1 && !strings.ContainsAny(ext, "0123456789-") && strings.HasSuffix(name, ext) && ext != ".efi" || naming.HasEnding(path, "sha256"):
 		return false // vmlinux.h, 5.4.0.btf.sha256, vmlinuz-6.1.hmac
 	}

@@ -109,6 +109,7 @@ func (f *file) verify(ctx context.Context) error {
 // edit is a change to a corpus file, whose lock it holds.
 type edit struct {
 	ctx    context.Context
+	opts   Options
 	path   string
 	unlock func()
 	old    *file // nil if there was none
@@ -130,7 +131,7 @@ func beginEdit(ctx context.Context, path string, opts Options, create bool) (*ed
 	if err != nil {
 		return nil, err
 	}
-	e := &edit{ctx: ctx, path: path, unlock: unlock, builder: newBuilder(), saveAt: time.Now().Add(minSaveInterval)}
+	e := &edit{ctx: ctx, opts: opts, path: path, unlock: unlock, builder: newBuilder(), saveAt: time.Now().Add(minSaveInterval)}
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 		e.loaded = true
 		return e, nil
@@ -170,6 +171,9 @@ func (e *edit) add(b batch, outcome *Outcome) error {
 	var fromFile []*Kernel
 	for i, k := range b.kernels {
 		b.kernels[i] = nil // lets go of each kernel's files as soon as it is done
+		if err := e.ask(k); err != nil {
+			outcome.Failed = append(outcome.Failed, err)
+		}
 		if e.builder.has(k) {
 			outcome.Unchanged = append(outcome.Unchanged, k.plainID())
 			continue
@@ -178,7 +182,7 @@ func (e *edit) add(b batch, outcome *Outcome) error {
 			return err
 		}
 		if l, ok := k.store.(*loose); ok {
-			e.note(outcome, e.builder.addLoose(e.ctx, k, l), k)
+			e.note(outcome, e.builder.addLoose(e.ctx, k, l, e.opts.Progress), k)
 		} else {
 			fromFile = append(fromFile, k)
 		}

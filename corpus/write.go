@@ -132,7 +132,7 @@ func (w *writer) encodeRecords(ctx context.Context) ([][]store.Record, error) {
 			body = body[:0]
 			kinds, moduleOnly := w.appendEntries(&body, r)
 			appendTypes(&body, r)
-			encoded[i] = append(encoded[i], store.Record{Name: r.name, Kinds: uint16(kinds), ModuleOnly: uint16(moduleOnly), Body: slices.Clone(body)})
+			encoded[i] = append(encoded[i], store.Record{Name: r.name, Kinds: uint32(kinds), ModuleOnly: uint32(moduleOnly), Body: slices.Clone(body)})
 		}
 		return nil
 	})
@@ -144,17 +144,7 @@ func (w *writer) head() store.Encoder {
 	var out store.Encoder
 	out.Count(len(w.kernels))
 	for _, k := range w.kernels {
-		for _, text := range []string{k.Release, k.Arch, k.Flavour, k.label} {
-			out.Text(text)
-		}
-		for _, n := range []int{k.Version.Major, k.Version.Minor, k.Version.Patch, int(store.BitIf(k.BigEndian, 1)), int(k.PointerSize), int(k.Origin), int(k.Knows)} {
-			out.Count(n)
-		}
-		out.Uint(uint64(k.digest))
-		for _, n := range []int{k.modules.Count, int(k.modules.Types), int(k.modules.Symbols)} {
-			out.Count(n)
-		}
-		out.Uint(uint64(k.modules.Digest))
+		k.encode(&out)
 	}
 	out.Count(len(w.moduleNames))
 	for _, name := range w.moduleNames {

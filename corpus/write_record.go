@@ -16,7 +16,7 @@ func (w *writer) appendEntries(out *store.Encoder, r *heldRecord) (kinds, module
 		bytes store.Encoder
 	}
 	list := make([]encoded, len(r.entries))
-	var inVmlinux [symbol.KindCount][]int
+	var inVmlinux [maxKinds][]int
 	for i, e := range r.entries {
 		slots := w.slots(nil, e)
 		list[i] = encoded{e, slots, w.encodeEntry(r.name, e, slots)}
@@ -42,9 +42,12 @@ func (w *writer) appendEntries(out *store.Encoder, r *heldRecord) (kinds, module
 
 func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) store.Encoder {
 	text, named := strings.CutPrefix(e.text, name)
-	details := e.text != "" || e.flags != 0 || e.copies != 0
+	details := e.text != "" || e.flags != 0 || e.number != 0
 	out := make(store.Encoder, 0, 24)
-	out.Byte(byte(e.kind) | store.BitIf(e.typ != nil, entryType) | store.BitIf(e.record != nil, entryRecord) | store.BitIf(details, entryDetails) | store.BitIf(named, entryNamed))
+	out.Byte(byte(min(e.kind, entryKind)) | store.BitIf(e.typ != nil, entryType) | store.BitIf(e.record != nil, entryRecord) | store.BitIf(details, entryDetails) | store.BitIf(named, entryNamed))
+	if e.kind >= entryKind {
+		out.Count(int(e.kind))
+	}
 	for _, n := range []*node{e.typ, e.record} {
 		if n != nil {
 			out.Count(int(n.position))
@@ -53,7 +56,7 @@ func (w *writer) encodeEntry(name string, e *heldEntry, slots []int) store.Encod
 	if details {
 		out.Text(text)
 		out.Byte(byte(e.flags))
-		out.Count(int(e.copies))
+		out.Uint(uint64(e.number))
 	}
 	var gaps store.Encoder
 	if next := 0; (*e.modules)[0] != symbol.Vmlinux {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -110,6 +111,8 @@ func (a *app) addKernels(ctx context.Context, file string, sources []string, net
 // into adds to a corpus file, and leaves what came of that in outcome.
 func (a *app) into(ctx context.Context, file string, outcome *corpus.Outcome) sync.Corpus {
 	return sync.Corpus{Path: file, Add: func(paths []string) (unread []string, err error) {
+		// Most of what is held stays until the end, so the default would double the memory.
+		defer debug.SetGCPercent(debug.SetGCPercent(30))
 		*outcome, err = corpus.Add(ctx, file, paths, a.corpusOptions())
 		return outcome.Unread, err
 	}}

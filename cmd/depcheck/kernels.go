@@ -48,7 +48,7 @@ func (a *app) completeKernels(cmd *cobra.Command, _ []string, typed string) ([]s
 	if set, err := corpus.Open(cmd.Context(), nil, corpus.Options{Corpus: a.corpus}); err == nil {
 		defer set.Close()
 		for _, k := range set.Kernels {
-			words = append(words, k.ID, k.Version.String(), "arch="+k.Arch, "flavour="+k.Flavour)
+			words = append(words, k.ID, k.Version.String(), "arch="+k.Arch, "flavour="+k.Flavour, k.Distro)
 		}
 	}
 	return withPrefix(words, typed), cobra.ShellCompDirectiveDefault

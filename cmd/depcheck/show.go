@@ -28,6 +28,7 @@ With several symbols it opens with a table of them all.
 A SYMBOL is a name, a name with a field (task_struct.pid), a glob ('ib_pma_*') or
 a named set (rdma_vt, ib_pma). Where a name is ambiguous, put its kind first:
 struct: union: enum: typedef: func: tracepoint: lsm: kfunc: syscall: config: var:
+export: helper:
 
 Exit status: 0 answered; 1 no kernel has any of the symbols; 2 bad usage or input,
 such as a misspelt symbol beside good ones.`,

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -46,7 +47,7 @@ func newBuilds(set *corpus.Set) *builds {
 
 // OtherBuild reports whether two kernels are one version of Linux, built for another architecture or flavour.
 func OtherBuild(a, b *corpus.Kernel) bool {
-	return versioned(a) && a.Version.Series() == b.Version.Series() && !sameLine(a, b)
+	return versioned(a) && a.Version.Series() == b.Version.Series() && !sameLine(a, b) && distro.Backports(a.Distro) == distro.Backports(b.Distro)
 }
 
 func versioned(k *corpus.Kernel) bool { return k.Version != kernelinfo.Version{} }

@@ -59,20 +59,21 @@ const (
 	FieldOffset              // bytes from the start of the symbol, then ":bit" within a byte
 	ValueAdded               // the value
 	ValueRemoved             // the value
-	ValueChanged             // the values, of an enumerator or a config option
+	ValueChanged             // the values, of an enumerator, a config option or the terms of an export
 	ParamAdded               // its type
 	ParamRemoved             // its type
 	ParamRenamed             // the names
 	ParamMoved               // the positions, from 1
 	ParamType                // the types
 	ReturnType               // the types
+	Qualifier                // the types, which differ only in const or volatile
 )
 
 var kindNames = [...]string{
 	"added", "removed", "size", "module", "attach",
 	"field-added", "field-removed", "field-renamed", "field-type", "field-offset",
 	"value-added", "value-removed", "value-changed",
-	"param-added", "param-removed", "param-renamed", "param-moved", "param-type", "return-type",
+	"param-added", "param-removed", "param-renamed", "param-moved", "param-type", "return-type", "qualifier",
 }
 
 func (k Kind) String() string {

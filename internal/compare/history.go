@@ -3,121 +3,12 @@ package compare
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
-
-// Axis is the respect in which two compared kernels differ.
-type Axis uint8
-
-// The axes.
-const (
-	Version Axis = iota
-	Arch
-	Flavour
-	// Unplaced compares a kernel of unknown version with its neighbour in the set. Neither is the newer.
-	Unplaced
-)
-
-func (a Axis) String() string {
-	return [...]string{"version", "arch", "flavour", "unplaced"}[min(a, Unplaced)]
-}
-
-// Line is the kernels of one architecture and flavour.
-type Line struct {
-	Arch, Flavour string
-	// Kernels are positions in the set's kernels, and so in [History.States], by version.
-	Kernels []int
-}
-
-// Axes knows which kernels of a set are compared with which. It is safe for concurrent use.
-type Axes struct {
-	// Lines start with the baseline. Each kernel is in one.
-	Lines []Line
-
-	set    *corpus.Set
-	builds *builds
-	// against holds for each kernel off the baseline the baseline kernels of
-	// the nearest series, best first.
-	against [][]int
-}
-
-// NewAxes arranges the kernels of a set.
-func NewAxes(set *corpus.Set) *Axes {
-	a := &Axes{set: set, builds: newBuilds(set), against: make([][]int, len(set.Kernels))}
-	at := map[[2]string]int{}
-	for i, k := range set.Kernels {
-		key := [2]string{k.Arch, k.Flavour}
-		if _, ok := at[key]; !ok {
-			at[key] = len(a.Lines)
-			a.Lines = append(a.Lines, Line{Arch: k.Arch, Flavour: k.Flavour})
-		}
-		a.Lines[at[key]].Kernels = append(a.Lines[at[key]].Kernels, i)
-	}
-	arch, flavour := set.Baseline()
-	order := func(l Line) string { // the baseline's own come first
-		return strings.TrimPrefix(l.Arch+"\x00", arch+"\x00") + "\x01" + strings.TrimPrefix(l.Flavour+"\x00", flavour+"\x00")
-	}
-	slices.SortFunc(a.Lines, func(x, y Line) int { return strings.Compare(order(x), order(y)) })
-	for _, line := range a.Lines[min(1, len(a.Lines)):] {
-		for _, i := range line.Kernels {
-			a.against[i] = a.nearest(set.Kernels[i])
-		}
-	}
-	return a
-}
-
-// nearest returns the few baseline kernels that are closest to k, all of one series.
-func (a *Axes) nearest(k *corpus.Kernel) []int {
-	const window = 8
-	kernels, base := a.set.Kernels, a.Lines[0].Kernels
-	if n := slices.IndexFunc(base, func(i int) bool { return !versioned(kernels[i]) }); n > 0 {
-		base = base[:n] // those of unknown version come last
-	}
-	if !versioned(k) {
-		return base[len(base)-1:]
-	}
-	at, _ := slices.BinarySearchFunc(base, k, func(i int, k *corpus.Kernel) int {
-		return cmp.Or(kernels[i].Version.Compare(k.Version), compareReleases(kernels[i].Release, k.Release))
-	})
-	near := slices.Clone(base[max(at-window, 0):min(at+window, len(base))])
-	slices.Reverse(near[:min(at, window)]) // so that, of equals, the neighbours come first
-	slices.SortStableFunc(near, func(i, j int) int {
-		return slices.Compare(distance(kernels[i], k), distance(kernels[j], k))
-	})
-	series := kernels[near[0]].Version.Series()
-	return slices.DeleteFunc(near, func(i int) bool { return kernels[i].Version.Series() != series })
-}
-
-// compareReleases orders two releases by the first number in which they differ.
-func compareReleases(a, b string) int {
-	n := commonPrefix(a, b)
-	digits := func(s string) int { return len(s) - len(strings.TrimLeft(s, "0123456789")) }
-	return cmp.Or(digits(a[n:])-digits(b[n:]), strings.Compare(a, b))
-}
-
-func commonPrefix(a, b string) int {
-	n := 0
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
-// distance is how far a baseline kernel is from k, most telling figure first.
-func distance(base, k *corpus.Kernel) []int {
-	const minorsPerMajor = 20 // 3.19, 4.20, 5.19 and 6.19 were the last of theirs
-	a, b := base.Version, k.Version
-	if a.Series() != b.Series() {
-		apart := (a.Major-b.Major)*minorsPerMajor + a.Minor - b.Minor
-		return []int{1, max(apart, -apart), apart}
-	}
-	return []int{0, max(a.Patch-b.Patch, b.Patch-a.Patch), -commonPrefix(base.Release, k.Release)}
-}
 
 // History is what a set of kernels has of one target.
 type History struct {
@@ -196,10 +87,7 @@ func (a *Axes) comparisons(states []State) []statePair {
 	var pairs []statePair
 	known := func(i int) bool { return states[i].Status != corpus.Unknown }
 	for _, line := range a.Lines {
-		axis := Arch
-		if line.Arch == a.Lines[0].Arch {
-			axis = Flavour
-		}
+		var across []statePair
 		var last, lastTyped *State
 		for _, i := range line.Kernels {
 			if !known(i) {
@@ -220,13 +108,35 @@ func (a *Axes) comparisons(states []State) []statePair {
 				lastTyped = s
 			}
 			if at := slices.IndexFunc(a.against[i], known); at >= 0 {
-				pairs = append(pairs, statePair{axis, &states[a.against[i][at]], s, false})
+				across = append(across, statePair{line.Axis, &states[a.against[i][at]], s, false})
 			}
 			last = s
 		}
+		if line.Axis == Distro {
+			across = a.telling(across, states)
+		}
+		pairs = append(pairs, across...)
 	}
 	slices.SortStableFunc(pairs, func(x, y statePair) int { return cmp.Compare(x.axis, y.axis) })
 	return pairs
+}
+
+// telling keeps, of the comparisons between two distributions, those within one version. Each has a history
+// of its own, so the nearest pair is added only if the two have no answer in common, and would else pass for equal.
+func (a *Axes) telling(across []statePair, states []State) []statePair {
+	apart := func(p statePair) []int { return distance(p.from.Kernel, p.to.Kernel) }
+	same := slices.DeleteFunc(slices.Clone(across), func(p statePair) bool { return apart(p)[0] != 0 })
+	if len(same) > 0 || len(across) == 0 {
+		return same
+	}
+	for _, p := range across {
+		for _, i := range a.Lines[0].Kernels {
+			if states[i].Status == p.to.Status && slices.EqualFunc(states[i].Variants, p.to.Variants, func(x, y Variant) bool { return x.Shape == y.Shape }) {
+				return nil
+			}
+		}
+	}
+	return []statePair{slices.MinFunc(across, func(x, y statePair) int { return slices.Compare(apart(x), apart(y)) })}
 }
 
 // Count is the number of kernels that give this answer.

@@ -154,3 +154,11 @@ func TestEnumeratorsAreSaidOnce(t *testing.T) {
 	wantLines(t, strings.Join(lines, "\n"), "GOES: removed breaks [|]",
 		"LEAVES_CHANGED: value-changed misreads LEAVES_CHANGED [2|6]", "probe_me: value-changed misreads STAYS [0|5]")
 }
+
+func TestEachDistributionHasItsOwnHistory(t *testing.T) {
+	kernels := map[string][]btf.Type{"5.13.0-52-generic": sized(8), "5.14.0-70.el9": sized(32), "5.15.0-92-generic": sized(16)}
+	const ubuntu = "version 5.13.0-52-generic 5.15.0-92-generic: size layout [8|16]"
+	wantLines(t, stepLines(historyOf(t, smallKernels(t, kernels), symbol.Struct, "probe_me")), ubuntu, "distro 5.13.0-52-generic 5.14.0-70.el9: size layout [8|32]")
+	kernels["5.14.0-70.el9"] = sized(16)
+	wantLines(t, stepLines(historyOf(t, smallKernels(t, kernels), symbol.Struct, "probe_me")), ubuntu)
+}

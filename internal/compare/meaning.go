@@ -22,7 +22,7 @@ const (
 func (d degree) impact() Impact { return Impact(max(d, harmless) - harmless) }
 
 func degreeOf(changes []Change) degree {
-	if len(changes) == 0 {
+	if !slices.ContainsFunc(changes, func(c Change) bool { return c.Kind != Qualifier }) {
 		return equal
 	}
 	return degree(Worst(changes)) + harmless

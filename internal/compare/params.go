@@ -61,6 +61,8 @@ func (c *comparer) passed(at place, kind Kind, path string, old, now *btfscan.Ty
 		change := Change{Kind: kind, Impact: d.impact(), Path: path}
 		change.Old, change.New = spellBoth(btfscan.Member{Type: old}, btfscan.Member{Type: now})
 		c.add(at, change)
+	} else {
+		c.qualify(at, path, unqualified(old), unqualified(now))
 	}
 }
 

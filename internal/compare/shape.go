@@ -8,7 +8,6 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
-	"github.com/depcheck/depcheck/internal/symbol"
 )
 
 // Shape is a layout that one or more kernels have: of the symbol or, with a
@@ -113,8 +112,8 @@ func label(n int) string {
 // of named types.
 func (t *tracker) layoutKey(def *corpus.Definition) uint64 {
 	var b []byte
-	if t.target.Kind == symbol.Config {
-		b = []byte(def.Text)
+	if t.target.Kind.Untyped() {
+		b = append(binary.LittleEndian.AppendUint32([]byte(def.Text), def.CRC), byte(def.Flags))
 	}
 	for _, typ := range []*btfscan.Type{def.Type, def.Record} {
 		if b = append(b, 0); typ != nil {

@@ -293,11 +293,11 @@ func (r *reach) termsOf(result *Result, change Change, asked bool) []term {
 	case Removed:
 		return r.termsWithin(sym, &result.Old, inReach)
 	case ValueAdded, ValueRemoved, ValueChanged:
-		if last != "" {
+		if last != "" && sym.Kind != symbol.Export {
 			return []term{{last, asGlobal}}
 		}
-	case Size, FieldAdded, FieldRemoved, FieldRenamed, FieldType, FieldOffset:
-		if last == "" {
+	case Size, FieldAdded, FieldRemoved, FieldRenamed, FieldType, FieldOffset, Qualifier:
+		if last == "" || change.Kind == Qualifier && sym.Kind > symbol.Typedef {
 			break
 		}
 		if slices.ContainsFunc(outer, func(name string) bool { return !r.uses(term{name, asField}) }) {

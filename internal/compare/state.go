@@ -115,7 +115,7 @@ func (s *State) Why() string {
 // not give, so that changes to it cannot be seen. It is empty if there is none.
 func (s *State) Untyped() string {
 	switch {
-	case s.Status != corpus.Present || s.kind == symbol.Config:
+	case s.Status != corpus.Present || s.kind.Untyped():
 		return ""
 	case s.cut:
 		return "the value cannot be told: this kernel's BTF keeps only the low 32 bits of a 64-bit enum"
@@ -164,10 +164,11 @@ type content struct {
 	typ, record btfscan.ID
 	text        string
 	flags       symbol.Flags
+	crc         uint32
 }
 
 func contentOf(def *corpus.Definition) content {
-	c := content{text: def.Text, flags: def.Flags}
+	c := content{text: def.Text, flags: def.Flags, crc: def.CRC}
 	if def.Type != nil {
 		c.typ = def.Type.ID()
 	}

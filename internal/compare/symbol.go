@@ -196,6 +196,10 @@ func (t *tracker) compare(old, now *corpus.Definition, key comparison) []Change 
 	switch t.target.Kind {
 	case symbol.Config:
 		return append(c.changes, configChange(old.Text, now.Text))
+	case symbol.Export:
+		return append(c.changes, exportChanges(old, now)...)
+	case symbol.Helper:
+		return append(c.changes, Change{Kind: ValueChanged, Impact: Breaks, Old: old.Text, New: now.Text})
 	case symbol.Enumerator:
 		c.values(place{only: only}, old.Type, now.Type)
 		return c.changes

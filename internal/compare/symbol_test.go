@@ -98,6 +98,9 @@ func TestKindsOfSymbol(t *testing.T) {
 		{symbol.Tracepoint, corpus.Definition{Text: "irq", Record: structure("", a)}, corpus.Definition{}, nil},
 		{symbol.Kfunc, corpus.Definition{Type: function(nil, a)}, corpus.Definition{Type: function(nil, a, b)},
 			[]string{"param-added breaks b [|int]"}},
+		{symbol.Export, corpus.Definition{CRC: 1}, corpus.Definition{CRC: 2, Text: "IB", Flags: symbol.GPLOnly},
+			[]string{"value-changed breaks licence [any|GPL only]", "value-changed breaks namespace [none|IB]", "value-changed layout crc [0x00000001|0x00000002]"}},
+		{symbol.Export, corpus.Definition{CRC: 1, Flags: symbol.GPLOnly}, corpus.Definition{}, []string{"value-changed benign licence [GPL only|any]"}},
 		{symbol.Config, corpus.Definition{Text: "250"}, corpus.Definition{Text: "1000"}, []string{"value-changed layout [250|1000]"}},
 		{symbol.Config, corpus.Definition{Text: "y"}, corpus.Definition{Text: "m"}, []string{"value-changed benign [y|m]"}},
 	} {

@@ -122,7 +122,9 @@ func (c *comparer) retype(at place, path string, old, now btfscan.Member, d degr
 		change := Change{Kind: FieldType, Impact: d.impact(), Path: path, delta: int64(now.Width() - old.Width())}
 		change.Old, change.New = spellBoth(old, now)
 		c.add(at, change)
-	} else if old.Width() != now.Width() {
+		return
+	}
+	if c.qualify(at, path, old.Type, now.Type); old.Width() != now.Width() {
 		change := sizeChange(path, old.Type, now.Type)
 		if !element(now.Type).Underlying().Kind.Composite() {
 			change.Note = followsWord

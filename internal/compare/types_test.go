@@ -26,7 +26,6 @@ func TestToolchainsRaiseNoAlarm(t *testing.T) {
 		{"long int and long", holding(cLong), holding(integer("long", 8, true)), nil},
 		{"long behind a pointer", holding(pointer(cLong)), holding(pointer(integer("long", 8, true))), nil},
 		{"the sign of char", holding(array(cChar, 16)), holding(array(integer("char", 1, false), 16)), nil},
-		{"qualifiers", holding(pointer(cChar)), holding(constant(pointer(constant(cChar)))), nil},
 		{"an enum's sign", enum("e", 4, false, value("A", 0xffffffff)), enum("e", 4, true, value("A", -1)), nil},
 		{"a small enum's sign", enum("e", 1, false, value("A", 0xffffffff)), enum("e", 1, true, value("A", -1)), nil},
 		{"64-bit values cut short", enum("e", 8, false, value("A", 0)), enum("e", 8, false, value("A", 1<<40)), nil},

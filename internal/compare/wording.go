@@ -38,7 +38,7 @@ func heldName(h *holder) string {
 // census counts changes by what they do, such as "2 members removed, 1 added".
 func census(changes []*Change) string {
 	verbs := [...]string{"removed", "renamed", "changed", "added", "resized", "moved"}
-	verbOf := map[Kind]int{FieldRenamed: 1, FieldType: 2, ValueChanged: 2, FieldAdded: 3, ValueAdded: 3, Size: 4, FieldOffset: 5}
+	verbOf := map[Kind]int{FieldRenamed: 1, FieldType: 2, ValueChanged: 2, Qualifier: 2, FieldAdded: 3, ValueAdded: 3, Size: 4, FieldOffset: 5}
 	var counts [len(verbs)]int
 	for _, c := range changes {
 		counts[verbOf[c.Kind]]++

@@ -37,6 +37,10 @@ const (
 	KnowsConfig
 	// KnowsKfuncs: every kfunc is listed.
 	KnowsKfuncs
+	// KnowsExports: every export of vmlinux is listed.
+	KnowsExports
+	// KnowsAnswers: the kernel was booted and asked, and its answers are kept.
+	KnowsAnswers
 )
 
 // Has reports whether the set holds all of other.
@@ -67,6 +71,9 @@ type Modules struct {
 	Count int
 	// Types and Symbols differ where modules have no BTF, as before 5.11, or come as bare BTF.
 	Types, Symbols Coverage
+	Exports        Coverage
+	// OwnBTF says that their types are from BTF that they carry, which an eBPF loader sees too, and not from DWARF.
+	OwnBTF bool
 
 	Digest Digest // of their BTF
 }
@@ -77,12 +84,13 @@ func (m Modules) With(other Modules, extra int) Modules {
 		m.Count, m.Digest = m.Count+extra, m.Digest+other.Digest
 	}
 	m.Types, m.Symbols = max(m.Types, other.Types), max(m.Symbols, other.Symbols)
+	m.Exports, m.OwnBTF = max(m.Exports, other.Exports), m.OwnBTF || other.OwnBTF
 	return m
 }
 
 // SurelyCover reports whether the totals alone show that other has no module that m lacks.
 func (m Modules) SurelyCover(other Modules) bool {
-	return other.Count == 0 || m == other && (m.Digest != 0 || m.Symbols == Complete)
+	return other.Count == 0 && other.Exports <= m.Exports || m == other && (m.Digest != 0 || m.Symbols == Complete)
 }
 
 // Digest tells builds apart.

@@ -18,6 +18,9 @@ const (
 	NeedsConfig
 	NeedsData
 	NeedsSyscallTable
+	NeedsExports
+	NeedsHelpers
+	OnlyListed
 )
 
 // String is a phrase that fits after "absent:" or "unknown:".
@@ -33,5 +36,8 @@ func (r Reason) String() string {
 		"the kernel came without its config",
 		"this kernel's files do not list its variables",
 		"types alone cannot tell a system call from an entry function that has no number",
-	}[min(r, NeedsSyscallTable)]
+		"this kernel's exports were not read; that takes its image, its package or its Module.symvers",
+		"this kernel's types do not list the helpers",
+		"this kernel has backports, and lists it, but shows no code for it",
+	}[min(r, OnlyListed)]
 }

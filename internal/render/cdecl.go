@@ -37,6 +37,8 @@ func declareC(sym symbol.Symbol, def *corpus.Definition, width int) []string {
 	switch t := def.Type; {
 	case sym.Kind == symbol.Config:
 		return []string{termtext.Safe(sym.Name + "=" + def.Text)}
+	case sym.Kind.Untyped():
+		return []string{termtext.Safe("/* " + briefOf(symbol.Target{Symbol: sym}, def) + " */")}
 	case t == nil:
 	case t.Kind == btfscan.Typedef:
 		p.member("", "typedef ", btfscan.Member{Name: t.Name, Type: t.Elem}, 0)

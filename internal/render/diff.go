@@ -8,6 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -25,6 +26,9 @@ func Diff(w io.Writer, c *compare.Comparison, opts Options) error {
 	}
 	v := comparisonPage{newPage(w, opts), c}
 	v.title(c.Old.ID + " → " + c.New.ID)
+	if distro.Family(c.Old.Distro) != distro.Family(c.New.Distro) && c.Old.Distro != "" && c.New.Distro != "" {
+		v.paragraph("From " + c.Old.Distro + " to " + c.New.Distro + ".")
+	}
 	if c.Whole {
 		v.counts()
 		v.gaps()
@@ -63,8 +67,8 @@ func (n byImpact) row(name string) []string {
 
 // tally counts symbols by kind and worst impact, and changes by kind and impact.
 type tally struct {
-	symbols [symbol.Var + 1]byImpact
-	changes [compare.ReturnType + 1]byImpact
+	symbols [symbol.KindCount]byImpact
+	changes [compare.Qualifier + 1]byImpact
 }
 
 func newTally(results []compare.Result) *tally {

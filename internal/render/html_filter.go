@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 )
 
@@ -86,6 +87,7 @@ func (m kernelMasks) words(kernels []*corpus.Kernel) string {
 			}
 		}
 		add(k, "flavour", k.Flavour)
+		add(k, "distro", k.Distro, distro.Family(k.Distro))
 		add(k, "arch", k.Arch)
 		for _, synonym := range []string{"amd64", "x86-64", "aarch64", "armhf", "ppc64el", "i386", "i686"} {
 			if naming.Arch(synonym) == k.Arch {

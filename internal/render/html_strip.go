@@ -40,12 +40,10 @@ func planStrips(kernels []*corpus.Kernel, lines []compare.Line) []stripPlan {
 	across := map[compare.Axis][]int{}
 	for i, line := range lines {
 		switch {
-		case i == 0 || len(line.Kernels) >= long:
-			plans = append(plans, stripPlan{compare.Version, line.Arch + " " + line.Flavour, line.Kernels})
-		case line.Arch != lines[0].Arch:
-			across[compare.Arch] = append(across[compare.Arch], line.Kernels...)
+		case i == 0 || line.Family != lines[0].Family || len(line.Kernels) >= long:
+			plans = append(plans, stripPlan{compare.Version, line.Name, line.Kernels})
 		default:
-			across[compare.Flavour] = append(across[compare.Flavour], line.Kernels...)
+			across[line.Axis] = append(across[line.Axis], line.Kernels...)
 		}
 	}
 	for _, axis := range []compare.Axis{compare.Arch, compare.Flavour} {

@@ -12,13 +12,14 @@ type kernelJSON struct {
 	Version string `json:"version"`
 	Arch    string `json:"arch"`
 	Flavour string `json:"flavour"`
+	Distro  string `json:"distro"`
 }
 
 // kernelsJSON makes the "kernels" array. It is never nil.
 func kernelsJSON(kernels []*corpus.Kernel) []kernelJSON {
 	list := make([]kernelJSON, len(kernels))
 	for i, k := range kernels {
-		list[i] = kernelJSON{k.ID, k.Release, k.Version.String(), k.Arch, k.Flavour}
+		list[i] = kernelJSON{k.ID, k.Release, k.Version.String(), k.Arch, k.Flavour, k.Distro}
 	}
 	return list
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
@@ -13,22 +14,33 @@ import (
 // Labels names kernels, and runs of them, as briefly as their company allows.
 // What it returns has yet to be made safe.
 type Labels struct {
-	places           map[*corpus.Kernel]place
-	lines            [][]*corpus.Kernel // by architecture and flavour
-	arches, flavours bool               // whether there are several
+	places map[*corpus.Kernel]place
+	lines  [][]*corpus.Kernel // by distribution, architecture and flavour
+	// distros names each kernel's distribution. It is nil if they are all of one family.
+	distros          map[*corpus.Kernel]string
+	arches, flavours bool // whether there are several
 }
 
-// place is where a kernel stands among those of its architecture and flavour.
+// place is where a kernel stands in its line.
 type place struct{ line, at int }
 
 // NewLabels prepares to name some of these kernels, which are in a set's order.
 func NewLabels(all []*corpus.Kernel) *Labels {
 	l := &Labels{places: make(map[*corpus.Kernel]place, len(all))}
-	lineOf := map[[2]string]int{}
+	if lines := compare.LinesOf(&corpus.Set{Kernels: all}); len(lines) > 0 && lines[0].Family != lines[len(lines)-1].Family {
+		l.distros = map[*corpus.Kernel]string{}
+		for _, line := range lines {
+			name := line.Distro(all)
+			for _, i := range line.Kernels {
+				l.distros[all[i]] = name
+			}
+		}
+	}
+	lineOf := map[[3]string]int{}
 	for _, k := range all {
-		key := [2]string{k.Arch, k.Flavour}
+		key := [3]string{l.distros[k], k.Arch, k.Flavour}
 		if !Ranged(k) {
-			key = [2]string{k.ID} // a line of its own
+			key = [3]string{k.ID} // a line of its own
 		}
 		line, ok := lineOf[key]
 		if !ok {
@@ -50,7 +62,7 @@ func Ranged(k *corpus.Kernel) bool { return k.Version != kernelinfo.Version{} }
 // many runs it names the first few, and counts the remaining kernels.
 func (l *Labels) Of(kernels ...*corpus.Kernel) string {
 	const most = 10
-	if len(kernels) == len(l.places) && (l.arches || l.flavours) {
+	if len(kernels) == len(l.places) && (l.arches || l.flavours || l.distros != nil) {
 		return "all " + termtext.Count(len(kernels), "kernel")
 	}
 	kernels = slices.Clone(kernels)
@@ -112,22 +124,24 @@ func (l *Labels) end(k *corpus.Kernel, outward int) string {
 	return k.Version.String()
 }
 
-// Line names a kernel's architecture and flavour, as far as they set it apart.
+// Line names a kernel's distribution, architecture and flavour, as far as they set it apart.
 func (l *Labels) Line(k *corpus.Kernel) string {
-	switch {
-	case l.arches && l.flavours && k.Flavour != "generic":
-		return k.Arch + " " + k.Flavour
-	case l.arches:
-		return k.Arch
-	case l.flavours:
-		return k.Flavour
+	words := []string{l.distros[k]}
+	if l.arches {
+		words = append(words, k.Arch)
 	}
-	return ""
+	if l.flavours && (k.Flavour != "generic" || !l.arches && l.distros == nil) {
+		words = append(words, k.Flavour)
+	}
+	return joinSet(" ", words...)
 }
 
 // Brief names one kernel, and leaves out what it shares with the first of all: "6.1", "6.12 rt", "6.12 arm64".
 func (l *Labels) Brief(k *corpus.Kernel) string {
 	name, first := l.Run(k, k), l.lines[0][0]
+	if name != k.ID {
+		name = joinSet(" ", name, l.distros[k])
+	}
 	if name != k.ID && k.Arch != first.Arch {
 		name += " " + k.Arch
 	}

@@ -27,6 +27,7 @@ func knownFacts(k *corpus.Kernel) []string {
 		name string
 	}{
 		{kernelinfo.KnowsSymbols, "symbols"}, {kernelinfo.KnowsTraceable, "ftrace"}, {kernelinfo.KnowsEvents, "events"}, {kernelinfo.KnowsConfig, "config"},
+		{kernelinfo.KnowsExports, "exports"},
 	} {
 		if k.Knows.Has(fact.Knowledge) {
 			names = append(names, fact.name)
@@ -50,7 +51,7 @@ func List(w io.Writer, kernels []*corpus.Kernel, opts Options) error {
 			Kernels []listedKernelJSON `json:"kernels"`
 		}{schemaVersion, listed})
 	}
-	table := termtext.Table{Header: []string{"kernel", "arch", "flavour", "types", "module types", "also known"}, Width: opts.width()}
+	table := termtext.Table{Header: []string{"kernel", "distro", "arch", "flavour", "types", "module types", "also known"}, Width: opts.width()}
 	safe, write := termtext.Safe, termtext.Table.WriteText
 	if opts.Format == Markdown {
 		safe, write = termtext.Markdown, termtext.Table.WriteMarkdown
@@ -60,7 +61,7 @@ func List(w io.Writer, kernels []*corpus.Kernel, opts Options) error {
 		if modules != kernelinfo.None.String() {
 			modules = fmt.Sprintf("%s (%s)", modules, termtext.Number(k.Modules))
 		}
-		table.Rows = append(table.Rows, []string{safe(k.ID), safe(k.Arch), safe(k.Flavour), k.Types, modules, strings.Join(k.Knows, " ")})
+		table.Rows = append(table.Rows, []string{safe(k.ID), safe(k.Distro), safe(k.Arch), safe(k.Flavour), k.Types, modules, strings.Join(k.Knows, " ")})
 	}
 	return write(table, w)
 }

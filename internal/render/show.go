@@ -158,7 +158,7 @@ func (v *historyPage) shapeNoun() string {
 // inline reports whether each shape is short enough to stand in the status table.
 func (v *historyPage) inline() bool {
 	if v.Target.Path == "" {
-		return v.Target.Kind == symbol.Config || v.Target.Kind == symbol.Enumerator
+		return v.Target.Kind.Untyped() || v.Target.Kind == symbol.Enumerator
 	}
 	return !strings.ContainsAny(v.Target.Path, "*?[")
 }
@@ -167,7 +167,7 @@ func (v *historyPage) inline() bool {
 func (v *historyPage) status() {
 	var rows [][]string
 	for _, line := range v.Lines {
-		build := strings.TrimSuffix(line.Arch+" "+line.Flavour, " generic")
+		build := strings.TrimSuffix(line.Name, " generic")
 		cells := make([][][]string, len(line.Kernels))
 		for i, at := range line.Kernels {
 			cells[i] = v.cells(&v.States[at])
@@ -316,6 +316,10 @@ func briefOf(target symbol.Target, def *corpus.Definition) string {
 		return strings.Join(parts, "; ")
 	case target.Kind == symbol.Config:
 		return "=" + def.Text
+	case target.Kind == symbol.Export:
+		return exportText(def)
+	case target.Kind == symbol.Helper:
+		return "number " + def.Text
 	case target.Kind == symbol.Enumerator:
 		return "= " + valueText(def.Type.Values[0], def.Type) + ", of " + def.Type.String()
 	case target.Kind == symbol.Tracepoint:
@@ -328,6 +332,20 @@ func briefOf(target symbol.Target, def *corpus.Definition) string {
 		return ""
 	}
 	return termtext.Count(int(def.Type.Size), "byte")
+}
+
+func exportText(def *corpus.Definition) string {
+	text := "any licence"
+	if def.Flags&symbol.GPLOnly != 0 {
+		text = "GPL only"
+	}
+	if def.Text != "" {
+		text += ", namespace " + def.Text
+	}
+	if def.CRC != 0 {
+		text += ", CRC " + compare.CRC(def.CRC)
+	}
+	return text
 }
 
 func tracepointText(def *corpus.Definition) string {
@@ -404,6 +422,7 @@ func (v *historyPage) steps() {
 	headings := [...]string{
 		compare.Version: "Changes between versions", compare.Arch: "Differences between architectures",
 		compare.Flavour: "Differences between flavours", compare.Unplaced: "Differences in kernels of unknown version",
+		compare.Distro: "Differences between distributions",
 	}
 	for family := range max(len(v.Families), 1) {
 		// The status table has said which builds lack it.

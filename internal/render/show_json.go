@@ -61,16 +61,19 @@ type holderJSON struct {
 
 // definitionJSON is a definition, but for what holds it.
 type definitionJSON struct {
-	Size     btfscan.Bytes `json:"size"`
-	Fields   []fieldJSON   `json:"fields"`
-	Values   []valueJSON   `json:"values,omitzero"`
-	Params   []paramJSON   `json:"params,omitzero"`
-	Returns  string        `json:"returns,omitempty"`
-	Variadic bool          `json:"variadic,omitempty"`
-	Type     string        `json:"type,omitempty"`
-	Category string        `json:"category,omitempty"`
-	Entry    string        `json:"entry,omitempty"`
-	Value    string        `json:"value,omitempty"`
+	Size      btfscan.Bytes `json:"size"`
+	Fields    []fieldJSON   `json:"fields"`
+	Values    []valueJSON   `json:"values,omitzero"`
+	Params    []paramJSON   `json:"params,omitzero"`
+	Returns   string        `json:"returns,omitempty"`
+	Variadic  bool          `json:"variadic,omitempty"`
+	Type      string        `json:"type,omitempty"`
+	Category  string        `json:"category,omitempty"`
+	Entry     string        `json:"entry,omitempty"`
+	Value     string        `json:"value,omitempty"`
+	GPLOnly   *bool         `json:"gpl_only,omitempty"`
+	Namespace string        `json:"namespace,omitempty"`
+	CRC       string        `json:"crc,omitempty"`
 }
 
 type fieldJSON struct {
@@ -189,6 +192,8 @@ func (s *jsonStream) writeStates(h *compare.History) {
 	type content struct {
 		typ, record btfscan.ID
 		text        string
+		flags       symbol.Flags
+		crc         uint32
 	}
 	encoded := map[content]string{}
 	s.write(`,"kernels":[`)
@@ -196,7 +201,7 @@ func (s *jsonStream) writeStates(h *compare.History) {
 		state := &h.States[i]
 		s.write(comma(i), "{", s.members(newStateJSON(h.Target, state)), `,"definitions":[`)
 		for j, v := range state.Variants {
-			key := content{typeID(v.Type), typeID(v.Record), v.Text}
+			key := content{typeID(v.Type), typeID(v.Record), v.Text, v.Flags, v.CRC}
 			if encoded[key] == "" {
 				encoded[key] = s.members(newDefinitionJSON(h.Target, v.Definition))
 			}
@@ -256,8 +261,12 @@ func newDefinitionJSON(target symbol.Target, def *corpus.Definition) definitionJ
 		out.Category = def.Text
 	case symbol.Syscall:
 		out.Entry = def.Text
-	case symbol.Config:
+	case symbol.Config, symbol.Helper:
 		out.Value = def.Text
+	case symbol.Export:
+		if out.GPLOnly, out.Namespace = new(def.Flags&symbol.GPLOnly != 0), def.Text; def.CRC != 0 {
+			out.CRC = compare.CRC(def.CRC)
+		}
 	default:
 	}
 	return out

@@ -115,7 +115,7 @@ func (b *siteBuild) planOverview() *siteOverview {
 		o.Initials = append(o.Initials, newSiteList("Symbols: "+label, label, "names-"+initial, sitePart{Heading: "listed", Entries: initials[initial]}))
 	}
 	for _, line := range b.axes.Lines {
-		chart := siteChart{Name: line.Arch + " " + line.Flavour}
+		chart := siteChart{Name: line.Name}
 		for n, i := range line.Kernels[1:] {
 			k := kernels[i]
 			version := newSiteList(kernels[line.Kernels[n]].ID+" → "+k.ID, b.views.labels.Run(k, k), "version-"+siteSlug(k.ID))

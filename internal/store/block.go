@@ -26,9 +26,9 @@ type Block struct {
 
 // Key says what a record holds, as sets of kinds.
 type Key struct {
-	Kinds uint16
+	Kinds uint32
 	// ModuleOnly are the kinds that some kernel has in modules alone.
-	ModuleOnly       uint16
+	ModuleOnly       uint32
 	nameEnd, bodyEnd uint32
 }
 
@@ -70,7 +70,7 @@ func (b *Block) readKeys() error {
 		table[i].nameEnd, last = uint32(len(names)), start
 	}
 	for i := range table {
-		table[i].Kinds, table[i].ModuleOnly = uint16(d.Uint()), uint16(d.Uint())
+		table[i].Kinds, table[i].ModuleOnly = uint32(d.Uint()), uint32(d.Uint())
 	}
 	end := 0
 	for i := range table {

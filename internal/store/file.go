@@ -26,7 +26,7 @@ import (
 
 const (
 	fileMagic     = "DEPCHECK\r\n\x1a\n"
-	formatVersion = 1
+	formatVersion = 2
 	headerSize    = len(fileMagic) + 4
 	trailerSize   = 4 + 4 + 4 // a frame: the directory's
 
@@ -67,7 +67,7 @@ func (f *File) Close() {
 func IsCorpus(head []byte) bool { return strings.HasPrefix(string(head), fileMagic[:8]) }
 
 // Open reads the directory of a corpus file, whose start, with the kernels, it hands to readHead.
-func Open(source io.ReaderAt, name string, size int64, readHead func(*Decoder)) (*File, error) {
+func Open(source io.ReaderAt, name string, size int64, readHead func(d *Decoder, format uint32)) (*File, error) {
 	f := &File{name: name, source: source}
 	var header [headerSize]byte
 	var trailer [trailerSize]byte
@@ -91,7 +91,7 @@ func Open(source io.ReaderAt, name string, size int64, readHead func(*Decoder)) 
 		return nil, err
 	}
 	d := Decoder{Rest: text}
-	readHead(&d)
+	readHead(&d, version)
 	if end := f.readIndex(&d); d.Bad || d.Rest != "" || end != directory.offset {
 		return nil, f.Damaged()
 	}

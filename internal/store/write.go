@@ -19,7 +19,7 @@ const blockTarget = 96 << 10
 // Record is a name with its [Key]'s sets and its body.
 type Record struct {
 	Name              string
-	Kinds, ModuleOnly uint16
+	Kinds, ModuleOnly uint32
 	Body              Encoder
 }
 

@@ -31,7 +31,7 @@ func ParseQuery(text string) (Query, error) {
 	}
 	if found {
 		if q.Kinds, rest = kindsNamed(strings.TrimSpace(word)), after; q.Kinds == 0 {
-			return q, fmt.Errorf("symbol %q: no kind %q; use struct, union, enum, typedef, func, tracepoint, lsm, kfunc, syscall, config or var", text, word)
+			return q, fmt.Errorf("symbol %q: no kind %q; use struct, union, enum, typedef, func, tracepoint, lsm, kfunc, syscall, config, var, export or helper", text, word)
 		}
 	}
 	if q.Kinds == KindsOf(Tracepoint) { // a category may come first
@@ -49,13 +49,16 @@ func ParseQuery(text string) (Query, error) {
 	if q.Kinds == KindsOf(Config) && !strings.HasPrefix(q.Name, "CONFIG_") {
 		q.Name = "CONFIG_" + strings.TrimPrefix(strings.ToUpper(q.Name), "CONFIG_")
 	}
+	if q.Kinds == KindsOf(Helper) {
+		q.Name = "bpf_" + strings.TrimPrefix(strings.TrimPrefix(q.Name, "BPF_FUNC_"), "bpf_")
+	}
 	return q, nil
 }
 
 func kindsNamed(word string) Kinds {
 	var kinds Kinds
-	for k := range Var + 1 {
-		if strings.EqualFold(word, k.String()) {
+	for k := range KindCount {
+		if NamedKinds.Has(k) && strings.EqualFold(word, k.String()) {
 			kinds |= 1 << k
 		}
 	}
@@ -67,7 +70,7 @@ func (q Query) IsGlob() bool { return !glob.Pattern(q.Name).Literal() }
 
 // OnlyKind returns the kind that was given, if one was.
 func (q Query) OnlyKind() (Kind, bool) {
-	for kind := range Var + 1 {
+	for kind := range KindCount {
 		if q.Kinds&^(1<<Enumerator) == 1<<kind {
 			return kind, true
 		}

@@ -95,7 +95,7 @@ type Resolver struct {
 type Finder interface {
 	// Find says what one symbol or glob stands for.
 	Find(text string) (Asked, error)
-	// Known reports whether any kernel defines a symbol. It tells a name that is missing from one that is misspelt.
+	// Known reports whether any kernel defines a symbol, or leaves that option unset. It tells a name that is missing from one that is misspelt.
 	Known(Symbol) (bool, error)
 	// Suggest returns up to five symbols or named sets that are spelt nearly like text. After the first 20 texts it returns none.
 	Suggest(text string) []string

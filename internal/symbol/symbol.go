@@ -24,12 +24,16 @@ const (
 	Config    // named with CONFIG_
 	Var       // a variable; stored only if it has a type in BTF, and else as a [Ksym]
 	Ksym      // an entry of kallsyms, named without its compiler suffix
+	Export    // a symbol that modules may link to
+	Unset     // an option that a config names and does not set
+	Answers   // what a kernel answered when it was booted; see [AnswersOf]
+	Helper    // an eBPF helper, named with bpf_; never stored
 	KindCount // how many there are
 )
 
 var kindNames = [KindCount]string{
 	"struct", "union", "enum", "enum", "typedef", "func", "tracepoint",
-	"lsm", "kfunc", "syscall", "config", "var", "ksym",
+	"lsm", "kfunc", "syscall", "config", "var", "ksym", "export", "unset", "answers", "helper",
 }
 
 // String is the kind as users write it before a colon, and as JSON has it.
@@ -40,14 +44,20 @@ func (k Kind) String() string {
 	return kindNames[k]
 }
 
+// Untyped reports whether the kind's definitions are values, with no C type.
+func (k Kind) Untyped() bool { return k == Config || k == Export || k == Helper }
+
 // Kinds is a set of kinds.
-type Kinds uint16
+type Kinds uint32
 
 // UserKinds are the kinds that a name given without one may mean. A plain name that is none of them may yet be a [Var].
 const UserKinds = Kinds(1<<Var - 1)
 
-// AllKinds has every kind.
-const AllKinds = Kinds(1<<KindCount - 1)
+// NamedKinds are those that users can write before a colon.
+const NamedKinds = UserKinds | 1<<Var | 1<<Export | 1<<Helper
+
+// AllKinds has every kind that is stored.
+const AllKinds = Kinds(1<<KindCount-1) &^ (1 << Helper)
 
 // KindsOf makes a set.
 func KindsOf(kinds ...Kind) Kinds {
@@ -75,10 +85,13 @@ func (s Symbol) Compare(other Symbol) int {
 	return cmp.Or(strings.Compare(s.Name, other.Name), cmp.Compare(s.Kind, other.Kind))
 }
 
+// AnswersOf is the symbol whose text is a booted kernel's answers. Its name sorts after those of C, so other questions never read it.
+func AnswersOf(release string) Symbol { return Symbol{Answers, "~" + release} }
+
 // Vmlinux stands for the kernel proper among a definition's modules.
 const Vmlinux = "vmlinux"
 
-// Flags are facts about a ksym or a tracepoint.
+// Flags are facts about a ksym, a tracepoint or an export.
 type Flags uint8
 
 // The flags. Corpus files store these numbers.
@@ -97,4 +110,6 @@ const (
 	// __x64_sys_getpid for __do_sys_getpid. ftrace does not list that name, so
 	// patterns miss it, but kprobes and fentry go by address and attach.
 	TraceableAlias
+	// GPLOnly marks an export that only modules under the GPL may use.
+	GPLOnly
 )

@@ -86,14 +86,46 @@ func NewReader(r io.Reader) (io.ReadCloser, error) {
 	return &reader{decoder, format}, nil
 }
 
-func open(format Format, in io.Reader, firstOnly bool) (io.ReadCloser, error) {
+// scanner is read by gzip without a buffer in between, so that what follows a stream can be looked at.
+type scanner interface {
+	io.Reader
+	io.ByteScanner
+}
+
+// paddedGzip reads one stream after another, and passes over the zeros that tapes and block devices leave after them.
+type paddedGzip struct {
+	*gzip.Reader
+	in scanner
+}
+
+func (z paddedGzip) Read(p []byte) (int, error) {
+	n, err := z.Reader.Read(p)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	for next := byte(0); next == 0; {
+		if next, err = z.in.ReadByte(); err != nil {
+			return n, err
+		}
+	}
+	if err = z.in.UnreadByte(); err == nil {
+		err = z.Reset(z.in)
+		z.Multistream(false)
+	}
+	return n, err
+}
+
+func open(format Format, in scanner, firstOnly bool) (io.ReadCloser, error) {
 	switch format {
 	case Gzip:
 		z, err := gzip.NewReader(in)
-		if err == nil {
-			z.Multistream(!firstOnly)
+		if err != nil {
+			return nil, err
 		}
-		return z, err
+		if z.Multistream(false); firstOnly {
+			return z, nil
+		}
+		return paddedGzip{z, in}, nil
 	case Xz:
 		z := newXZ(in)
 		z.firstOnly = firstOnly

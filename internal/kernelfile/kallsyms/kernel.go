@@ -16,6 +16,8 @@ type Kernel struct {
 	Syscalls map[string]bool
 	// Kfuncs are the members of the kernel's sets of kfuncs.
 	Kfuncs []string
+	// Exports are nil if unknown.
+	Exports []Export
 
 	// Each of these says that a table was found and read to its end.
 	KnowsTraceable, KnowsBlacklist, KnowsEvents, KnowsKfuncs bool
@@ -83,7 +85,7 @@ func readTables(mem *vmlinux.Memory, arch string, symbols, linked Table) *Kernel
 			s.marks[symbol.Name] = symbol
 		}
 	}
-	k := &Kernel{Symbols: symbols}
+	k := &Kernel{Symbols: symbols, Exports: readExports(mem)}
 	tables := s.locateTables()
 	if sites := s.pointers(tables.sites); len(sites) > 0 && s.coreText().end != 0 {
 		// The sites of __init functions are dropped once the kernel has booted.

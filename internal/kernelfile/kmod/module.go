@@ -23,6 +23,8 @@ type Module struct {
 	// BTF and BaseBTF are the sections .BTF and .BTF.base, or nil.
 	BTF, BaseBTF []byte
 	HasDWARF     bool
+	// DebugOnly marks a file from which all but the debug information was taken out.
+	DebugOnly bool
 
 	// Symbols are the functions and the exported variables. Their addresses
 	// only tell which are aliases.
@@ -30,6 +32,9 @@ type Module struct {
 	Events  []kallsyms.Event
 	// Kfuncs are the members of the module's sets of kfuncs.
 	Kfuncs []string
+	// Exports are all that it has if KnowsExports is set.
+	Exports      []kallsyms.Export
+	KnowsExports bool
 }
 
 // Read reads a module that is not compressed.
@@ -42,11 +47,12 @@ func Read(data []byte) (*Module, error) {
 		return nil, errors.New("this ELF file is no kernel module")
 	}
 	m := &Module{
-		Name:     o.name(),
-		Arch:     vmlinux.ArchOf(&o.FileHeader),
-		BTF:      copyOrNil(o.named(".BTF")),
-		BaseBTF:  copyOrNil(o.named(".BTF.base")),
-		HasDWARF: len(o.named(".debug_info"))+len(o.named(".zdebug_info")) > 0,
+		Name:      o.name(),
+		Arch:      vmlinux.ArchOf(&o.FileHeader),
+		BTF:       copyOrNil(o.named(".BTF")),
+		BaseBTF:   copyOrNil(o.named(".BTF.base")),
+		DebugOnly: o.named(".modinfo") == nil && o.Section(".modinfo") != nil,
+		HasDWARF:  len(o.named(".debug_info"))+len(o.named(".zdebug_info")) > 0,
 	}
 	m.Release, _, _ = strings.Cut(o.info("vermagic"), " ")
 
@@ -59,6 +65,8 @@ func Read(data []byte) (*Module, error) {
 	if m.Events, complete = reader.Read(o.pointers("_ftrace_events")); !complete {
 		return nil, errors.New("the module's table of trace events is damaged")
 	}
+	m.Exports, complete = o.exports()
+	m.KnowsExports = complete && !m.DebugOnly
 	o.markProbes(symbols, m.Arch)
 	m.Symbols = symbols.OfModule()
 	return m, nil

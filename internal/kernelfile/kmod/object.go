@@ -24,6 +24,7 @@ type object struct {
 
 const (
 	sectionShift = 32
+	longestName  = 512          // KSYM_NAME_LEN
 	withAddends  = elf.SHT_RELA //nolint:misspell // the name in the ELF specification
 )
 
@@ -122,6 +123,8 @@ func (o *object) readRelocations(s *elf.Section, values map[uint32]uint64) {
 		}
 		if target, ok := o.symbol(index); ok {
 			values[offset] = target.addr&^(1<<sectionShift-1) | uint64(uint32(target.addr+o.number(addend)))
+		} else if elf.SectionIndex(target.addr>>sectionShift) == elf.SHN_ABS {
+			values[offset] = uint64(uint32(target.addr))
 		}
 	}
 }
@@ -170,7 +173,6 @@ func (o *object) symbol(index uint64) (entry, bool) {
 // symbols lists what the module's kallsyms would, without the labels that the
 // kernel passes over when it names an address.
 func (o *object) symbols() kallsyms.Table {
-	const longestName = 512 // KSYM_NAME_LEN
 	names := string(o.strtab)
 	count := uint64(len(o.symtab)) / o.symbolSize()
 	table := make(kallsyms.Table, 0, count)

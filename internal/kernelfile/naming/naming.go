@@ -75,6 +75,9 @@ var buildNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 // PartKey is the version and architecture in a file's name, which the packages of one kernel share.
 func PartKey(path string) string {
 	name := filepath.Base(path)
+	if series, ok := strings.CutPrefix(name, "kernel"); ok { // Amazon's kernel6.12-modules-extra-6.12.40-63
+		name = strings.TrimLeft(series, "0123456789.")
+	}
 	if !buildNumber().MatchString(name) {
 		name = filepath.Base(filepath.Dir(path))
 	}

@@ -110,6 +110,23 @@ func release(data []byte) string {
 	}
 }
 
+// Vermagic returns what the kernel holds a module's vermagic against, such as
+// "6.1.0-50-amd64 SMP preempt mod_unload modversions ", or "" if it is not found.
+func (img *Image) Vermagic() string {
+	const longest = 160
+	for data, found := img.Data, img.Release != ""; found; {
+		if _, data, found = bytes.Cut(data, []byte(img.Release+" ")); found {
+			rest, _, ends := bytes.Cut(data[:min(len(data), longest)], []byte{0})
+			for _, first := range []string{"SMP ", "preempt", "mod_unload ", "modversions "} {
+				if ends && bytes.HasPrefix(rest, []byte(first)) {
+					return img.Release + " " + string(rest)
+				}
+			}
+		}
+	}
+	return ""
+}
+
 // findBTF returns the largest piece of BTF in a kernel that has no section table.
 func findBTF(data []byte, order binary.ByteOrder) []byte {
 	magic := []byte{0, 0, 1, 0}

@@ -1,0 +1,57 @@
+package corpus
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/distro"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// An eBPF helper is not stored: bpf_NAME is the enumerator BPF_FUNC_NAME.
+const helperPrefix, helperEnumerator = "bpf_", "BPF_FUNC_"
+
+func (k *Kernel) lookupHelper(name string) ([]*Definition, error) {
+	name, ok := strings.CutPrefix(name, helperPrefix)
+	defs, err := k.LookupVmlinux(Symbol{Kind: symbol.Enumerator, Name: helperEnumerator + name})
+	if !ok || len(defs) == 0 || defs[0].Type.Values[0].Value == 0 { // BPF_FUNC_unspec is none
+		return nil, err
+	}
+	return []*Definition{{Text: strconv.FormatInt(defs[0].Type.Values[0].Value, 10), Modules: justVmlinux}}, nil
+}
+
+// answerHelper wants more than the enumerator of a kernel with backports, which lists helpers that it does not implement.
+func (k *Kernel) answerHelper(name string) (Answer, error) {
+	defs, err := k.lookupHelper(name)
+	if err != nil {
+		return Answer{}, err
+	}
+	if defs == nil {
+		first, err := k.lookupHelper("bpf_map_lookup_elem")
+		if first == nil {
+			return Answer{Reason: kernelinfo.NeedsHelpers}, err
+		}
+		return Answer{Status: Absent}, nil
+	}
+	present := Answer{Status: Present, Definitions: defs}
+	if !distro.Backports(k.Distro) {
+		return present, nil
+	}
+	for _, sign := range []Symbol{{Kind: symbol.Typedef, Name: "btf_" + name}, {Kind: symbol.Func, Name: name}, {Kind: symbol.Ksym, Name: name + "_proto"}} {
+		if found, err := k.LookupVmlinux(sign); err != nil || found != nil {
+			return present, err
+		}
+	}
+	return Answer{Reason: kernelinfo.OnlyListed}, nil
+}
+
+// scanHelpers lists the helpers that match a pattern and that any of the kernels lists.
+func scanHelpers(kernels []*Kernel, pattern glob) ([]Symbol, error) {
+	found, err := scan(kernels, filter{kinds: symbol.KindsOf(symbol.Enumerator), name: helperEnumerator + "*"})
+	for i, s := range found {
+		found[i] = Symbol{Kind: symbol.Helper, Name: helperPrefix + s.Name[len(helperEnumerator):]}
+	}
+	return slices.DeleteFunc(found, func(s Symbol) bool { return s.Name == "bpf_unspec" || !pattern.match(s.Name) }), err
+}
