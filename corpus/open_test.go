@@ -57,7 +57,7 @@ func TestInputsAreKnownByContent(t *testing.T) {
 	rt := packed(vRT, "vmlinux")
 	dir := writeTree(t, tree{
 		"raw.txt": raw, "gzip": gzipped(raw), "zstd.xz": rt, "notes.md": []byte("# Kernels"), "vmlinux.h": []byte("struct a;"),
-		"hub/centos/8/s390x/4.18.0-80.el8.s390x.btf.tar.xz": gzipped(tarred(tree{"4.18.0-80.el8.s390x.btf": raw})),
+		"hub/centos/8/s390x/4.18.0-80.el8.s390x.btf.tar.xz": gzipped(tarred(tree{"4.18.0-80.el8.s390x.btf": bytes.ReplaceAll(raw, []byte("btf_vmlinux_"), []byte("not_in_here_"))})),
 		"sysfs/6.12.1.tar": tarred(tree{"btf/vmlinux": rt, "btf/rdmavt": packed(vRT, "rdmavt"), "btf/README": []byte("hello")}),
 	})
 	if got, want := ids(openSet(t, dir).Kernels), "4.18.0-80.el8.s390x 6.12.1 gzip.s390x raw.txt.s390x zstd"; got != want {

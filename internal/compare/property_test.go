@@ -148,7 +148,7 @@ func respelt(t ctype) ctype {
 	other := *t
 	other.Elem, other.Members = respelt(t.Elem), slices.Clone(t.Members)
 	for i, m := range other.Members {
-		other.Members[i].Type = constant(respelt(m.Type))
+		other.Members[i].Type = btfscan.New(btfscan.Type{Kind: btfscan.Restrict, Elem: respelt(m.Type)})
 	}
 	if t.Kind == btfscan.Int {
 		other.Name, other.Signed = plainInt(t.Name), t.Signed != (t.Name == "char")
