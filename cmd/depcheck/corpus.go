@@ -110,10 +110,12 @@ func (a *app) addKernels(ctx context.Context, file string, sources []string, net
 
 // into adds to a corpus file, and leaves what came of that in outcome.
 func (a *app) into(ctx context.Context, file string, outcome *corpus.Outcome) sync.Corpus {
-	return sync.Corpus{Path: file, Add: func(paths []string) (unread []string, err error) {
+	return sync.Corpus{Path: file, Add: func(paths []string, distros map[string]string) (unread []string, err error) {
 		// Most of what is held stays until the end, so the default would double the memory.
 		defer debug.SetGCPercent(debug.SetGCPercent(30))
-		*outcome, err = corpus.Add(ctx, file, paths, a.corpusOptions())
+		opts := a.corpusOptions()
+		opts.Distros = distros
+		*outcome, err = corpus.Add(ctx, file, paths, opts)
 		return outcome.Unread, err
 	}}
 }

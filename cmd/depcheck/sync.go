@@ -1,13 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/sync"
 )
 
@@ -17,13 +25,17 @@ const defaultManifest = "corpus.yaml"
 
 func (a *app) corpusSyncCommand() *cobra.Command {
 	var opts sync.Options
+	var wish sync.Wish
+	var list bool
 	cmd := &cobra.Command{
-		Use:   "sync [MANIFEST]",
-		Short: "Download and add the kernels that a manifest lists",
-		Long: `Download and add the kernels that a manifest lists; by default, corpus.yaml:
+		Use:   "sync [DISTRO... | MANIFEST]",
+		Short: "Download and add the kernels of a distribution, or of a manifest",
+		Long: `Download and add the newest kernels of distributions, which --list names, or
+those that a manifest lists; by default, corpus.yaml:
 
   version: 1
   sources:
+    - distro: rocky-9
     - path: kernels/*.deb
     - url: https://example.org/linux-image-6.6.30-acme_6.6.30-1_amd64.deb
     - btfhub: {distro: ubuntu, version: 20.04, arch: x86_64, releases: 5.4.0-91-generic}
@@ -32,24 +44,34 @@ func (a *app) corpusSyncCommand() *cobra.Command {
 The SHA-256 sum of each file goes into a lock file beside the manifest, such as
 corpus.lock. Later runs take exactly those files, and refuse any with another sum.
 A source that fails is reported, and the others are kept. No kernel is removed.`,
-		Example: `  depcheck corpus sync --corpus fleet.corpus
+		Example: `  depcheck corpus sync rocky-9 ubuntu-24.04 amazon-2023
+  depcheck corpus sync ubuntu-22.04 --arch x86_64,arm64 --flavour generic --newest 3
   depcheck corpus sync fleet.yaml --update   # take what the repositories have now
   depcheck corpus sync fleet.yaml --locked   # in CI`,
-		Args: cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeDistros,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			manifest := defaultManifest
-			if len(args) > 0 {
-				manifest = args[0]
-			} else if !exists(manifest) {
-				return fmt.Errorf("there is no %s here; name a manifest, or see '%s --help' for how to write one", manifest, cmd.CommandPath())
+			if list {
+				return listDistros(a.stdout)
+			}
+			manifest, err := manifestAmong(cmd, args)
+			if err != nil {
+				return err
 			}
 			file, err := a.writableCorpus()
 			if err != nil {
 				return err
 			}
 			var outcome corpus.Outcome
+			var result sync.Result
 			opts.Progress = a.downloadProgress
-			result, err := sync.Sync(cmd.Context(), a.into(cmd.Context(), file, &outcome), manifest, opts)
+			if into := a.into(cmd.Context(), file, &outcome); manifest != "" {
+				result, err = sync.Sync(cmd.Context(), into, manifest, opts)
+			} else {
+				result, err = sync.Distros(cmd.Context(), into, args, wish, opts)
+			}
+			for _, note := range result.Notes {
+				a.notef("depcheck: %s", note)
+			}
 			if outcome.Failed = append(result.Failed, outcome.Failed...); err != nil {
 				return errors.Join(append(outcome.Failed, err)...)
 			}
@@ -63,12 +85,60 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 	a.addCorpusFlag(cmd)
 	addNetworkFlags(cmd, &opts.Network)
 	flags := cmd.Flags()
+	flags.BoolVar(&list, "list", false, "list the distributions that are known by name")
+	flags.StringVar(&opts.Mirror, "mirror", "", "fetch a distribution from the mirror at `URL`, in place of its own")
+	flags.StringVar(&opts.Keyring, "keyring", "", "trust the keys in `FILE`, in place of a distribution's own")
+	flags.StringSliceVar(&wish.Arch, "arch", nil, "take a distribution's kernels for these `ARCH`s (default: this machine's)")
+	flags.StringSliceVar(&wish.Flavours, "flavour", nil, "take these `FLAVOUR`s, such as generic, aws or rt, or all (default: as --list shows)")
+	flags.StringSliceVar(&wish.Series, "series", nil, "take these `SERIES`, such as 6.8, or all")
+	flags.IntVar(&wish.Newest, "newest", 0, "take the newest `N` kernels of each line (default 1)")
 	flags.BoolVar(&opts.Update, "update", false, "look every source up afresh, and rewrite the lock file")
 	flags.BoolVar(&opts.Locked, "locked", false, "fail unless the lock file matches the manifest")
 	flags.StringVar(&opts.AptMirror, "apt-mirror", "", "the `URL` for apt sources that name no mirror (default: this machine's)")
 	flags.StringVar(&opts.AptKeyring, "apt-keyring", "", "the keyring `FILE` for apt sources that name none (default: this machine's)")
 	flags.StringVar(&opts.BTFHubMirror, "btfhub-mirror", "", "the `URL` of a copy of BTFHub's archive")
 	return cmd
+}
+
+// manifestAmong returns the manifest that the arguments name, or "" if they name distributions.
+func manifestAmong(cmd *cobra.Command, args []string) (string, error) {
+	isFile := func(arg string) bool {
+		info, err := os.Stat(arg)
+		return err == nil && !info.IsDir() || strings.ContainsAny(arg, `/\`) || slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(arg)))
+	}
+	switch {
+	case len(args) == 0 && !exists(defaultManifest):
+		return "", fmt.Errorf("there is no %s here; name a manifest or a distribution, such as rocky-9, or see '%s --help'", defaultManifest, cmd.CommandPath())
+	case len(args) == 0:
+		args = []string{defaultManifest}
+	case !slices.ContainsFunc(args, isFile):
+		return "", nil
+	case len(args) > 1:
+		return "", errors.New(`name one manifest, or else distributions; a manifest takes those after "distro:"`)
+	}
+	for _, flag := range []string{"arch", "flavour", "series", "newest"} {
+		if cmd.Flags().Changed(flag) {
+			return "", fmt.Errorf("--%s goes with a distribution's name; in %s, write %q", flag, args[0], flag+":")
+		}
+	}
+	return args[0], nil
+}
+
+func listDistros(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tALSO\tDISTRIBUTION\tFLAVOURS\tMIRROR")
+	for _, d := range distro.All() {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			d.Name, cmp.Or(d.StandsFor(), d.Codename, "-"), d.Title, strings.Join(d.Layout.Flavours, ","), cmp.Or(d.Mirror, "this machine's"))
+	}
+	return table.Flush()
+}
+
+func completeDistros(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+	for _, d := range distro.All() {
+		names = append(names, d.Name)
+	}
+	return names, cobra.ShellCompDirectiveDefault
 }
 
 func addNetworkFlags(cmd *cobra.Command, n *sync.Network) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"os"
 	"slices"
 	"time"
 
@@ -41,7 +43,7 @@ func (f *fetcher) fetch(ctx context.Context, items []*syncItem) {
 		return
 	}
 	// The meter counts bytes if all sizes are known, and else gives each file an equal share.
-	sized := !slices.ContainsFunc(items, func(item *syncItem) bool { return item.Size <= 0 })
+	sized := !slices.ContainsFunc(items, func(item *syncItem) bool { return item.Size <= 0 || item.unpack != nil })
 	share := func(item *syncItem) int64 {
 		if sized {
 			return min(item.Size, download.MaxFileSize)
@@ -78,10 +80,8 @@ func (f *fetcher) fetch(ctx context.Context, items []*syncItem) {
 
 func (f *fetcher) fetchOne(ctx context.Context, item *syncItem) (err error) {
 	file, cached := f.cache.Find(ctx, item.Request)
-	if !cached && item.unreachable != nil {
-		return fmt.Errorf("%s: %w", item.Name, item.unreachable)
-	} else if !cached {
-		file, err = f.client.Fetch(ctx, f.cache, item.Request)
+	if !cached {
+		file, err = f.download(ctx, item)
 	}
 	switch {
 	case item.locked && errors.Is(err, download.ErrWrongSum):
@@ -91,6 +91,57 @@ func (f *fetcher) fetchOne(ctx context.Context, item *syncItem) (err error) {
 	case err != nil:
 		return err
 	}
+	if item.verify != nil {
+		if err = item.verify(file.Path); err != nil && !cached {
+			os.Remove(file.Path)
+		}
+		item.vouched = err == nil
+	}
+	if err == nil && item.unpack != nil {
+		file.Path, err = item.unpack(file.Path, item.Progress)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", item.Name, err)
+	}
 	item.path, item.Sum, item.Size, item.downloaded = file.Path, file.Sum, file.Size, !cached
 	return nil
+}
+
+func (f *fetcher) download(ctx context.Context, item *syncItem) (file download.File, err error) {
+	urls, request := []*url.URL{item.URL}, item.Request
+	if item.locate != nil {
+		if urls, err = item.locate(); err != nil {
+			return file, fmt.Errorf("%s: %w", item.Name, err)
+		}
+	}
+	if item.unpack != nil {
+		request.Progress = nil // the work is in the unpacking
+	}
+	err = tryEach(urls, func(u *url.URL) (err error) {
+		request.URL = u
+		file, err = cmp.Or(item.client, f.client).Fetch(ctx, f.cache, request)
+		return err
+	})
+	return file, err
+}
+
+// tryEach stops at the first address that works. If none does, it returns the first error that says
+// more than that the file is not there. A host that has given such an error is not asked again.
+func tryEach(urls []*url.URL, try func(*url.URL) error) error {
+	var absence, fault error
+	tried, broken := map[string]bool{}, map[string]bool{}
+	for _, u := range urls {
+		if tried[u.String()] || broken[u.Host] {
+			continue
+		}
+		tried[u.String()] = true
+		if err := try(u); err == nil {
+			return nil
+		} else if download.IsMissing(err) {
+			absence = cmp.Or(absence, err)
+		} else {
+			fault, broken[u.Host] = cmp.Or(fault, err), true
+		}
+	}
+	return cmp.Or(fault, absence)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -26,13 +25,16 @@ type manifest struct {
 	Sources []manifestSource
 }
 
-// manifestSource has one of Path, URL, BTFHub and Apt.
+// manifestSource has one of Path, URL, BTFHub, Apt, RPM, OCI and Distro.
 type manifestSource struct {
 	Path   string
 	URL    string
 	SHA256 string
 	BTFHub *btfhubSource
 	Apt    *aptSource
+	RPM    *rpmSource
+	OCI    *ociSource
+	Distro *distroSource
 }
 
 type btfhubSource struct {
@@ -69,23 +71,31 @@ func readManifest(file string) (*manifest, error) {
 	return &m, err
 }
 
+// words reads a list, which may also be one text with commas or spaces between its words.
+func words(d *yamlfile.Decoder, into *[]string, what string) func(*yaml.Node) {
+	return func(n *yaml.Node) {
+		*into = strings.Fields(strings.ReplaceAll(strings.Join(d.Texts(n, what), " "), ",", " "))
+	}
+}
+
+func newest(d *yamlfile.Decoder, into *int) func(*yaml.Node) {
+	return func(n *yaml.Node) { *into = int(min(d.Number(n, "newest", 1), maxManifestFiles)) }
+}
+
 func readSource(d *yamlfile.Decoder, n *yaml.Node) (s manifestSource) {
-	// A list may also be one text, with commas or spaces between its words.
-	words := func(into *[]string, what string) func(*yaml.Node) {
-		return func(n *yaml.Node) {
-			*into = strings.Fields(strings.ReplaceAll(strings.Join(d.Texts(n, what), " "), ",", " "))
-		}
-	}
 	if !yamlfile.IsMapping(n) {
-		d.Failf(n, `a source starts with "path:", "url:", "btfhub:" or "apt:"`)
+		d.Failf(n, `a source starts with "path:", "url:", "distro:", "apt:", "rpm:", "oci:" or "btfhub:"`)
 	}
-	d.Fields(n, "a source (the keys of btfhub and apt are indented further)", yamlfile.Keys{
+	d.Fields(n, "a source (the keys of distro, apt, rpm, oci and btfhub are indented further)", yamlfile.Keys{
 		"path": d.Into(&s.Path, "path"), "url": d.Into(&s.URL, "url"), "sha256": d.Into(&s.SHA256, "sha256"),
+		"rpm":    func(n *yaml.Node) { s.RPM = readRPM(d, n) },
+		"oci":    func(n *yaml.Node) { s.OCI = readOCI(d, n) },
+		"distro": func(n *yaml.Node) { s.Distro = readDistro(d, n) },
 		"btfhub": func(n *yaml.Node) {
 			hub := &btfhubSource{}
 			d.Fields(n, "btfhub", yamlfile.Keys{
 				"distro": d.Into(&hub.Distro, "distro"), "version": d.Into(&hub.Version, "version"), "mirror": d.Into(&hub.Mirror, "mirror"),
-				"arch": words(&hub.Arch, "arch"), "releases": words(&hub.Releases, "releases"),
+				"arch": words(d, &hub.Arch, "arch"), "releases": words(d, &hub.Releases, "releases"),
 			})
 			s.BTFHub = hub
 		},
@@ -94,8 +104,8 @@ func readSource(d *yamlfile.Decoder, n *yaml.Node) (s manifestSource) {
 			d.Fields(n, "apt", yamlfile.Keys{
 				"suite": d.Into(&apt.Suite, "suite"), "component": d.Into(&apt.Component, "component"),
 				"mirror": d.Into(&apt.Mirror, "mirror"), "keyring": d.Into(&apt.Keyring, "keyring"),
-				"arch": words(&apt.Arch, "arch"), "packages": words(&apt.Packages, "packages"),
-				"newest":        func(n *yaml.Node) { apt.Newest = int(min(d.Number(n, "newest", 1), maxManifestFiles)) },
+				"arch": words(d, &apt.Arch, "arch"), "packages": words(d, &apt.Packages, "packages"),
+				"newest":        newest(d, &apt.Newest),
 				"allow-expired": func(n *yaml.Node) { apt.AllowExpired = d.Bool(n, "allow-expired") },
 			})
 			s.Apt = apt
@@ -107,20 +117,26 @@ func readSource(d *yamlfile.Decoder, n *yaml.Node) (s manifestSource) {
 
 func (s *manifestSource) normalize() error {
 	kinds := 0
-	for _, given := range []bool{s.Path != "", s.URL != "", s.BTFHub != nil, s.Apt != nil} {
+	for _, given := range []bool{s.Path != "", s.URL != "", s.BTFHub != nil, s.Apt != nil, s.RPM != nil, s.OCI != nil, s.Distro != nil} {
 		if given {
 			kinds++
 		}
 	}
 	switch {
 	case kinds != 1:
-		return errors.New(`give exactly one of path, url, btfhub and apt, with "- " before each`)
+		return errors.New(`give exactly one of path, url, distro, apt, rpm, oci and btfhub, with "- " before each`)
 	case s.SHA256 != "" && s.URL == "":
 		return errors.New("sha256 goes with url alone; the lock file has the sums of the rest")
 	case s.BTFHub != nil:
 		return s.BTFHub.normalize()
 	case s.Apt != nil:
 		return s.Apt.normalize()
+	case s.RPM != nil:
+		return s.RPM.normalize()
+	case s.OCI != nil:
+		return s.OCI.normalize()
+	case s.Distro != nil:
+		return s.Distro.normalize()
 	case strings.Contains(s.Path, "://"):
 		return errors.New(`an address goes after "url:", not "path:"`)
 	case s.SHA256 != "":
@@ -174,11 +190,8 @@ func (s *aptSource) normalize() error {
 	}
 	for i, pattern := range s.Packages {
 		s.Packages[i] = strings.ToLower(pattern) // as Debian's policy has all names
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("%q is not a valid pattern", pattern)
-		}
 	}
-	return errors.Join(checkNames(s.Arch...), checkOptionalURL(s.Mirror))
+	return errors.Join(checkPatterns(s.Packages), checkNames(s.Arch...), checkOptionalURL(s.Mirror))
 }
 
 // needKeys names the keys whose values have no length.

@@ -1,114 +1,138 @@
 package sync
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"net/url"
+	"os"
 	"path"
 	"sync"
 
-	"github.com/depcheck/depcheck/internal/sync/apt"
+	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/pgp"
+	"github.com/depcheck/depcheck/internal/sync/rpm"
 )
 
-// aptResolver fetches each Release file and index once in a run.
-type aptResolver struct {
-	machine  *apt.Machine
-	releases map[aptSuite]func() (*apt.Release, error)
-	indexes  map[aptIndex]func() ([]apt.Package, error)
+// archive is one or more repositories of packages for one architecture.
+type archive interface {
+	// catalog fetches their indexes.
+	catalog(ctx context.Context) (catalog.Catalog, error)
+	// locate gives the addresses that a file may have. It needs no index.
+	locate(ctx context.Context, file string) ([]*url.URL, error)
+	// trusted returns the keys that may sign.
+	trusted() (pgp.Keys, error)
 }
 
-type aptSuite struct {
-	mirror, name, keyring string
-	allowExpired          bool
+// chooser may return packages and an error, which then is about those that it left out.
+type chooser func(catalog.Catalog) ([]catalog.Package, error)
+
+// byPattern chooses for a source that names its packages.
+func byPattern(pattern string, newest int, every bool) chooser {
+	return func(c catalog.Catalog) ([]catalog.Package, error) {
+		packages, err := c.Select(pattern, newest, every)
+		if err == nil && len(packages) == 0 {
+			err = errors.New("no package in the repository has such a name")
+		}
+		return packages, err
+	}
 }
 
-type aptIndex struct {
-	aptSuite
-	component, arch string
-}
-
-// resolveApt trusts the lock file where it has the group: its sums came from a signed index.
-func (s *syncer) resolveApt(ctx context.Context, g *syncGroup, files []lockedFile) ([]*syncItem, error) {
-	source, locked := g.source.Apt, len(files) > 0
-	mirror, noMirror := s.aptMirror(source)
-	if !locked {
-		if noMirror != nil {
-			return nil, noMirror
-		}
-		packages, err := s.aptPackages(ctx, mirror, source, g.arch)
-		if err == nil {
-			packages, err = apt.Select(packages, g.name, source.Newest)
-		}
-		if err != nil {
-			return nil, err
-		} else if len(packages) == 0 {
-			return nil, fmt.Errorf("no package of %s has such a name", download.Public(mirror))
-		}
-		for _, p := range packages {
-			files = append(files, lockedFile{File: p.File, Size: p.Size, SHA256: p.Sum})
-		}
+// resolvePackages trusts the lock file where it has the group: a signature vouched for its sums.
+func (s *syncer) resolvePackages(ctx context.Context, g *syncGroup, locked []lockedFile, folder string, from archive, choose chooser) (items []*syncItem, err error) {
+	add := func(f lockedFile) *syncItem {
+		item := &syncItem{file: f.File, locked: len(locked) > 0}
+		item.Request = download.Request{Name: folder + "/" + path.Base(f.File), Sum: f.SHA256, Size: f.Size}
+		item.locate = func() ([]*url.URL, error) { return from.locate(ctx, f.File) }
+		items = append(items, item)
+		return item
 	}
-	items := make([]*syncItem, len(files))
-	for i, f := range files {
-		items[i] = &syncItem{file: f.File, locked: locked, unreachable: noMirror}
-		items[i].Request = download.Request{Name: source.Suite + "/" + path.Base(f.File), Sum: f.SHA256, Size: f.Size}
-		if noMirror == nil {
-			items[i].URL = download.Join(mirror, f.File)
-		}
+	for _, f := range locked {
+		add(f)
 	}
-	return items, nil
-}
-
-func (s *syncer) aptMirror(source *aptSource) (*url.URL, error) {
-	if s.apt.machine == nil {
-		s.apt = aptResolver{apt.ReadMachine("/"), map[aptSuite]func() (*apt.Release, error){}, map[aptIndex]func() ([]apt.Package, error){}}
+	if len(locked) > 0 {
+		return items, nil
 	}
-	if address := cmp.Or(source.Mirror, s.AptMirror); address != "" {
-		return download.ParseURL(address)
-	}
-	mirror, err := s.apt.machine.Mirror(source.Suite, source.Component)
-	if err != nil {
-		return nil, fmt.Errorf("%w; give one with --apt-mirror or \"mirror:\"", err)
-	}
-	return mirror, nil
-}
-
-func (s *syncer) aptPackages(ctx context.Context, mirror *url.URL, source *aptSource, arch string) ([]apt.Package, error) {
-	suite := aptSuite{mirror.String(), source.Suite, s.AptKeyring, source.AllowExpired}
-	if source.Keyring != "" {
-		suite.keyring = s.local(source.Keyring)
-	}
-	if s.apt.releases[suite] == nil {
-		s.apt.releases[suite] = sync.OnceValues(func() (*apt.Release, error) { return s.aptRelease(ctx, mirror, suite) })
-	}
-	release, err := s.apt.releases[suite]()
+	listed, err := from.catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	index := aptIndex{suite, source.Component, arch}
-	if s.apt.indexes[index] == nil {
-		s.apt.indexes[index] = sync.OnceValues(func() ([]apt.Package, error) { return release.Packages(ctx, source.Component, arch) })
+	packages, err := choose(listed)
+	for _, p := range packages {
+		item := add(lockedFile{File: p.File, Size: p.Size, SHA256: p.Digest.Sum()})
+		if p.Unsigned || item.Sum == "" {
+			item.verify = func(path string) error { return g.advise(verifyPackage(path, p, from)) }
+		}
+		if item.Sum == "" {
+			item.Sum = s.knownSum(ctx, item, s.lock[g.key], p.Digest)
+		}
 	}
-	return s.apt.indexes[index]()
+	return items, err
 }
 
-func (s *syncer) aptRelease(ctx context.Context, mirror *url.URL, suite aptSuite) (release *apt.Release, err error) {
-	repository := apt.Repository{Mirror: mirror, Suite: suite.name, AllowExpired: suite.allowExpired}
-	if suite.keyring == "" {
-		repository.Keys = s.apt.machine.Keys(mirror)
-	} else if repository.Keys, err = apt.ReadKeyring(suite.keyring); err != nil {
-		return nil, err
+// knownSum finds in the cache a file that its index gives no SHA-256 sum for.
+func (s *syncer) knownSum(ctx context.Context, item *syncItem, earlier []lockedFile, digest download.Digest) download.Sum {
+	for _, f := range earlier {
+		if f.File != item.file {
+			continue
+		}
+		if file, ok := s.cache.Find(ctx, download.Request{Name: item.Name, Sum: f.SHA256}); ok && readFile(file.Path, digest.Check) == nil {
+			return f.SHA256
+		}
 	}
-	switch release, err = repository.Open(ctx, s.client); {
-	case errors.Is(err, apt.ErrUntrusted):
-		err = fmt.Errorf("%w; give the repository's key with --apt-keyring or \"keyring:\"", err)
-	case errors.Is(err, apt.ErrExpired):
-		err = fmt.Errorf("%w; use a current mirror or, for a snapshot, set \"allow-expired: true\"", err)
-	case errors.Is(err, download.ErrNotFound):
-		err = fmt.Errorf("%w; check the suite, or give another mirror with --apt-mirror or \"mirror:\"", err)
+	return ""
+}
+
+// memo does each job once in a run, and is safe for concurrent use.
+type memo[V any] struct{ jobs sync.Map }
+
+func (m *memo[V]) get(key string, job func() (V, error)) (V, error) {
+	once, _ := m.jobs.LoadOrStore(key, sync.OnceValues(job))
+	return once.(func() (V, error))()
+}
+
+func verifyPackage(path string, p catalog.Package, from archive) error {
+	if p.Digest.Sum() == "" {
+		if err := readFile(path, p.Digest.Check); err != nil {
+			return err
+		}
 	}
-	return release, err
+	if !p.Unsigned {
+		return nil
+	}
+	keys, err := from.trusted()
+	if err != nil {
+		return err
+	}
+	return readFile(path, func(r io.Reader) error { return rpm.Verify(r, p, keys) })
+}
+
+func readFile(path string, read func(io.Reader) error) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return read(f)
+}
+
+// trust is a set of keys, which is read only when a signature needs it.
+type trust struct {
+	// name tells it from other sets.
+	name string
+	read func() (pgp.Keys, error)
+}
+
+func (t trust) trusted() (pgp.Keys, error) { return t.read() }
+
+// keyring has no read function if neither the source nor a flag names a file.
+func (s *syncer) keyring(ofSource, ofFlag string) trust {
+	file := ofFlag
+	if ofSource != "" {
+		file = s.local(ofSource)
+	} else if file == "" {
+		return trust{}
+	}
+	return trust{file, sync.OnceValues(func() (pgp.Keys, error) { return pgp.ReadKeyring(file) })}
 }

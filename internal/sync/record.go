@@ -48,12 +48,14 @@ func (r *syncRecord) locate(ctx context.Context) string {
 // recordKey is empty for an item that may give other kernels with the same sum,
 // as a boot image does with the modules installed beside it.
 func (item *syncItem) recordKey() string {
-	inPlace := item.URL == nil && item.unreachable == nil
+	inPlace := item.URL == nil && item.locate == nil
 	if item.Sum == "" || inPlace && !naming.IsPackage(item.Name) && !naming.IsBTF(item.Name) {
 		return ""
 	}
 	return string(download.SumOf([]byte(string(item.Sum) + item.Name)))
 }
+
+func (item *syncItem) isToRead() bool { return item.err == nil && !item.held && !item.withheld }
 
 // markHeld finds the items that need not be read again.
 func (r *syncRecord) markHeld(items []*syncItem) {
@@ -61,7 +63,7 @@ func (r *syncRecord) markHeld(items []*syncItem) {
 	for _, item := range items {
 		if item.held = r.holds[item.recordKey()] && item.Size > 0; !item.held {
 			fresh.add(item.Name)
-			fresh.anything = fresh.anything || item.URL == nil && item.Sum == ""
+			fresh.anything = fresh.anything || item.URL == nil && item.locate == nil && item.Sum == ""
 		}
 	}
 	for _, item := range items {
@@ -79,7 +81,7 @@ func (r *syncRecord) recheck(ctx context.Context) {
 // save notes that the corpus now holds the items that were just added, too.
 func (r *syncRecord) save(ctx context.Context, items []*syncItem) {
 	for _, item := range items {
-		if key := item.recordKey(); key != "" && item.err == nil && !item.held {
+		if key := item.recordKey(); key != "" && item.isToRead() {
 			r.holds[key] = true
 		}
 	}

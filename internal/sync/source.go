@@ -3,6 +3,7 @@ package sync
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -11,7 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/sync/apt"
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/pgp"
 )
 
 const (
@@ -20,7 +23,7 @@ const (
 )
 
 // syncGroup is the least that a manifest can ask for: one path, one URL, one
-// release from BTFHub, or one pattern of packages for one architecture.
+// release from BTFHub, or for one architecture a pattern of packages, a tag or a distribution.
 type syncGroup struct {
 	// key names the group in the lock file and in errors.
 	key    string
@@ -29,24 +32,34 @@ type syncGroup struct {
 	arch, name string
 
 	items []*syncItem
-	err   error
+	// err is about all of its files or, if it has items, about further ones.
+	err error
 }
 
 // syncItem is one file, or a local directory.
 type syncItem struct {
-	download.Request // URL is nil for a path
+	download.Request // URL is nil for a path, and where locate is set
 	// file is as in [lockedFile].
 	file string
 	// path is where it is on this machine, once it is.
 	path string
-	// unreachable says why a package has no URL. It matters only if the cache lacks it.
-	unreachable error
+	// distro is the name of its distribution, if the source tells.
+	distro string
+	// locate lists its addresses, and is called only if the cache lacks it. client, if set, fetches from them.
+	locate func() ([]*url.URL, error)
+	client *download.Client
+	// verify, if set, must pass the file before anything vouches for its sum.
+	verify func(path string) error
+	// unpack, if set, makes of the file another, which is the one to read.
+	unpack func(path string, progress func(done, total int64)) (string, error)
 	// locked says that Sum came from the lock file.
 	locked bool
 	// vouched says that the sum was known beforehand, or that the file gave a kernel.
 	vouched          bool
 	held, downloaded bool
-	err              error
+	// withheld says that it is not read, for a fault that another part of its kernel reports.
+	withheld bool
+	err      error
 }
 
 // expandManifest returns the distinct groups, in the manifest's order.
@@ -55,12 +68,7 @@ func expandManifest(m *manifest) ([]*syncGroup, error) {
 	seen := map[string]*syncGroup{}
 	for i := range m.Sources {
 		source := &m.Sources[i]
-		arches, names := []string{""}, []string{""}
-		if source.Apt != nil {
-			arches, names = source.Apt.Arch, source.Apt.Packages
-		} else if source.BTFHub != nil {
-			arches, names = source.BTFHub.Arch, source.BTFHub.Releases
-		}
+		arches, names := source.lists()
 		if len(groups)+len(arches)*len(names) > maxManifestFiles {
 			return nil, fmt.Errorf("it names more than the limit of %d files", maxManifestFiles)
 		}
@@ -79,11 +87,34 @@ func expandManifest(m *manifest) ([]*syncGroup, error) {
 	return groups, nil
 }
 
+// lists returns the words that the source has a group for each pair of.
+func (s *manifestSource) lists() (arches, names []string) {
+	switch {
+	case s.Apt != nil:
+		return s.Apt.Arch, s.Apt.Packages
+	case s.RPM != nil:
+		return s.RPM.Arch, s.RPM.Packages
+	case s.OCI != nil:
+		return s.OCI.Arch, s.OCI.Tags
+	case s.Distro != nil:
+		return s.Distro.Arch, []string{s.Distro.distro.Name}
+	case s.BTFHub != nil:
+		return s.BTFHub.Arch, s.BTFHub.Releases
+	}
+	return []string{""}, []string{""}
+}
+
 // origin is what a source says that its keys do not.
 func (s *manifestSource) origin() string {
 	switch {
 	case s.Apt != nil:
 		return s.Apt.Mirror + " " + s.Apt.Keyring
+	case s.RPM != nil:
+		return s.RPM.Keyring
+	case s.OCI != nil:
+		return s.OCI.Mirror
+	case s.Distro != nil:
+		return s.Distro.Mirror + " " + s.Distro.Keyring
 	case s.BTFHub != nil:
 		return s.BTFHub.Mirror
 	}
@@ -92,13 +123,28 @@ func (s *manifestSource) origin() string {
 }
 
 func (g *syncGroup) describe() string {
+	newest := func(n int) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprintf(" newest %d", n)
+	}
+	list := func(name string, words []string) string {
+		if len(words) == 0 {
+			return ""
+		}
+		return " " + name + " " + strings.Join(words, ",")
+	}
 	switch s := g.source; {
 	case s.Apt != nil:
-		key := fmt.Sprintf("apt %s/%s %s %s", s.Apt.Suite, s.Apt.Component, g.arch, g.name)
-		if s.Apt.Newest > 0 {
-			key += fmt.Sprintf(" newest %d", s.Apt.Newest)
-		}
-		return key
+		return fmt.Sprintf("apt %s/%s %s %s", s.Apt.Suite, s.Apt.Component, g.arch, g.name) + newest(s.Apt.Newest)
+	case s.RPM != nil:
+		return fmt.Sprintf("rpm %s %s %s", strings.TrimPrefix(urlKey(s.RPM.repository(g.arch).URL), "url "), g.arch, g.name) + newest(s.RPM.Newest)
+	case s.OCI != nil:
+		u, _ := download.ParseURL(s.OCI.Image) // checked with the manifest
+		return fmt.Sprintf("oci %s%s %s %s", u.Host, u.Path, g.arch, g.name)
+	case s.Distro != nil:
+		return g.name + " " + g.arch + list("flavour", s.Distro.Flavours) + list("series", s.Distro.Series) + newest(s.Distro.Newest)
 	case s.BTFHub != nil:
 		return "btfhub " + g.nameHint()
 	case s.URL != "":
@@ -129,6 +175,8 @@ func (g *syncGroup) nameHint() string {
 	switch s := g.source; {
 	case s.Apt != nil:
 		return g.name + "_" + g.arch + ".deb"
+	case s.RPM != nil:
+		return g.name + "-*." + g.arch + ".rpm"
 	case s.BTFHub != nil:
 		return strings.Join([]string{s.BTFHub.Distro, s.BTFHub.Version, g.arch, g.name + btfhubSuffix}, "/")
 	default:
@@ -154,6 +202,12 @@ func (s *syncer) resolve(ctx context.Context) {
 		switch source := g.source; {
 		case source.Apt != nil:
 			g.items, err = s.resolveApt(ctx, g, locked)
+		case source.RPM != nil:
+			g.items, err = s.resolveRPM(ctx, g, locked)
+		case source.OCI != nil:
+			g.items, err = s.resolveOCI(ctx, g, locked)
+		case source.Distro != nil:
+			g.items, err = s.resolveDistro(ctx, g, locked)
 		case source.BTFHub != nil:
 			mirror, _ := download.ParseURL(cmp.Or(source.BTFHub.Mirror, s.BTFHubMirror, btfhubArchive))
 			g.items = oneDownload(download.Request{URL: download.Join(mirror, g.nameHint()), Name: g.nameHint()}, locked)
@@ -164,12 +218,31 @@ func (s *syncer) resolve(ctx context.Context) {
 			g.items, err = s.resolvePath(ctx, source.Path, locked)
 		}
 		for _, item := range g.items {
-			item.vouched = item.Sum != "" && g.source.Path == ""
+			item.vouched = item.Sum != "" && g.source.Path == "" && item.verify == nil
 		}
 		if err != nil {
-			g.items, g.err = nil, fmt.Errorf("%s: %w", g.key, err)
+			g.err = fmt.Errorf("%s: %w", g.key, g.advise(err))
 		}
 	}
+}
+
+// advise adds what to try to a repository's error.
+func (g *syncGroup) advise(err error) error {
+	flag := "--"
+	if g.source.Apt != nil {
+		flag = "--apt-"
+	}
+	switch {
+	case errors.Is(err, pgp.ErrUntrusted), errors.Is(err, errNoKey):
+		return fmt.Errorf("%w; if it should have another key, give that with %skeyring or \"keyring:\"", err, flag)
+	case errors.Is(err, apt.ErrExpired):
+		return fmt.Errorf("%w; use a current mirror or, for a snapshot, set \"allow-expired: true\"", err)
+	case errors.Is(err, apt.ErrNoMirror):
+		return fmt.Errorf("%w; give one with %smirror or \"mirror:\"", err, flag)
+	case errors.Is(err, download.ErrNotFound) && (g.source.Apt != nil || g.source.Distro != nil):
+		return fmt.Errorf("%w; check the name and the architecture, or give another mirror with %smirror or \"mirror:\"", err, flag)
+	}
+	return err
 }
 
 // oneDownload lets a sum in the manifest overrule the lock file's.

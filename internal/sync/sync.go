@@ -7,15 +7,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/sync/apt"
+	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/oci"
 )
 
 // Network says how files are downloaded. The zero value is ready to use.
@@ -40,7 +46,8 @@ type Network struct {
 type Corpus struct {
 	Path string
 	// Add reads files into it, and returns those of them that gave no kernel.
-	Add func(paths []string) (unread []string, err error)
+	// distros has the name of the distribution for each path whose source tells it.
+	Add func(paths []string, distros map[string]string) (unread []string, err error)
 }
 
 // Options adjust [Sync]. The zero value is ready to use.
@@ -50,6 +57,8 @@ type Options struct {
 	Update bool
 	// Locked refuses to go on unless the lock file covers exactly the manifest's sources.
 	Locked bool
+	// Mirror and Keyring replace a named distribution's own. Keyring also serves the rpm sources that name none.
+	Mirror, Keyring string
 	// AptMirror and AptKeyring serve the apt sources that name none. If empty,
 	// this machine's apt configuration does.
 	AptMirror, AptKeyring string
@@ -61,6 +70,8 @@ type Options struct {
 type Result struct {
 	// Failed says why each source that did not get as far as [Corpus.Add] was left out.
 	Failed []error
+	// Notes are what the user should know, though nothing failed.
+	Notes []string
 	// Files is how many files the manifest stands for. Of those, Held were in the
 	// corpus already and were not read, and Downloaded were not in the cache.
 	Files, Held, Downloaded int
@@ -74,8 +85,49 @@ type Result struct {
 //
 // Sources that fail are listed in the result, and do not stop the others.
 func Sync(ctx context.Context, into Corpus, manifestPath string, opts Options) (Result, error) {
-	s, err := newSyncer(manifestPath, opts)
+	m, err := readManifest(manifestPath)
 	if err != nil {
+		return Result{}, err
+	}
+	groups, err := expandManifest(m)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: %w", manifestPath, err)
+	}
+	s := &syncer{Options: opts, dir: filepath.Dir(manifestPath), lockPath: sumsLockPath(manifestPath), groups: groups}
+	return s.run(ctx, into)
+}
+
+// Distros is [Sync] for distributions by name, with no manifest. It takes their newest kernels, and
+// keeps a lock file in the cache so that an offline run can take those that were newest last time.
+func Distros(ctx context.Context, into Corpus, names []string, wish Wish, opts Options) (Result, error) {
+	if opts.Locked {
+		return Result{}, errors.New(`a lock file goes with a manifest; list the distributions in one, each after "distro:"`)
+	}
+	var m manifest
+	for _, name := range names {
+		source := &distroSource{Name: name, Wish: wish}
+		if err := source.normalize(); err != nil {
+			return Result{}, err
+		}
+		m.Sources = append(m.Sources, manifestSource{Distro: source})
+	}
+	groups, err := expandManifest(&m)
+	cache, noCache := cacheDirectory(opts.CacheDir)
+	if err = cmp.Or(err, noCache); err != nil {
+		return Result{}, err
+	}
+	if err := os.MkdirAll(string(cache), 0o777); err != nil {
+		return Result{}, fmt.Errorf("cannot write to the cache: %w", err)
+	}
+	opts.Update = opts.Update || !opts.Offline
+	s := &syncer{Options: opts, lockPath: filepath.Join(string(cache), "distros.lock"), sharesLock: true, groups: groups}
+	result, err := s.run(ctx, into)
+	result.LockFile = ""
+	return result, err
+}
+
+func (s *syncer) run(ctx context.Context, into Corpus) (Result, error) {
+	if err := s.start(); err != nil {
 		return Result{}, err
 	}
 	defer s.client.Close()
@@ -93,7 +145,7 @@ func Sync(ctx context.Context, into Corpus, manifestPath string, opts Options) (
 	if whole {
 		record.save(ctx, items)
 	}
-	result := Result{Files: len(items), Failed: append(s.unresolved(), failed...)}
+	result := Result{Files: len(items), Notes: s.notes, Failed: append(s.unresolved(), failed...)}
 	result.count(items)
 	// What is known is locked even after an interruption, or it would be downloaded again.
 	if lock := s.newLock(); !s.Locked && (s.lockHasSecrets || !lock.equal(s.lock)) {
@@ -116,19 +168,22 @@ func (r *Result) count(items []*syncItem) {
 // reports whether all gave kernels, and takes a first download that gave none out of the cache.
 func handOver(ctx context.Context, items []*syncItem, into Corpus) (failed []error, whole bool, err error) {
 	var paths, unread []string
+	distros := map[string]string{}
 	for _, item := range items {
 		if item.err != nil {
 			failed = append(failed, item.err)
-		} else if !item.held {
-			paths = append(paths, item.path)
+		} else if item.isToRead() {
+			if paths = append(paths, item.path); item.distro != "" {
+				distros[item.path] = item.distro
+			}
 		}
 	}
 	if err = ctx.Err(); err == nil && len(paths) > 0 {
-		unread, err = into.Add(paths)
+		unread, err = into.Add(paths, distros)
 	}
 	for _, item := range items {
 		refused := slices.Contains(unread, item.path)
-		item.vouched = item.vouched || item.held || item.err == nil && err == nil && !refused
+		item.vouched = item.vouched || item.held || item.isToRead() && err == nil && !refused
 		if refused && item.downloaded && !item.vouched {
 			os.Remove(item.path)
 		} else if refused && item.locked {
@@ -143,7 +198,7 @@ func handOver(ctx context.Context, items []*syncItem, into Corpus) (failed []err
 func Add(ctx context.Context, into Corpus, sources []string, network Network) (failed []error, err error) {
 	isURL := func(source string) bool { return strings.Contains(source, "://") }
 	if !slices.ContainsFunc(sources, isURL) {
-		_, err = into.Add(sources)
+		_, err = into.Add(sources, nil)
 		return nil, err
 	}
 	f, err := newFetcher(network)
@@ -175,35 +230,48 @@ type syncer struct {
 	lock     sumsLock
 	// lockHasSecrets says that the file spells out the query of a URL.
 	lockHasSecrets bool
-	groups         []*syncGroup
-	apt            aptResolver
+	// sharesLock says that the file also has the sources of other runs.
+	sharesLock bool
+	groups     []*syncGroup
+	notes      []string
+
+	machine    func() *apt.Machine
+	releases   memo[*apt.Release]
+	indexes    memo[[]catalog.Package]
+	mirrors    memo[[]*url.URL]
+	registries memo[*oci.Repository]
 }
 
-func newSyncer(manifestPath string, opts Options) (*syncer, error) {
-	if opts.Update && (opts.Locked || opts.Offline) {
-		return nil, errors.New("an update can be neither locked nor offline")
+func (s *syncer) start() (err error) {
+	if s.Update && (s.Locked || s.Offline) {
+		return errors.New("an update can be neither locked nor offline")
 	}
-	if err := errors.Join(checkOptionalURL(opts.AptMirror), checkOptionalURL(opts.BTFHubMirror)); err != nil {
-		return nil, fmt.Errorf("mirror: %w", err)
+	if err := errors.Join(checkOptionalURL(s.AptMirror), checkOptionalURL(s.BTFHubMirror)); err != nil {
+		return fmt.Errorf("mirror: %w", err)
 	}
-	m, err := readManifest(manifestPath)
-	if err != nil {
-		return nil, err
-	}
-	s := &syncer{Options: opts, dir: filepath.Dir(manifestPath), lockPath: sumsLockPath(manifestPath)}
 	if s.lock, s.lockHasSecrets, err = readSumsLock(s.lockPath); err != nil {
-		return nil, err
-	}
-	if s.groups, err = expandManifest(m); err != nil {
-		return nil, fmt.Errorf("%s: %w", manifestPath, err)
+		return err
 	}
 	for _, g := range s.groups {
 		if s.Locked && s.lock[g.key] == nil && g.source.Path == "" {
-			return nil, fmt.Errorf("%s lacks %s; sync without --locked to add it", s.lockPath, g.key)
+			return fmt.Errorf("%s lacks %s; sync without --locked to add it", s.lockPath, g.key)
 		}
 	}
-	s.fetcher, err = newFetcher(opts.Network)
-	return s, err
+	s.machine = sync.OnceValue(func() *apt.Machine { return apt.ReadMachine("/") })
+	s.fetcher, err = newFetcher(s.Network)
+	return err
+}
+
+func (s *syncer) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.notes, text) {
+		s.notes = append(s.notes, text)
+	}
+}
+
+func (s *syncer) noteMissing(repositories []string) {
+	if len(repositories) > 0 {
+		s.note("the mirror has no %s, so there may be kernels that it lacks", strings.Join(repositories, " and no "))
+	}
 }
 
 func (s *syncer) items() []*syncItem {
@@ -218,11 +286,17 @@ func (s *syncer) items() []*syncItem {
 // the others and of a source that failed, and drops those of sources that are gone.
 func (s *syncer) newLock() sumsLock {
 	lock := sumsLock{}
+	if s.sharesLock {
+		lock = maps.Clone(s.lock)
+	}
 	for _, g := range s.groups {
 		old := s.lock[g.key]
-		if g.err != nil {
+		// Locked in part, a group would pass for whole on the next run.
+		if g.err != nil || slices.ContainsFunc(g.items, func(item *syncItem) bool { return item.verify != nil && !item.vouched }) {
 			lock[g.key] = old
+			continue
 		}
+		delete(lock, g.key)
 		for _, item := range g.items {
 			if item.Sum != "" && (item.vouched || s.Locked) && (item.err == nil || item.Size > 0) {
 				lock[g.key] = append(lock[g.key], lockedFile{g.key, item.file, item.Size, item.Sum})
@@ -266,17 +340,26 @@ func isModulesPackage(name string) bool {
 	return naming.IsPackage(name) && strings.Contains(path.Base(name), "modules")
 }
 
-// withholdIncomplete keeps back the other parts of a kernel when a package of its
-// modules has failed. With only some of them, it would seem to lack the rest's symbols.
-func withholdIncomplete(items []*syncItem, failed kernelParts) {
+// withholdIncomplete keeps back the other parts of a kernel when a package of its modules, or any
+// of a named distribution's, has failed. With only some of them, it would seem to lack the rest's symbols.
+// The first failure speaks for the whole kernel.
+func withholdIncomplete(items []*syncItem, unresolved kernelParts) {
+	kernel := func(item *syncItem) string { return item.distro + " " + naming.PartKey(item.Name) }
+	items = slices.DeleteFunc(slices.Clone(items), func(item *syncItem) bool { return item.held || !naming.IsPackage(item.Name) })
+	causes, explained := map[string]*syncItem{}, map[*syncItem]bool{}
 	for _, item := range items {
-		if item.err != nil && isModulesPackage(item.Name) {
-			failed.add(item.Name)
+		if item.err != nil && (item.distro != "" || isModulesPackage(item.Name)) {
+			causes[kernel(item)] = cmp.Or(causes[kernel(item)], item)
 		}
 	}
 	for _, item := range items {
-		if item.err == nil && !item.held && naming.IsPackage(item.Name) && failed.mayJoin(item.Name) {
+		switch cause := causes[kernel(item)]; {
+		case cause == nil && item.err == nil && item.distro == "" && unresolved.mayJoin(item.Name):
 			item.err = fmt.Errorf("%s: not added, since a package that failed may hold its modules", path.Base(item.Name))
+		case cause != nil && cause != item && (item.err == nil || item.distro != ""):
+			if item.err, item.withheld = nil, true; !explained[cause] {
+				cause.err, explained[cause] = fmt.Errorf("%w; the rest of its kernel is held back", cause.err), true
+			}
 		}
 	}
 }

@@ -38,6 +38,10 @@ type syncRig struct {
 	dir, url string
 	opts     Options
 	outcome  corpus.Outcome
+	// names, if set, are synced in place of the manifest.
+	names []string
+	wish  Wish
+	notes []string
 
 	mu       sync.Mutex
 	requests int
@@ -58,7 +62,8 @@ func newSyncRig(t *testing.T, root string) *syncRig {
 	}))
 	t.Cleanup(server.Close)
 	g.url = server.URL
-	g.opts = Options{Network: Network{CacheDir: t.TempDir()}, AptMirror: g.url, BTFHubMirror: g.url, AptKeyring: toyRepo("..", "trusted.gpg")}
+	g.write("m.yaml", "")
+	g.opts = Options{Network: Network{CacheDir: t.TempDir()}, Mirror: g.url, AptMirror: g.url, BTFHubMirror: g.url, AptKeyring: toyRepo("..", "trusted.gpg")}
 	return g
 }
 
@@ -92,19 +97,24 @@ func (g *syncRig) sources(sources ...string) {
 	g.write("m.yaml", "version: 1\nsources:\n  - "+strings.ReplaceAll(strings.Join(sources, "\n  - "), "$URL", g.url)+"\n")
 }
 
-func (g *syncRig) try(ctx context.Context) (Result, error) {
+func (g *syncRig) try(ctx context.Context) (result Result, err error) {
 	g.mu.Lock()
 	g.requests = 0
 	g.mu.Unlock()
-	result, err := Sync(ctx, g.into(ctx), g.path("m.yaml"), g.opts)
+	if g.names != nil {
+		result, err = Distros(ctx, g.into(ctx), g.names, g.wish, g.opts)
+	} else {
+		result, err = Sync(ctx, g.into(ctx), g.path("m.yaml"), g.opts)
+	}
+	g.notes = result.Notes
 	result.Failed = append(result.Failed, g.outcome.Failed...)
 	return result, err
 }
 
 func (g *syncRig) into(ctx context.Context) Corpus {
 	g.outcome = corpus.Outcome{}
-	return Corpus{g.path("k.corpus"), func(paths []string) (unread []string, err error) {
-		g.outcome, err = corpus.Add(ctx, g.path("k.corpus"), paths, corpus.Options{})
+	return Corpus{g.path("k.corpus"), func(paths []string, distros map[string]string) (unread []string, err error) {
+		g.outcome, err = corpus.Add(ctx, g.path("k.corpus"), paths, corpus.Options{Distros: distros})
 		return g.outcome.Unread, err
 	}}
 }
@@ -219,7 +229,7 @@ func TestSyncKeepsTheRest(t *testing.T) {
 		"apt: {suite: stable, arch: arm64, packages: a}", "apt: {suite: stable, arch: amd64, packages: a}")
 	g.want("[6.1.9+toy-amd64] held 0 downloaded 2 online true",
 		"path missing", "--apt-keyring", "allow-expired", "no main/binary-arm64", "no package",
-		"/missing: the server has no such file", "may hold its modules", "linux-modules")
+		"/missing: the server has no such file", "the rest of its kernel is held back")
 
 	g.serve(toyModules, nil)
 	g.sources(allToys)

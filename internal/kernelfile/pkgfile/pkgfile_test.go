@@ -132,12 +132,14 @@ func TestLimits(t *testing.T) {
 	if err := tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "huge", Size: MaxUnpacked + 1}); err != nil {
 		t.Fatal(err)
 	}
+	if _, err := readAll(huge.Bytes()); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("a huge file: %v", err)
+	}
+	const firstHeaderSize = 96 + 8
 	rpm := fixtures(t, "none.rpm")["none.rpm"]
-	copy(rpm[rpmLeadSize+8:], "\xff\xff\xff\xff")
-	for _, data := range [][]byte{huge.Bytes(), rpm} {
-		if _, err := readAll(data); err == nil || !strings.Contains(err.Error(), "limit") {
-			t.Errorf("%s: %v", Detect(data), err)
-		}
+	copy(rpm[firstHeaderSize:], "\xff\xff\xff\xff")
+	if _, err := readAll(rpm); err == nil || !strings.Contains(err.Error(), "out of range") {
+		t.Errorf("a huge header: %v", err)
 	}
 }
 

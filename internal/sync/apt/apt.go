@@ -4,6 +4,7 @@ package apt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,17 +12,17 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
 	"pault.ag/go/debian/control"
 	"pault.ag/go/debian/version"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/pgp"
 )
 
 // Limits on a repository's own files. Debian's have 0.2 MB and 60 MB.
@@ -37,8 +38,8 @@ var ErrExpired = errors.New("expired")
 type Repository struct {
 	Mirror *url.URL
 	Suite  string
-	// Keys are those that may sign its Release file.
-	Keys openpgp.EntityList
+	// Keys returns those that may sign its Release file.
+	Keys func() (pgp.Keys, error)
 	// AllowExpired accepts an old Release file, as snapshots and archives have.
 	AllowExpired bool
 }
@@ -52,8 +53,9 @@ type Release struct {
 }
 
 type index struct {
-	sum  download.Sum
-	size int64
+	algorithm string
+	digest    download.Digest
+	size      int64
 }
 
 // Open fetches the suite's Release file. It refuses one that none of the keys
@@ -75,13 +77,18 @@ func (r Repository) Open(ctx context.Context, client *download.Client) (*Release
 	if err != nil {
 		return nil, fmt.Errorf("the Release file of %s: %w", download.Public(dir), err)
 	}
-	for line := range strings.Lines(release.fields["sha256"]) {
-		if words := strings.Fields(line); len(words) == 3 {
-			sum, sumErr := download.ParseSum(words[0])
-			if size, err := strconv.ParseInt(words[1], 10, 64); err == nil && sumErr == nil {
-				release.indexes[words[2]] = index{sum, size}
+	for _, algorithm := range []string{"sha512", "sha256"} { // the last that is there counts
+		for line := range strings.Lines(release.fields[algorithm]) {
+			if words := strings.Fields(line); len(words) == 3 {
+				digest := download.NewDigest(algorithm, words[0])
+				if size, err := strconv.ParseInt(words[1], 10, 64); err == nil && digest != (download.Digest{}) {
+					release.indexes[words[2]] = index{strings.ToUpper(algorithm), digest, size}
+				}
 			}
 		}
+	}
+	if len(release.indexes) == 0 {
+		return nil, fmt.Errorf("the Release file of %s gives no SHA256 or SHA512 sums", download.Public(dir))
 	}
 	return release, nil
 }
@@ -94,32 +101,33 @@ func (r Repository) check(fields map[string]string) error {
 	if named && suite != fields["suite"] && suite != fields["codename"] && r.Suite != fields["suite"] {
 		return fmt.Errorf("it is for the suite %q", strings.TrimSpace(fields["suite"]+" "+fields["codename"]))
 	}
+	const clockError = 5 * time.Minute
+	if made, ok := parseDate(fields["date"]); ok && time.Until(made) > clockError {
+		return fmt.Errorf("it is dated %s, which is yet to come; check this machine's clock", fields["date"])
+	}
 	until := fields["valid-until"]
 	if until == "" || r.AllowExpired {
 		return nil
 	}
-	for _, layout := range []string{"Mon, _2 Jan 2006 15:04:05 MST", "Mon, _2 Jan 2006 15:04:05 -0700"} {
-		if end, err := time.Parse(layout, until); err == nil && time.Now().After(end) {
-			return fmt.Errorf("it %w on %s", ErrExpired, until)
-		} else if err == nil {
-			return nil
-		}
+	if end, ok := parseDate(until); !ok {
+		return fmt.Errorf("%q is no date", until)
+	} else if time.Now().After(end) {
+		return fmt.Errorf("it %w on %s", ErrExpired, until)
 	}
-	return fmt.Errorf("%q is no date", until)
+	return nil
 }
 
-// Package is a package in an index.
-type Package struct {
-	Name    string
-	Version version.Version
-	// File is its path on the mirror.
-	File string
-	Sum  download.Sum
-	Size int64
+func parseDate(text string) (time.Time, bool) {
+	for _, layout := range []string{"Mon, _2 Jan 2006 15:04:05 MST", "Mon, _2 Jan 2006 15:04:05 -0700"} {
+		if date, err := time.Parse(layout, text); err == nil {
+			return date, true
+		}
+	}
+	return time.Time{}, false
 }
 
 // Packages fetches the index of one component and architecture.
-func (r *Release) Packages(ctx context.Context, component, arch string) ([]Package, error) {
+func (r *Release) Packages(ctx context.Context, component, arch string) ([]catalog.Package, error) {
 	dir := component + "/binary-" + arch
 	err := fmt.Errorf("%s has no %s; its components are %q and its architectures %q",
 		download.Public(r.dir), dir, r.fields["components"], r.fields["architectures"])
@@ -130,10 +138,10 @@ func (r *Release) Packages(ctx context.Context, component, arch string) ([]Packa
 		}
 		names := []string{name}
 		if r.fields["acquire-by-hash"] == "yes" { // stays put while a mirror is being updated
-			names = []string{"by-hash/SHA256/" + string(listed.sum), name}
+			names = []string{"by-hash/" + listed.algorithm + "/" + listed.digest.Hex, name}
 		}
 		for _, name := range names {
-			var packages []Package
+			var packages []catalog.Package
 			if packages, err = r.fetchIndex(ctx, download.Join(r.dir, dir+"/"+name), listed); !errors.Is(err, download.ErrNotFound) {
 				return packages, err
 			}
@@ -142,13 +150,13 @@ func (r *Release) Packages(ctx context.Context, component, arch string) ([]Packa
 	return nil, err
 }
 
-func (r *Release) fetchIndex(ctx context.Context, u *url.URL, listed index) ([]Package, error) {
+func (r *Release) fetchIndex(ctx context.Context, u *url.URL, listed index) ([]catalog.Package, error) {
 	data, err := r.client.Bytes(ctx, u, min(listed.size, maxIndexSize))
 	if err != nil {
 		return nil, err
 	}
-	var packages []Package
-	if err = download.SumOf(data).Check(listed.sum); err == nil {
+	var packages []catalog.Package
+	if err = listed.digest.Check(bytes.NewReader(data)); err == nil {
 		packages, err = parseIndex(data)
 	}
 	if err != nil {
@@ -157,18 +165,20 @@ func (r *Release) fetchIndex(ctx context.Context, u *url.URL, listed index) ([]P
 	return packages, nil
 }
 
-// parseIndex leaves the sum or the file of a package empty where it is not
-// valid, so that only a package that is chosen is refused for it.
-func parseIndex(data []byte) ([]Package, error) {
+func parseIndex(data []byte) ([]catalog.Package, error) {
 	data, err := compress.Bytes(data, maxIndexSize)
 	if err != nil {
 		return nil, err
 	}
-	var packages []Package
+	var packages []catalog.Package
 	err = paragraphs(bytes.NewReader(data), func(fields map[string]string) error {
-		p := Package{Name: fields["package"]}
-		p.Version, _ = version.Parse(fields["version"])
-		p.Sum, _ = download.ParseSum(fields["sha256"])
+		p := catalog.Package{Name: fields["package"], Version: fields["version"]}
+		p.Digest = cmp.Or(download.NewDigest("sha256", fields["sha256"]), download.NewDigest("sha512", fields["sha512"]))
+		for need := range strings.SplitSeq(fields["depends"], ",") {
+			if words := strings.Fields(need); len(words) > 0 && !strings.Contains(need, "|") {
+				p.Needs = append(p.Needs, words[0])
+			}
+		}
 		p.Size, _ = strconv.ParseInt(fields["size"], 10, 64)
 		if file := path.Clean(fields["filename"]); fs.ValidPath(file) && file != "." {
 			p.File = file
@@ -199,37 +209,9 @@ func paragraphs(r io.Reader, visit func(fields map[string]string) error) error {
 	return err
 }
 
-// Select returns the latest version of each package whose name matches a
-// pattern of [path.Match], newest first. If newest is positive, it keeps the
-// packages of only that many versions.
-func Select(packages []Package, pattern string, newest int) ([]Package, error) {
-	var matches, chosen []Package
-	for _, p := range packages {
-		if ok, _ := path.Match(pattern, p.Name); ok {
-			matches = append(matches, p)
-		}
-	}
-	slices.SortFunc(matches, func(a, b Package) int {
-		if order := version.Compare(b.Version, a.Version); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Name, b.Name)
-	})
-	taken, versions := map[string]bool{}, 0
-	for _, p := range matches {
-		if taken[p.Name] {
-			continue
-		}
-		if len(chosen) == 0 || version.Compare(p.Version, chosen[len(chosen)-1].Version) != 0 {
-			if versions++; newest > 0 && versions > newest {
-				break
-			}
-		}
-		if p.Sum == "" || p.File == "" {
-			return nil, fmt.Errorf("the index gives %s no valid SHA256 or Filename", p.Name)
-		}
-		taken[p.Name] = true
-		chosen = append(chosen, p)
-	}
-	return chosen, nil
+// Compare orders two versions as dpkg does.
+func Compare(a, b string) int {
+	x, _ := version.Parse(a)
+	y, _ := version.Parse(b)
+	return version.Compare(x, y)
 }

@@ -7,12 +7,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/pgp"
 )
 
 func read(t *testing.T, name string) string {
@@ -26,7 +27,7 @@ func read(t *testing.T, name string) string {
 
 // list reads a suite of testdata/repo from loopback, with some files under
 // dists/ replaced, or missing where the replacement is empty.
-func list(t *testing.T, r Repository, keyring string, replaced map[string]string) ([]Package, error) {
+func list(t *testing.T, r Repository, keyring string, replaced map[string]string) ([]catalog.Package, error) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		switch text, ok := replaced[strings.TrimPrefix(req.URL.Path, "/dists/")]; {
 		case !ok:
@@ -44,9 +45,7 @@ func list(t *testing.T, r Repository, keyring string, replaced map[string]string
 	}
 	defer client.Close()
 	r.Mirror, _ = url.Parse(server.URL)
-	if r.Keys, err = ReadKeyring(filepath.Join("testdata", keyring)); err != nil {
-		t.Fatal(err)
-	}
+	r.Keys = func() (pgp.Keys, error) { return pgp.ReadKeyring(filepath.Join("testdata", keyring)) }
 	release, err := r.Open(t.Context(), client)
 	if err != nil {
 		return nil, err
@@ -77,7 +76,7 @@ func TestSignedRepository(t *testing.T) {
 			t.Errorf("%s: %d packages, %v", c.Suite, len(packages), err)
 		}
 		for _, p := range packages {
-			if data := read(t, "repo/"+p.File); download.SumOf([]byte(data)) != p.Sum || int64(len(data)) != p.Size {
+			if data := read(t, "repo/"+p.File); download.SumOf([]byte(data)) != p.Digest.Sum() || int64(len(data)) != p.Size {
 				t.Errorf("%s: wrong sum or size in %v", c.Suite, p)
 			}
 		}
@@ -91,14 +90,14 @@ func TestRefusedRepository(t *testing.T) {
 		replaced map[string]string
 		want     error
 	}{
-		"another key":        {"foreign", nil, ErrUntrusted},
-		"SHA-1":              {"weak", nil, ErrUntrusted},
+		"another key":        {"foreign", nil, pgp.ErrUntrusted},
+		"SHA-1":              {"weak", nil, pgp.ErrUntrusted},
 		"expired":            {"expired", nil, ErrExpired},
 		"no suite":           {"missing", nil, download.ErrNotFound},
-		"changed text":       {"stable", map[string]string{"stable/InRelease": strings.Replace(signed, "main", "mean", 1)}, ErrUntrusted},
-		"unsigned InRelease": {"detached", map[string]string{"detached/InRelease": plain}, ErrUntrusted},
-		"no Release.gpg":     {"detached", map[string]string{"detached/Release.gpg": ""}, ErrUntrusted},
-		"changed Release":    {"detached", map[string]string{"detached/Release": plain + "A: b\n"}, ErrUntrusted},
+		"changed text":       {"stable", map[string]string{"stable/InRelease": strings.Replace(signed, "main", "mean", 1)}, pgp.ErrUntrusted},
+		"unsigned InRelease": {"detached", map[string]string{"detached/InRelease": plain}, pgp.ErrUntrusted},
+		"no Release.gpg":     {"detached", map[string]string{"detached/Release.gpg": ""}, pgp.ErrUntrusted},
+		"changed Release":    {"detached", map[string]string{"detached/Release": plain + "A: b\n"}, pgp.ErrUntrusted},
 		"changed index":      {"stable", map[string]string{"stable/main/binary-amd64/Packages.xz": "Package: a\n"}, download.ErrWrongSum},
 	} {
 		if _, err := list(t, Repository{Suite: c.suite}, "trusted.gpg", c.replaced); !errors.Is(err, c.want) {
@@ -111,25 +110,18 @@ func TestRefusedRepository(t *testing.T) {
 	}
 }
 
-func TestSelect(t *testing.T) {
-	var index strings.Builder
-	for _, p := range [][3]string{
-		{"a-9", "9-1", "a9"}, {"a-10", "10-1~rc", "old"}, {"a-10", "10-1", "./a10"}, {"a-10-rt", "10-1", "rt"}, {"b", "1", "../b"},
-	} {
-		index.WriteString("Package: " + p[0] + "\nVersion: " + p[1] + "\nFilename: " + p[2] + "\nSHA256: " + string(download.SumOf(nil)) + "\n\n")
-	}
-	packages, err := parseIndex([]byte(index.String()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for newest, want := range [][]string{{"a10", "rt", "a9"}, {"a10", "rt"}, {"a10", "rt", "a9"}} {
-		chosen, err := Select(packages, "a-*", newest)
-		if err != nil || !slices.EqualFunc(chosen, want, func(p Package, file string) bool { return p.File == file }) {
-			t.Errorf("newest %d: got %v and %v, want %q", newest, chosen, err, want)
+func TestReleaseFromTheFuture(t *testing.T) {
+	for ahead, refused := range map[time.Duration]bool{time.Minute: false, time.Hour: true} {
+		if err := (Repository{}).check(map[string]string{"date": time.Now().Add(ahead).UTC().Format(time.RFC1123)}); (err != nil) != refused {
+			t.Errorf("%s ahead: %v", ahead, err)
 		}
 	}
-	if _, err := Select(packages, "b", 0); err == nil {
-		t.Error("a file outside the mirror was chosen")
+}
+
+func TestIndexStaysOnTheMirror(t *testing.T) {
+	packages, err := parseIndex([]byte("Package: a\nFilename: ./a\nDepends: b (>= 1), c | d, e\n\nPackage: b\nFilename: ../b\n"))
+	if err != nil || packages[0].File != "a" || strings.Join(packages[0].Needs, " ") != "b e" || packages[1].File != "" {
+		t.Errorf("got %v and %v", packages, err)
 	}
 }
 
@@ -139,10 +131,12 @@ func TestMachine(t *testing.T) {
 	for name, text := range map[string]string{
 		"etc/apt/sources.list": "# deb http://comment.example old main\ndeb-src http://source.example old main\ndeb cdrom:[Disc 1]/ old main\n",
 		"etc/apt/sources.list.d/a.list": "deb [ arch=amd64 signed-by=/keys/a.gpg ] http://vendor.example/ old stable # note\n" +
-			"deb [signed-by=/keys/missing.gpg] http://own.example own main\r\n",
+			"deb [signed-by=/keys/missing.gpg] http://own.example own main\r\n" +
+			"deb [arch=arm64,s390x] http://ports.example old main\ndeb [arch-=amd64] http://ports.example own main\n",
 		"etc/apt/sources.list.d/debian.sources": "Types: deb\nURIs: http://off.example\nSuites: new\nComponents: main\nEnabled: no\n\n" +
+			"Types: deb\nURIs: http://off.example\nSuites: new\nComponents: main\nEnabled: False\n\n" +
 			"Types: deb\nURIs: http://security.example\nSuites: old-security\nComponents: main\n\n" +
-			"types: deb deb-src\nuris: mirror+file:///etc/apt/mirrors/main.list\nsuites: old old-updates\ncomponents: main\nSigned-By:\n" + inline + "\n",
+			"types: deb deb-src\narchitectures: amd64\nuris: mirror+file:///etc/apt/mirrors/main.list\nsuites: old old-updates\ncomponents: main\nSigned-By:\n" + inline + "\n",
 		"etc/apt/mirrors/main.list":   "# first\nhttp://main.example/debian\n",
 		"etc/apt/trusted.gpg.d/a.asc": read(t, "trusted.asc") + read(t, "trusted.asc"),
 		"keys/a.gpg":                  read(t, "trusted.gpg"),
@@ -154,16 +148,17 @@ func TestMachine(t *testing.T) {
 	}
 	machine := ReadMachine(root)
 	for _, c := range []struct {
-		suite, component, host string
-		keys                   int
+		suite, component, arch, host string
+		keys                         int
 	}{
-		{"old", "main", "main.example", 1},
-		{"new", "main", "main.example", 1},
-		{"new-security", "main", "security.example", 2},
-		{"old", "stable", "vendor.example", 1},
-		{"own", "main", "own.example", 0},
+		{"old", "main", "amd64", "main.example", 1},
+		{"new", "main", "amd64", "main.example", 1},
+		{"new-security", "main", "amd64", "security.example", 2},
+		{"old", "stable", "amd64", "vendor.example", 1},
+		{"old", "main", "s390x", "ports.example", 2},
+		{"own", "main", "amd64", "own.example", 0},
 	} {
-		mirror, err := machine.Mirror(c.suite, c.component)
+		mirror, err := machine.Mirror(c.suite, c.component, c.arch)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -171,7 +166,7 @@ func TestMachine(t *testing.T) {
 			t.Errorf("got %s with %d keys, want %v", mirror, keys, c)
 		}
 	}
-	if _, err := ReadMachine(t.TempDir()).Mirror("old", "main"); err == nil {
+	if _, err := ReadMachine(t.TempDir()).Mirror("old", "main", "amd64"); err == nil {
 		t.Error("a machine without apt has a mirror")
 	}
 }

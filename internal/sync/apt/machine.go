@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
-
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/pgp"
 )
+
+// ErrNoMirror is the error of [Machine.Mirror].
+var ErrNoMirror = errors.New("this machine's apt configuration names no mirror")
 
 // Machine is a machine's apt configuration, as sources.list(5) describes it.
 type Machine struct {
@@ -24,6 +26,8 @@ type entry struct {
 	mirror             *url.URL
 	suites, components []string
 	signedBy           string
+	// arches are all that it serves, if any are named, and notArches those that it does not.
+	arches, notArches []string
 	// official says that the entry is in the file that the distribution installed.
 	official bool
 }
@@ -42,15 +46,34 @@ func ReadMachine(root string) *Machine {
 			continue
 		}
 		_ = paragraphs(bytes.NewReader(data), func(fields map[string]string) error {
-			if slices.Contains(strings.Fields(fields["types"]), "deb") && !strings.EqualFold(fields["enabled"], "no") {
-				for uri := range strings.FieldsSeq(fields["uris"]) {
-					m.add(uri, entry{nil, strings.Fields(fields["suites"]), strings.Fields(fields["components"]), fields["signed-by"], official})
-				}
-			}
+			m.readParagraph(fields, official)
 			return nil
 		})
 	}
 	return m
+}
+
+func (m *Machine) readParagraph(fields map[string]string, official bool) {
+	words := func(name string) []string { return strings.Fields(fields[name]) }
+	off := slices.Contains([]string{"no", "false", "without", "off", "disable", "0"}, strings.ToLower(fields["enabled"])) // apt's words
+	if off || !slices.Contains(words("types"), "deb") {
+		return
+	}
+	e := entry{suites: words("suites"), components: words("components"), signedBy: fields["signed-by"], official: official}
+	e.setArches(words("architectures"), words("architectures-add"), words("architectures-remove"))
+	for _, uri := range words("uris") {
+		m.add(uri, e)
+	}
+}
+
+func (e *entry) setArches(only, added, removed []string) {
+	if e.notArches = removed; len(only) > 0 {
+		e.arches = slices.Concat(only, added)
+	}
+}
+
+func (e *entry) serves(arch string) bool {
+	return !slices.Contains(e.notArches, arch) && (e.arches == nil || slices.Contains(e.arches, arch))
 }
 
 func (m *Machine) glob(patterns ...string) []string {
@@ -69,14 +92,15 @@ func (m *Machine) readLine(line string, official bool) {
 	if len(words) < 3 || words[0] != "deb" {
 		return
 	}
-	e := entry{official: official}
+	options := map[string]string{}
 	words = words[1:]
 	for inOptions := words[0][0] == '['; inOptions && len(words) > 0; words = words[1:] {
-		if value, ok := strings.CutPrefix(strings.Trim(words[0], "[]"), "signed-by="); ok {
-			e.signedBy = value
-		}
-		inOptions = !strings.HasSuffix(words[0], "]")
+		name, value, _ := strings.Cut(strings.Trim(words[0], "[]"), "=")
+		options[name], inOptions = value, !strings.HasSuffix(words[0], "]")
 	}
+	list := func(name string) []string { return strings.Fields(strings.ReplaceAll(options[name], ",", " ")) }
+	e := entry{signedBy: options["signed-by"], official: official}
+	e.setArches(list("arch"), list("arch+"), list("arch-"))
 	if len(words) >= 2 {
 		e.suites, e.components = words[1:2], words[2:]
 		m.add(words[0], e)
@@ -102,7 +126,7 @@ func (m *Machine) add(uri string, e entry) {
 
 // Mirror returns the mirror most likely to have a suite: one that the machine
 // uses for it, else the distribution's own, which has its other releases too.
-func (m *Machine) Mirror(suite, component string) (*url.URL, error) {
+func (m *Machine) Mirror(suite, component, arch string) (*url.URL, error) {
 	security := func(suite string) bool { return strings.HasSuffix(suite, "-security") }
 	var best *url.URL
 	bestRank := 0
@@ -113,8 +137,9 @@ func (m *Machine) Mirror(suite, component string) (*url.URL, error) {
 		}
 		rank := 1
 		for _, merit := range []bool{ // the weightiest first
-			slices.Contains(e.components, component), listed, e.official,
+			slices.Contains(e.components, component), e.serves(arch), listed, e.official,
 			slices.ContainsFunc(e.suites, func(s string) bool { return security(s) == security(suite) }),
+			slices.Contains(e.arches, arch),
 		} {
 			if rank *= 2; merit {
 				rank++
@@ -125,31 +150,30 @@ func (m *Machine) Mirror(suite, component string) (*url.URL, error) {
 		}
 	}
 	if best == nil {
-		return nil, errors.New("this machine's apt configuration names no mirror")
+		return nil, ErrNoMirror
 	}
 	return best, nil
 }
 
 // Keys returns the keys that the machine trusts for a mirror: those of its
 // Signed-By, else those trusted for all, with the distribution's own.
-func (m *Machine) Keys(mirror *url.URL) openpgp.EntityList {
+func (m *Machine) Keys(mirror *url.URL) pgp.Keys {
 	paths := m.glob("etc/apt/trusted.gpg", "etc/apt/trusted.gpg.d/*.gpg", "etc/apt/trusted.gpg.d/*.asc",
 		"usr/share/keyrings/debian-archive-keyring.gpg", "usr/share/keyrings/ubuntu-archive-keyring.gpg")
 	for _, e := range m.entries {
 		if e.signedBy == "" || download.Join(e.mirror, "").String() != download.Join(mirror, "").String() {
 			continue
 		}
-		if strings.Contains(e.signedBy, armorStart) {
-			keys, _ := parseKeys([]byte(e.signedBy))
+		if keys := pgp.ParseKeys([]byte(e.signedBy)); len(keys) > 0 {
 			return keys
 		}
 		// A fingerprint in place of a path matches no file, so it trusts nothing.
 		paths = m.glob(strings.Fields(strings.ReplaceAll(e.signedBy, ",", " "))...)
 		break
 	}
-	var all openpgp.EntityList
+	var all pgp.Keys
 	for _, path := range paths {
-		keys, _ := ReadKeyring(path)
+		keys, _ := pgp.ReadKeyring(path)
 		all = append(all, keys...)
 	}
 	return all

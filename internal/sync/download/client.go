@@ -20,8 +20,12 @@ import (
 var (
 	ErrOffline  = errors.New("not in the cache, and the network is turned off")
 	ErrNotFound = errors.New("the server has no such file")
+	ErrRefused  = errors.New("the server refuses access")
 	ErrWrongSum = errors.New("wrong SHA-256 sum")
 )
+
+// IsMissing reports whether a file may not be there. S3 refuses access to one that it lacks.
+func IsMissing(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrRefused) }
 
 // Settings say how to reach servers.
 type Settings struct {
@@ -55,6 +59,13 @@ func NewClient(s Settings) (*Client, error) {
 		transport.Proxy = http.ProxyURL(proxy)
 	}
 	return &Client{s, http.Client{Transport: transport, CheckRedirect: checkRedirect}, 500 * time.Millisecond}, nil
+}
+
+// Through returns a client like c, on its connections, whose requests pass through a transport of the caller's.
+func (c *Client) Through(wrap func(base http.RoundTripper) http.RoundTripper) *Client {
+	wrapped := *c
+	wrapped.http.Transport = wrap(c.http.Transport)
+	return &wrapped
 }
 
 // Close drops the connections that were kept for reuse.
@@ -198,11 +209,25 @@ func statusError(response *http.Response) error {
 		return nil
 	case code == http.StatusNotFound, code == http.StatusGone:
 		return final{fmt.Errorf("%w (%d)", ErrNotFound, code)}
+	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		return final{fmt.Errorf("%w (%d %s)", ErrRefused, code, http.StatusText(code))}
 	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= http.StatusInternalServerError:
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-		return busy{err, time.Duration(seconds) * time.Second}
+		return busy{err, retryAfter(response.Header)}
 	}
 	return final{err}
+}
+
+// retryAfter reads a number of seconds or a date, which counts from the server's own clock.
+func retryAfter(header http.Header) time.Duration {
+	then, err := http.ParseTime(header.Get("Retry-After"))
+	if err != nil {
+		seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 16)
+		return time.Duration(seconds) * time.Second
+	}
+	if now, err := http.ParseTime(header.Get("Date")); err == nil {
+		return then.Sub(now)
+	}
+	return time.Until(then)
 }
 
 // watched calls alive after each read.

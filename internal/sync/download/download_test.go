@@ -223,3 +223,11 @@ func TestNamesStayInside(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestRetryAfter(t *testing.T) {
+	for text, want := range map[string]time.Duration{"7": 7 * time.Second, "Tue, 09 Jan 2024 00:00:30 GMT": 30 * time.Second, "soon": 0} {
+		if got := retryAfter(http.Header{"Retry-After": {text}, "Date": {"Tue, 09 Jan 2024 00:00:00 GMT"}}); got != want {
+			t.Errorf("%s: got %s", text, got)
+		}
+	}
+}

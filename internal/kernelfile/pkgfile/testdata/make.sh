@@ -33,7 +33,7 @@ cp -a $tmp/root/. %{buildroot}
 /boot
 /lib
 SPEC
-for payload in gzip:w9.gzdio xz:w6.xzdio zstd:w19.zstdio bzip2:w9.bzdio none:w.ufdio; do
+for payload in gzip:w9.gzdio xz:w6.xzdio zstd:w19.zstdio bzip2:w9.bzdio lzma:w6.lzdio none:w.ufdio; do
 	rpmbuild --quiet -bb tiny.spec -D "_topdir $tmp/rpm" -D '_buildhost localhost' -D '__os_install_post %{nil}' \
 		-D 'use_source_date_epoch_as_buildtime 1' -D 'clamp_mtime_to_source_date_epoch 1' \
 		-D '__gpg_reserved_space 0' -D "_binary_payload ${payload#*:}"

@@ -1,0 +1,148 @@
+// Package pgp reads OpenPGP keys, and checks the signatures that repositories and packages carry.
+package pgp
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/rsa"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
+)
+
+// ErrUntrusted is wrapped by every error of [Keys.Verify]. It follows the name of what was signed.
+var ErrUntrusted = errors.New("is not signed by a trusted key")
+
+// Keys are public keys.
+type Keys openpgp.EntityList
+
+// ReadKeyring reads a file as gpg --export writes it, with or without --armor.
+func ReadKeyring(path string) (Keys, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	keys := ParseKeys(data)
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%s is no keyring; make one with gpg --export", path)
+	}
+	return keys, nil
+}
+
+// ParseKeys returns the keys in data, but for those of a kind that cannot be read.
+func ParseKeys(data []byte) (all Keys) {
+	for _, block := range dearmor(data) {
+		keys, _ := openpgp.ReadKeyRing(bytes.NewReader(block))
+		all = append(all, keys...)
+	}
+	return all
+}
+
+// dearmor decodes each armored block. Data that has none is one block already.
+func dearmor(data []byte) (blocks [][]byte) {
+	const start = "-----BEGIN PGP "
+	texts := strings.Split(string(data), start)[1:]
+	if len(texts) == 0 {
+		return [][]byte{data}
+	}
+	for _, text := range texts {
+		if block, err := armor.Decode(strings.NewReader(start + text)); err == nil {
+			body, _ := io.ReadAll(block.Body) // what is damaged verifies nothing
+			blocks = append(blocks, body)
+		}
+	}
+	return blocks
+}
+
+// Pinned returns the keys that have one of the fingerprints, which are in upper case.
+func (k Keys) Pinned(fingerprints []string) Keys {
+	return slices.DeleteFunc(slices.Clone(k), func(key *openpgp.Entity) bool {
+		return !slices.Contains(fingerprints, strings.ToUpper(hex.EncodeToString(key.PrimaryKey.Fingerprint)))
+	})
+}
+
+// Verify wants one good signature of text, as apt does. Debian signs with several
+// keys, and the library would judge only the first that it knows.
+func (k Keys) Verify(text, signatures []byte) error {
+	const maxSignatures = 32
+	fault, known := errors.New("it has no signature"), false
+	packets := packet.NewOpaqueReader(bytes.NewReader(slices.Concat(dearmor(signatures)...)))
+	for range maxSignatures {
+		p, err := packets.Next()
+		if err != nil {
+			break
+		}
+		hash, err := k.verifyPacket(text, p)
+		switch {
+		case errors.Is(err, pgperrors.ErrUnknownIssuer):
+			if !known {
+				fault = errors.New("no key that signed it is in the keyring")
+			}
+		case err != nil:
+			fault, known = err, true
+		case hash == crypto.SHA1 || hash == crypto.MD5 || hash == crypto.RIPEMD160:
+			fault, known = fmt.Errorf("its signature uses %s, which can be forged", hash), true
+		default:
+			return nil
+		}
+	}
+	return fmt.Errorf("%w (%w)", ErrUntrusted, fault)
+}
+
+func (k Keys) verifyPacket(text []byte, p *packet.OpaquePacket) (crypto.Hash, error) {
+	const signatureTag = 2
+	if p.Tag == signatureTag && bytes.HasPrefix(p.Contents, []byte{3}) {
+		return k.verifyV3(text, p.Contents)
+	}
+	var one bytes.Buffer
+	if err := p.Serialize(&one); err != nil {
+		return 0, err
+	}
+	signature, _, err := openpgp.VerifyDetachedSignature(openpgp.EntityList(k), bytes.NewReader(text), &one, nil)
+	if err != nil {
+		return 0, err
+	}
+	return signature.Hash, nil
+}
+
+// verifyV3 checks an RSA signature in the form of RFC 4880, 5.2.2, which the
+// library has dropped and the packages of Red Hat's family still carry.
+func (k Keys) verifyV3(text, body []byte) (crypto.Hash, error) {
+	var head struct {
+		Version, HashedSize byte
+		Hashed              [5]byte // the kind of signature, and its time
+		Issuer              uint64
+		Algorithm, Hash     byte
+		HashStart, Bits     uint16
+	}
+	n, err := binary.Decode(body, binary.BigEndian, &head)
+	hash, ok := openpgp.HashIdToHash(head.Hash)
+	if err != nil || !ok || !hash.Available() || head.Hashed[0] != byte(packet.SigTypeBinary) {
+		return 0, errors.New("its signature is of a kind that is not supported")
+	}
+	digest := hash.New()
+	digest.Write(text)
+	digest.Write(head.Hashed[:])
+	err = pgperrors.ErrUnknownIssuer
+	for _, key := range openpgp.EntityList(k).KeysById(head.Issuer) {
+		public, ok := key.PublicKey.PublicKey.(*rsa.PublicKey)
+		if !ok || len(key.Revocations)+len(key.Entity.Revocations) > 0 {
+			continue
+		}
+		padded := append(make([]byte, max(0, public.Size()-len(body[n:]))), body[n:]...)
+		if err = rsa.VerifyPKCS1v15(public, hash, digest.Sum(nil), padded); err == nil {
+			break
+		}
+	}
+	return hash, err
+}

@@ -1,0 +1,232 @@
+// Package rpm lists the packages of an rpm repository, as createrepo_c writes one, and checks their signatures.
+package rpm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sassoftware/go-rpmutils"
+
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/sync/catalog"
+	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/pgp"
+)
+
+// Limits on a repository's own files: a mirror list, repomd.xml or its signature;
+// the list of packages as it is served; and that list unpacked.
+const (
+	maxSmallFile = 16 << 20
+	maxIndexSize = 512 << 20
+	maxIndexText = 4 << 30
+)
+
+// maxMirrors is how many of the mirrors in a list are used.
+const maxMirrors = 5
+
+const repomdPath = "repodata/repomd.xml"
+
+// Mirrors fetches a metalink, or a list of addresses, and returns the first repositories that it names.
+func Mirrors(ctx context.Context, client *download.Client, list *url.URL, arch string) ([]*url.URL, error) {
+	data, err := client.Bytes(ctx, list, maxSmallFile)
+	if err != nil {
+		return nil, err
+	}
+	mirrors := parseMirrors(data, arch)
+	if len(mirrors) == 0 {
+		return nil, fmt.Errorf("%s lists no http or https mirror", download.Public(list))
+	}
+	return mirrors, nil
+}
+
+func parseMirrors(data []byte, arch string) (mirrors []*url.URL) {
+	var metalink struct {
+		Version3 []string `xml:"files>file>resources>url"`
+		Version4 []string `xml:"file>url"`
+	}
+	lines := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+	if xml.Unmarshal(data, &metalink) == nil {
+		lines = slices.Concat(metalink.Version3, metalink.Version4)
+	}
+	for _, line := range lines {
+		line = strings.ReplaceAll(strings.TrimSuffix(strings.TrimSpace(line), repomdPath), "$basearch", arch)
+		if u, err := download.ParseURL(line); err == nil {
+			mirrors = append(mirrors, u)
+		}
+	}
+	slices.SortStableFunc(mirrors, func(a, b *url.URL) int { return strings.Compare(b.Scheme, a.Scheme) }) // https first
+	return mirrors[:min(len(mirrors), maxMirrors)]
+}
+
+// Locate gives the address of a file. It may lie outside the repository, as Amazon's do, but is on its host.
+func Locate(repository *url.URL, file string) *url.URL {
+	host := *repository
+	host.Path, host.RawPath = "", ""
+	return download.Join(&host, path.Join("/", repository.Path, file))
+}
+
+// listing is what repomd.xml and the list of packages both say of a file.
+type listing struct {
+	Checksum struct {
+		Type   string `xml:"type,attr"`
+		Digits string `xml:",chardata"`
+	} `xml:"checksum"`
+	Location struct {
+		Href string `xml:"href,attr"`
+	} `xml:"location"`
+}
+
+func (l listing) digest() download.Digest {
+	return download.NewDigest(l.Checksum.Type, l.Checksum.Digits)
+}
+
+// Packages lists a repository's packages of one architecture. If repomd.xml has
+// a signature, that must be good; if it has none, the packages are marked Unsigned.
+func Packages(ctx context.Context, client *download.Client, repository *url.URL, arch string, keys func() (pgp.Keys, error)) ([]catalog.Package, error) {
+	u := Locate(repository, repomdPath)
+	text, err := client.Bytes(ctx, u, maxSmallFile)
+	if err != nil {
+		return nil, err
+	}
+	signature, err := client.Bytes(ctx, Locate(repository, repomdPath+".asc"), maxSmallFile)
+	unsigned := download.IsMissing(err)
+	if err == nil {
+		err = verifyIndex(u, text, signature, keys)
+	}
+	if err != nil && !unsigned {
+		return nil, err
+	}
+	primary, err := findPrimary(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", download.Public(u), err)
+	}
+	u = Locate(repository, primary.Location.Href)
+	data, err := client.Bytes(ctx, u, maxIndexSize)
+	if download.IsMissing(err) { // the repository is there, so this must not pass for its absence
+		return nil, fmt.Errorf("%s is listed but not served; try later, or another mirror", download.Public(u))
+	} else if err != nil {
+		return nil, err
+	}
+	var packages []catalog.Package
+	if err = primary.digest().Check(bytes.NewReader(data)); err == nil {
+		packages, err = parsePrimary(data, arch, unsigned)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", download.Public(u), err)
+	}
+	return packages, nil
+}
+
+func verifyIndex(u *url.URL, text, signature []byte, keys func() (pgp.Keys, error)) error {
+	trusted, err := keys()
+	if err != nil {
+		return err
+	}
+	if err := trusted.Verify(text, signature); err != nil {
+		return fmt.Errorf("%s %w", download.Public(u), err)
+	}
+	return nil
+}
+
+func findPrimary(text []byte) (listing, error) {
+	var repomd struct {
+		Data []struct {
+			Type string `xml:"type,attr"`
+			listing
+		} `xml:"data"`
+	}
+	if err := xml.Unmarshal(text, &repomd); err != nil {
+		return listing{}, fmt.Errorf("not the index of an rpm repository: %w", err)
+	}
+	for _, data := range repomd.Data {
+		if data.Type == "primary" && data.digest() != (download.Digest{}) {
+			return data.listing, nil
+		}
+	}
+	return listing{}, errors.New("it names no primary list with a SHA-256 or SHA-512 sum; make the repository again with createrepo_c")
+}
+
+type entry struct {
+	listing
+	Name    string `xml:"name"`
+	Arch    string `xml:"arch"`
+	Version struct {
+		Epoch   string `xml:"epoch,attr"`
+		Version string `xml:"ver,attr"`
+		Release string `xml:"rel,attr"`
+	} `xml:"version"`
+	Size struct {
+		Package int64 `xml:"package,attr"`
+	} `xml:"size"`
+	Requires []struct {
+		Name string `xml:"name,attr"`
+	} `xml:"format>requires>entry"`
+}
+
+func parsePrimary(data []byte, arch string, unsigned bool) (packages []catalog.Package, err error) {
+	text, err := compress.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	// The limit moves on with each package, so that no single one fills the memory.
+	rest := &io.LimitedReader{R: text}
+	for decoder := xml.NewDecoder(rest); ; {
+		rest.N = min(4*maxSmallFile, maxIndexText-decoder.InputOffset())
+		var e entry
+		token, err := decoder.Token()
+		if start, ok := token.(xml.StartElement); ok && start.Name.Local == "package" {
+			err = decoder.DecodeElement(&e, &start)
+		}
+		switch {
+		case rest.N <= 0:
+			return nil, fmt.Errorf("over the limit of %d MiB for a package, or of %d GiB in all", 4*maxSmallFile>>20, maxIndexText>>30)
+		case errors.Is(err, io.EOF):
+			return packages, nil
+		case err != nil:
+			return nil, err
+		case e.Arch == arch:
+			packages = append(packages, e.describe(unsigned))
+		}
+	}
+}
+
+func (e entry) describe(unsigned bool) catalog.Package {
+	p := catalog.Package{
+		Name: e.Name, Version: spellVersion(e.Version.Epoch, e.Version.Version, e.Version.Release),
+		File: e.Location.Href, Digest: e.digest(), Size: e.Size.Package, Unsigned: unsigned,
+	}
+	for _, r := range e.Requires {
+		// A kernel's packages need each other as kernel-modules-core-uname-r, say.
+		if strings.HasPrefix(r.Name, "kernel") {
+			p.Needs = append(p.Needs, strings.TrimSuffix(r.Name, "-uname-r"))
+		}
+	}
+	return p
+}
+
+func spellVersion(epoch, version, release string) string {
+	return strings.TrimPrefix(cmp.Or(epoch, "0")+":"+version+"-"+release, "0:")
+}
+
+// Compare orders two versions of the form [EPOCH:]VERSION[-RELEASE] as rpm does.
+func Compare(a, b string) int {
+	parse := func(text string) (v rpmutils.NEVRA) {
+		var ok bool
+		if v.Epoch, v.Version, ok = strings.Cut(text, ":"); !ok {
+			v.Epoch, v.Version = "0", text
+		}
+		v.Version, v.Release, _ = strings.Cut(v.Version, "-")
+		return v
+	}
+	return rpmutils.NEVRAcmp(parse(a), parse(b))
+}

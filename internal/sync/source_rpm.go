@@ -1,0 +1,108 @@
+package sync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/depcheck/depcheck/internal/sync/catalog"
+	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/rpm"
+)
+
+// rpmArchive is the repositories that a machine would have in its yum.repos.d.
+type rpmArchive struct {
+	s *syncer
+	trust
+	repositories []rpmRepository
+	// instead is tried if none of the repositories is there.
+	instead *url.URL
+	arch    string
+}
+
+// rpmRepository is the address of a repository, or of a list of its mirrors.
+type rpmRepository struct {
+	*url.URL
+	isList bool
+}
+
+func (s *syncer) resolveRPM(ctx context.Context, g *syncGroup, locked []lockedFile) ([]*syncItem, error) {
+	source := g.source.RPM
+	from := rpmArchive{s: s, trust: s.keyring(source.Keyring, s.Keyring), repositories: []rpmRepository{source.repository(g.arch)}, arch: g.arch}
+	if from.read == nil && len(locked) == 0 {
+		return nil, errors.New(`give the key that signs the repository or its packages, with --keyring or "keyring:"`)
+	}
+	return s.resolvePackages(ctx, g, locked, "rpm", from, byPattern(g.name, cmp.Or(source.Newest, 1), true))
+}
+
+func (a rpmArchive) mirrors(ctx context.Context, r rpmRepository) ([]*url.URL, error) {
+	if !r.isList {
+		return []*url.URL{r.URL}, nil
+	}
+	return a.s.mirrors.get(r.String()+" "+a.arch, func() ([]*url.URL, error) { return rpm.Mirrors(ctx, a.s.client, r.URL, a.arch) })
+}
+
+func (a rpmArchive) locate(ctx context.Context, file string) (urls []*url.URL, fault error) {
+	for _, r := range a.repositories {
+		mirrors, err := a.mirrors(ctx, r)
+		for _, mirror := range mirrors {
+			urls = append(urls, rpm.Locate(mirror, file))
+		}
+		fault = cmp.Or(fault, err)
+	}
+	if a.instead != nil {
+		urls = append(urls, rpm.Locate(a.instead, file))
+	}
+	if len(urls) == 0 {
+		return nil, fault
+	}
+	return urls, nil
+}
+
+// catalog passes over a repository that the mirror lacks, if it has another.
+func (a rpmArchive) catalog(ctx context.Context) (catalog.Catalog, error) {
+	c := catalog.Catalog{Compare: rpm.Compare}
+	var missing []string
+	var absence error
+	for _, r := range a.repositories {
+		packages, err := a.packages(ctx, r)
+		if download.IsMissing(err) {
+			missing, absence = append(missing, download.Public(r.URL)), err
+		} else if err != nil {
+			return c, err
+		}
+		c.Packages = slices.Concat(c.Packages, packages)
+	}
+	if len(missing) < len(a.repositories) {
+		a.s.noteMissing(missing)
+		return c, nil
+	}
+	if a.instead != nil {
+		var err error
+		if c.Packages, err = a.packages(ctx, rpmRepository{URL: a.instead}); !download.IsMissing(err) {
+			return c, err
+		}
+	}
+	return c, absence
+}
+
+// packages asks the first of the repository's mirrors that works.
+func (a rpmArchive) packages(ctx context.Context, r rpmRepository) ([]catalog.Package, error) {
+	return a.s.indexes.get(fmt.Sprintln("rpm", r, a.arch, a.name), func() (packages []catalog.Package, err error) {
+		mirrors, err := a.mirrors(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		err = tryEach(mirrors, func(u *url.URL) (err error) {
+			if packages, err = rpm.Packages(ctx, a.s.client, u, a.arch, a.read); err == nil {
+				i := slices.Index(mirrors, u)
+				mirrors[0], mirrors[i] = u, mirrors[0] // its packages are asked for first, too
+			}
+			return err
+		})
+		return packages, err
+	})
+}
