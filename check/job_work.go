@@ -148,6 +148,7 @@ func (w *work) check(ctx context.Context, set *corpus.Set, u *userSpace) (all *R
 		if all, err = u.check(ctx, w.objects, set); err != nil {
 			return nil, nil, err
 		}
+		adviseShims(all.Results, set)
 		addUnchecked(all, w.objects, set)
 	} else if err := u.checkNames(nil); err != nil {
 		return nil, nil, err

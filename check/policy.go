@@ -29,7 +29,7 @@ type policy struct {
 }
 
 // excuse offers an excuse to each finding that has none yet and that applies accepts.
-func (r *Result) excuse(excuse Excuse, reason string, applies func(Finding) bool) {
+func (r *Result) excuse(excuse settings.Excuse, reason string, applies func(Finding) bool) {
 	for i := range r.Findings {
 		if f := &r.Findings[i]; f.Excuse == "" && applies(*f) {
 			f.Excuse, f.Reason = excuse, reason
@@ -80,7 +80,7 @@ func (p *policy) judge(kernels []*corpus.Kernel, results []Result) *Outcome {
 		r := &o.Results[i]
 		for j := range r.Findings {
 			if f := &r.Findings[j]; f.Excuse == "" && (f.Feature != "" || r.Optional && f.Verdict > Warn) {
-				f.Excuse, f.Reason = Optional, f.Feature
+				f.Excuse, f.Reason = settings.Optional, f.Feature
 			}
 		}
 	}
@@ -94,7 +94,7 @@ func (o *Outcome) settle() {
 		r := &o.Results[i]
 		r.Verdict, r.Counts = OK, OK
 		for _, f := range r.Findings {
-			if r.Counts = max(r.Counts, f.Counts()); f.Excuse != Ignored {
+			if r.Counts = max(r.Counts, f.Counts()); f.Excuse != settings.Ignored {
 				r.Verdict = max(r.Verdict, f.Verdict)
 			}
 		}

@@ -52,7 +52,7 @@ func (p *policy) applyGroups(o *Outcome, x *subjectIndex) (deadEnds []deadEnd) {
 		for r, v := range votes {
 			for i := range r.Findings {
 				if f := &r.Findings[i]; !v.needed && f.Excuse == "" && (f.Verdict != Misread || !v.mayLoad) {
-					f.Excuse, f.Reason, f.WholeObject = Replaced, v.group, ofObjects
+					f.Excuse, f.Reason, f.WholeObject = settings.Replaced, v.group, ofObjects
 				}
 			}
 		}
@@ -139,10 +139,10 @@ func (a alternative) verdictOn(k *corpus.Kernel) Verdict {
 	for _, r := range a.results[k] {
 		for _, f := range r.Findings {
 			switch {
-			case a.inObject[r] && (f.Excuse == Replaced || r.Optional || f.Feature != ""): // the object loads without it
+			case a.inObject[r] && (f.Excuse == settings.Replaced || r.Optional || f.Feature != ""): // the object loads without it
 			case f.Verdict == Fail || f.Rule == notCheckedRule.ID:
 				return Fail
-			case f.Excuse != Ignored:
+			case f.Excuse != settings.Ignored:
 				worst = max(worst, f.Verdict)
 			}
 		}

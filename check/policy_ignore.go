@@ -33,7 +33,7 @@ func (p *policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
 			for _, f := range r.Findings { // it is in use even if an earlier ignore matched too
 				used = used || matches(f)
 			}
-			r.excuse(Ignored, ig.Reason, matches)
+			r.excuse(settings.Ignored, ig.Reason, matches)
 		}
 	}
 	if used || p.Partial {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // apply marks the findings that the baseline knows. It returns a note if some of its findings are gone.
@@ -32,7 +33,7 @@ func (b *baseline) apply(o *Outcome) string {
 				}
 			}
 			for f, entry := range best {
-				f.Excuse, used[entry] = Known, true
+				f.Excuse, used[entry] = settings.Known, true
 			}
 		}
 		key := keys(r, Finding{})

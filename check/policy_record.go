@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
@@ -69,7 +70,7 @@ func newBaseline(o *Outcome, dir string) *baseline {
 	for i := range o.Results {
 		r, count := &o.Results[i], map[occurrence]int{}
 		for _, f := range r.Findings {
-			if f.Excuse == Ignored || f.Excuse == Replaced {
+			if f.Excuse == settings.Ignored || f.Excuse == settings.Replaced {
 				continue
 			}
 			this := occurrence{keys(r, f), f.Verdict, sourceKey(f.Source), 0}

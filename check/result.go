@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -80,8 +81,9 @@ type Finding struct {
 	// Feature is set if user space can do without the program or the map. It says what is then lost.
 	Feature string
 
-	// Excuse says why it does not count in full. It and the rest are set only in an [Outcome].
-	Excuse Excuse
+	// Excuse says why it does not count in full: "ignored", "group", "baseline" or "optional".
+	// It and the rest are set only in an [Outcome].
+	Excuse settings.Excuse
 	// Reason is the reason of the ignore, the optional feature, or the name of the group.
 	// A finding without an excuse has one if no alternative of its group works.
 	Reason string
@@ -91,27 +93,12 @@ type Finding struct {
 	WholeObject bool
 }
 
-// Excuse is a reason for a finding not to count in full, as JSON spells it, or "".
-type Excuse string
-
-// The excuses.
-const (
-	// Ignored findings match an ignore. They are no part of any verdict.
-	Ignored Excuse = "ignored"
-	// Replaced findings are in a program for which another of its group stands in.
-	Replaced Excuse = "group"
-	// Known findings are in the baseline.
-	Known Excuse = "baseline"
-	// Optional findings are in a program or a map that its object can do without. They count as [Warn] at most.
-	Optional Excuse = "optional"
-)
-
 // Counts is the verdict that the finding counts as.
 func (f Finding) Counts() Verdict {
 	switch f.Excuse {
 	case "":
 		return f.Verdict
-	case Optional:
+	case settings.Optional:
 		return min(f.Verdict, Warn)
 	default:
 		return OK

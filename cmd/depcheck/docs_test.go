@@ -84,7 +84,7 @@ func TestDocumentedCommandsWork(t *testing.T) {
 	}
 	collect(new(app).rootCommand())
 	example := regexp.MustCompile(`(?m)^ *(?:depcheck|go run \./cmd/depcheck) ((?:show|diff|find|check|init|site|corpus) .*)$`)
-	needsMore := regexp.MustCompile(`^(init|site|corpus [^l]|check( +#|$| -[^-]| --[^r]))|/|running|\.(o|h|c|deb|json|corpus|html|yaml|btf|gz|xz)\b`)
+	needsMore := regexp.MustCompile(`^(init|site|corpus [^l]|check( +#|$| -[^-]| --[^r]))|/|running|\.(o|h|c|deb|json|corpus|html|yaml|btf|t?gz|xz|ko)\b`)
 	ran := map[string]bool{}
 	for where, text := range texts {
 		for _, m := range example.FindAllStringSubmatch(text, -1) {

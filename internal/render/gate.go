@@ -8,6 +8,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // Gate is a run of the gate, grouped for reading. All its formats share it.
@@ -169,7 +170,7 @@ func newGateObject(results []check.Result, kernels []*corpus.Kernel, position ma
 func forObject(r check.Result) (worst check.Verdict) {
 	for _, f := range r.Findings {
 		switch {
-		case f.Excuse == check.Ignored || f.Excuse == check.Replaced:
+		case f.Excuse == settings.Ignored || f.Excuse == settings.Replaced:
 		case r.Optional || f.Feature != "":
 			worst = max(worst, check.Warn)
 		default:

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 // gateHeadJSON is what stands between "kernels" and "results". The whole is described by schemas/check.schema.json.
@@ -93,7 +94,7 @@ func (g *Gate) writeJSON(w io.Writer) error {
 			if findings[f] == "" {
 				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, string(f.Excuse), f.Reason, f.Profile}) + "}"
 			}
-			if (f.Excuse == check.Ignored) == ignored {
+			if (f.Excuse == settings.Ignored) == ignored {
 				encoded = append(encoded, findings[f])
 			}
 		}

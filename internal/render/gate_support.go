@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -42,7 +43,7 @@ func standingsOf(results []check.Result, position map[*corpus.Kernel]int) []stan
 		s := &standings[position[r.Kernel]]
 		s.checked = true
 		for _, f := range r.Findings {
-			if f.Excuse == check.Ignored || f.Excuse == check.Replaced && !f.WholeObject {
+			if f.Excuse == settings.Ignored || f.Excuse == settings.Replaced && !f.WholeObject {
 				continue
 			}
 			if feature := f.Feature; feature != "" || r.Optional && f.Verdict > check.Warn {
@@ -52,7 +53,7 @@ func standingsOf(results []check.Result, position map[*corpus.Kernel]int) []stan
 				s.verdict = max(s.verdict, check.Warn)
 				continue
 			}
-			if s.verdict = max(s.verdict, f.Verdict); f.Excuse != check.Replaced {
+			if s.verdict = max(s.verdict, f.Verdict); f.Excuse != settings.Replaced {
 				s.counted = max(s.counted, f.Verdict)
 			}
 			key := check.Finding{Rule: f.Rule, Verdict: f.Verdict, Symbol: f.Symbol, Message: f.Message, Profile: f.Profile}

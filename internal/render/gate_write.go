@@ -11,6 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -88,14 +89,14 @@ func belowCommonDirectory(paths []string) (dir string, names []string) {
 }
 
 // setAside reports whether a finding counts for nothing.
-func setAside(f check.Finding) bool { return f.Excuse != "" && f.Excuse != check.Optional }
+func setAside(f check.Finding) bool { return f.Excuse != "" && f.Excuse != settings.Optional }
 
 func (g *Gate) blocks(f check.Finding) bool { return f.Counts() >= g.FailOn }
 
 // Summary says in a sentence or two whether the run passed, and on what.
 func (g *Gate) Summary() string {
 	var byVerdict [check.Fail + 1]int
-	excused := map[check.Excuse]int{}
+	excused := map[settings.Excuse]int{}
 	rows := 0
 	for _, o := range g.objects {
 		rows += len(o.Matrix.Rows)
@@ -113,8 +114,8 @@ func (g *Gate) Summary() string {
 			counts = append(counts, termtext.Number(byVerdict[v])+" "+v.String())
 		}
 	}
-	for _, e := range [][2]string{{string(check.Ignored), "ignored"}, {string(check.Replaced), "covered by a group"}, {string(check.Known), "in the baseline"}} {
-		if n, words := excused[check.Excuse(e[0])], e[1]; n > 0 {
+	for _, e := range [][2]string{{string(settings.Ignored), "ignored"}, {string(settings.Replaced), "covered by a group"}, {string(settings.Known), "in the baseline"}} {
+		if n, words := excused[settings.Excuse(e[0])], e[1]; n > 0 {
 			aside = append(aside, termtext.Number(n)+" "+words)
 		}
 	}
@@ -155,13 +156,13 @@ func findingPlace(f check.Finding) string {
 
 func excuseText(f check.Finding) string {
 	switch f.Excuse {
-	case check.Ignored:
+	case settings.Ignored:
 		return "ignored: " + f.Reason
-	case check.Replaced:
+	case settings.Replaced:
 		return "another alternative of group " + f.Reason + " stands in"
-	case check.Known:
+	case settings.Known:
 		return "in the baseline"
-	case check.Optional:
+	case settings.Optional:
 		if f.Feature != "" {
 			return "counts as warn, as user space can do without " + f.Feature
 		}

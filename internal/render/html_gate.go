@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
+	"github.com/depcheck/depcheck/internal/settings"
 )
 
 type gatePage struct {
@@ -220,7 +221,7 @@ func (p *gatePage) count() {
 			seen[f.Shown()], rules = true, append(rules, string(f.Rule))
 		}
 	}
-	for _, status := range []string{newFinding, string(check.Known), string(check.Replaced), string(check.Ignored)} {
+	for _, status := range []string{newFinding, string(settings.Known), string(settings.Replaced), string(settings.Ignored)} {
 		if counts[status] == nil {
 			continue
 		}

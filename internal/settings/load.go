@@ -31,8 +31,8 @@ type Profile struct {
 	Kernels []string
 }
 
-// Optional lists programs and maps that user space does without where a kernel refuses them.
-type Optional struct {
+// OptionalFeature lists programs and maps that user space does without where a kernel refuses them.
+type OptionalFeature struct {
 	// Feature is what is lost then.
 	Feature string
 	// Object is as in [Ignore].
@@ -130,7 +130,7 @@ func (d *decoder) profiles(n *yaml.Node) {
 }
 
 func (d *decoder) optional(n *yaml.Node) {
-	o := Optional{Place: d.Place(n)}
+	o := OptionalFeature{Place: d.Place(n)}
 	d.Fields(n, "an entry of optional", yamlfile.Keys{
 		"feature": d.Into(&o.Feature, "feature"), "object": d.Into(&o.Object, "object"),
 		"programs": func(n *yaml.Node) { o.Programs = d.Texts(n, "programs") },

@@ -120,7 +120,7 @@ func startsExported(receiver ast.Expr) bool {
 }
 
 func TestThePublicAPIStaysSmall(t *testing.T) {
-	const most = 173
+	const most = 150
 	var names []string
 	for _, public := range []string{"btfscan", "corpus", "diff", "check", "report"} {
 		eachFile(t, public, 0, func(pkg string, f *ast.File) {
