@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +20,7 @@ type diffFlags struct {
 	styleFlags
 	impacts  []string
 	sources  []string
+	audience string
 	exitCode bool
 }
 
@@ -56,6 +59,7 @@ or input, such as a symbol that names nothing.`,
 	a.addStyleFlags(cmd, &flags.styleFlags, "give only the counts of a comparison of all symbols")
 	cmd.Flags().StringSliceVar(&flags.impacts, "impact", nil, "keep only changes with one of these `IMPACTS`: breaks, misreads, layout, benign")
 	cmd.Flags().StringArrayVar(&flags.sources, "source", nil, "keep only changes to what the source at `PATH` uses, and quote those lines; repeatable")
+	cmd.Flags().StringVar(&flags.audience, "for", "", "rank changes for this `KIND` of source: core (eBPF) or module (default: as the source looks)")
 	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with status 1 if a change is left, or if an answer is unknown")
 	impacts := cobra.FixedCompletions([]string{"breaks", "misreads", "layout", "benign"}, cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("impact", impacts) // fails only for an unknown flag
@@ -72,6 +76,10 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 		if impacts[i], err = compare.ParseImpact(text); err != nil {
 			return err
 		}
+	}
+	audience, known := map[string]compare.Audience{"": compare.Guessed, "core": compare.Programs, "module": compare.Driver}[strings.ToLower(flags.audience)]
+	if !known || flags.audience != "" && len(flags.sources) == 0 {
+		return errors.New("--for takes core or module, and goes with --source")
 	}
 	set, old, now, err := a.openPair(ctx, specs)
 	if err != nil {
@@ -91,13 +99,12 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	if err != nil {
 		return err
 	}
-	if len(impacts) > 0 {
-		c.Keep(impacts...)
-	}
 	if len(flags.sources) > 0 {
-		if c.Usage, err = c.KeepUsed(ctx, set, compare.Source{Paths: flags.sources, Warn: a.warn}); err != nil {
+		if c.Usage, err = c.KeepUsed(ctx, set, compare.Source{Paths: flags.sources, Warn: a.warn}, audience, impacts...); err != nil {
 			return err
 		}
+	} else if len(impacts) > 0 {
+		c.Keep(impacts...)
 	}
 	if err := a.write(a.output, func(w io.Writer) error { return render.Diff(w, c, opts) }); err != nil {
 		return err

@@ -30,6 +30,8 @@ type term struct {
 
 // Usage is the lines of source that the changes of a comparison bear on.
 type Usage struct {
+	// Audience is what the source was taken for.
+	Audience Audience
 	// Uses are all of them, by name, path and line.
 	Uses []Use
 	// Read counts the files that were searched, and Other those of no language that is read.
@@ -66,7 +68,9 @@ func (u *Usage) Of(target symbol.Target) (lists [][]Use) {
 // struct is in reach. A struct is in reach if the source names it, if a field
 // or function that the source uses leads to it, or if it was asked for. Every
 // struct counts for a member whose holder's type the source does not show.
-func (c *Comparison) KeepUsed(ctx context.Context, set *corpus.Set, source Source) (*Usage, error) {
+//
+// The changes first get the impact that they have on the audience. If any impacts are given, only those are then kept.
+func (c *Comparison) KeepUsed(ctx context.Context, set *corpus.Set, source Source, audience Audience, impacts ...Impact) (*Usage, error) {
 	vocabulary, files, err := csource.Source(source).Vocabulary(ctx, csource.Query{Strings: true, Match: func([]byte) bool { return true }})
 	if err != nil {
 		return nil, err
@@ -78,10 +82,22 @@ func (c *Comparison) KeepUsed(ctx context.Context, set *corpus.Set, source Sourc
 			r.words[name] |= roles
 		}
 	}
+	if audience == Guessed {
+		audience = r.audience()
+	}
+	r.driver = audience == Driver
 	if err := r.explore(ctx, set); err != nil {
 		return nil, err
 	}
-	usage := &Usage{Read: files.Read, Other: files.Other, Unreadable: files.Unreadable, terms: map[symbol.Target][]term{}, lines: map[term][]Use{}}
+	if audience != Programs {
+		if err := c.rankForDriver(set, &r, audience); err != nil {
+			return nil, err
+		}
+	}
+	if len(impacts) > 0 {
+		c.Keep(impacts...)
+	}
+	usage := &Usage{Audience: audience, Read: files.Read, Other: files.Other, Unreadable: files.Unreadable, terms: map[symbol.Target][]term{}, lines: map[term][]Use{}}
 	for i := range c.Results {
 		result := &c.Results[i]
 		all := len(result.Changes)
@@ -177,6 +193,8 @@ func (u *Usage) collect(ctx context.Context, paths []string) error {
 type reach struct {
 	kernels [2]*corpus.Kernel
 	words   map[string]csource.Roles
+	// driver says that the source is a kernel module's and nothing else.
+	driver bool
 	// symbols are in reach, and fields are the used names of their members.
 	symbols map[symbol.Symbol]bool
 	fields  map[string]bool
@@ -261,7 +279,10 @@ func (r *reach) walk(t *btfscan.Type) {
 	for _, m := range t.Members {
 		if m.Name == "" || r.uses(term{m.Name, asField}) {
 			r.fields[m.Name] = true
-			r.walk(m.Type)
+			// In a driver, a macro's argument is mostly a variable, so it leads through no pointer.
+			if !r.driver || m.Name == "" || r.uses(term{m.Name, csource.Accessed}) || element(m.Type).Underlying().Kind.Composite() {
+				r.walk(m.Type)
+			}
 		}
 	}
 }
@@ -287,6 +308,24 @@ func (r *reach) keep(result *Result, asked bool) (kept []Change, terms []term) {
 func (r *reach) termsOf(result *Result, change Change, asked bool) []term {
 	sym := result.Target.Symbol
 	inReach := asked || r.symbols[sym]
+	hasFields := sym.Kind == symbol.Struct || sym.Kind == symbol.Union || sym.Kind == symbol.Typedef
+	if !r.driver || !hasFields || inReach || r.extendsOneInReach(result) {
+		return r.termsIn(result, change, inReach)
+	}
+	// Most such structs are private to some other driver. One counts only for a member that nothing else explains.
+	var terms []term
+	for _, t := range r.termsIn(result, change, false) {
+		if t.roles&csource.Accessed == 0 && t.roles != csource.Stray {
+			terms = append(terms, t)
+		} else if t.roles != csource.Stray && change.Kind != Removed {
+			terms = append(terms, term{t.name, csource.Accessed})
+		}
+	}
+	return terms
+}
+
+func (r *reach) termsIn(result *Result, change Change, inReach bool) []term {
+	sym := result.Target.Symbol
 	path := strings.Split(change.Path, ".")
 	outer, last := path[:len(path)-1], path[len(path)-1]
 	switch change.Kind {

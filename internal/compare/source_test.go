@@ -77,7 +77,7 @@ func TestKeepUsed(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "probe.c")
 		noError(t, os.WriteFile(path, []byte(c.source), 0o666))
 		comparison := compare.Comparison{Old: all.Old, New: all.New, Whole: true, Results: slices.Clone(all.Results)}
-		usage, err := comparison.KeepUsed(t.Context(), set, compare.Source{Paths: []string{path}})
+		usage, err := comparison.KeepUsed(t.Context(), set, compare.Source{Paths: []string{path}}, compare.Guessed)
 		noError(t, err)
 		var kept []string
 		for _, r := range comparison.Results {

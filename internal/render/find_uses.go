@@ -41,5 +41,12 @@ func filesRead(usage *compare.Usage) string {
 	if usage.Unreadable > 0 {
 		text += "; " + termtext.Count(usage.Unreadable, "file") + " could not be read, and may use any change"
 	}
+	switch usage.Audience {
+	case compare.Driver:
+		text += ". The impacts are those on a kernel module's build"
+	case compare.Both:
+		text += ". Each impact is the worse of those on eBPF and on a kernel module's build"
+	default:
+	}
 	return text + "."
 }

@@ -114,7 +114,7 @@ func writeHTMLPages(t testing.TB) string {
 	chosen, err := compare.Symbols(t.Context(), set, set.Kernels[0], set.Kernels[1], targets)
 	okOrFatal(t, err)
 	okOrFatal(t, os.WriteFile(source, []byte("c->port = 1; // "+injected), 0o666))
-	chosen.Usage, err = chosen.KeepUsed(t.Context(), set, compare.Source{Paths: []string{source}})
+	chosen.Usage, err = chosen.KeepUsed(t.Context(), set, compare.Source{Paths: []string{source}}, compare.Guessed)
 	okOrFatal(t, err)
 	every, err := compare.ParsePattern("*")
 	okOrFatal(t, err)

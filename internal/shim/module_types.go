@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/compare"
 )
 
 var (
@@ -27,7 +28,7 @@ func distinctTypes(sites []*site) (types []*btfscan.Type) {
 	for _, s := range sites {
 		m := s.member()
 		same := func(t *btfscan.Type) bool { // size_t is one type, whatever it stands for on each architecture
-			return t.String() == m.Type.String() || meaning(t.Underlying()) == meaning(m.Type.Underlying())
+			return t.String() == m.Type.String() || compare.Meaning(t.Underlying()) == compare.Meaning(m.Type.Underlying())
 		}
 		if m.BitSize == 0 && !slices.ContainsFunc(types, same) {
 			types = append(types, m.Type)
@@ -37,27 +38,6 @@ func distinctTypes(sites []*site) (types []*btfscan.Type) {
 		return nil
 	}
 	return types
-}
-
-// meaning is equal for two types that differ only in typedefs.
-func meaning(t *btfscan.Type) string {
-	switch t.Kind {
-	case btfscan.Typedef:
-		if under := t.Underlying(); under.Name == "" && under.Kind.Tagged() {
-			return t.Name
-		}
-		return meaning(t.Elem)
-	case btfscan.Func:
-		text := fmt.Sprint("func ", t.Variadic, meaning(t.Elem))
-		for _, p := range t.Members {
-			text += "," + meaning(p.Type)
-		}
-		return text + ")"
-	case btfscan.Pointer, btfscan.Array, btfscan.Const, btfscan.Volatile, btfscan.Restrict:
-		return fmt.Sprint(t.Kind, t.Len, meaning(t.Elem))
-	default:
-		return t.String()
-	}
 }
 
 // signature spells a callback's parameters and result, and reports whether the type is one.
