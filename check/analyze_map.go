@@ -127,6 +127,11 @@ func fixedSizes(t ebpf.MapType) (keys, values []uint32) {
 	return nil, nil
 }
 
+// isStorage reports whether a type of map keeps its values with the kernel's own objects, and so has no entries.
+func isStorage(t ebpf.MapType) bool {
+	return slices.Contains([]ebpf.MapType{ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage, ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage}, t)
+}
+
 // misfit says which limit that all kernels share a map breaks, or "". A size of zero is one that user space sets.
 func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 	const (
@@ -139,7 +144,6 @@ func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 	spell := func(sizes []uint32) string {
 		return strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", " or ")
 	}
-	storage := is(ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage, ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage)
 	frame := uint32(8)
 	if m.Flags&flagBuildID != 0 {
 		frame = 32
@@ -153,9 +157,9 @@ func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 		return fmt.Sprintf("whose keys must have from 5 to %d bytes, not %d", trieKeyLimit, m.KeySize)
 	case is(ebpf.PerCPUHash, ebpf.PerCPUArray, ebpf.LRUCPUHash, ebpf.PerCPUCGroupStorage) && m.ValueSize > k.PerCPULimit():
 		return fmt.Sprintf("whose values may have %d bytes, not %d", k.PerCPULimit(), m.ValueSize)
-	case storage && m.ValueSize > storageLimit:
+	case isStorage(t) && m.ValueSize > storageLimit:
 		return fmt.Sprintf("whose values must have under 64 KiB, not %d bytes", m.ValueSize)
-	case storage && m.Entries != 0:
+	case isStorage(t) && m.Entries != 0:
 		return "which must leave max_entries at 0"
 	case is(ebpf.StackTrace) && m.ValueSize%frame != 0:
 		return fmt.Sprintf("whose values must be frames of %d bytes, which %d bytes are not", frame, m.ValueSize)

@@ -34,6 +34,7 @@ func Rules() []Rule {
 }
 
 func objectRules() (all []Rule) {
+	all = append(all, Rule(ruleVerifier))
 	for _, a := range analyzers {
 		for _, r := range a.rules {
 			all = append(all, Rule(r))

@@ -135,12 +135,19 @@ func TestFixturesFareAsOnBootedKernels(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	find := resultsByRow(judgeObjects(t, objects, openKernels(t, "arch=x86_64,flavour=generic"), Options{}))
+	x86 := resultsByRow(judgeObjects(t, objects, openKernels(t, "arch=x86_64,flavour=generic"), Options{}))
+	arm := resultsByRow(judgeObjects(t, objects, openKernels(t, "arch=arm64"), Options{Arch: "arm64"}))
 	for _, row := range testenv.Rows(t, fixturePath("booted.tsv")) {
-		r, ok := find(row)
-		// The guest has no modules, and nothing there replaces a placeholder.
-		fails := r.Verdict == Fail || (strings.HasSuffix(r.Program, "in_a_module") || r.Program == "placeholder") && r.Verdict != OK
-		if !ok || fails == (row["outcome"] == "works") {
+		r, ok := x86(row)
+		if !ok {
+			r, ok = arm(row)
+		}
+		fails := strings.HasPrefix(row["outcome"], "fails")
+		// A program that only loaded may yet be unable to attach.
+		foreseen := slices.ContainsFunc(r.Findings, func(f Finding) bool {
+			return f.Verdict == Fail && (row["outcome"] != "loads" || !slices.Contains(attachRules, f.Rule))
+		})
+		if row["object"] != "verifier.bpf.o" && (foreseen != fails || !ok && row["program"] != wholeObject) {
 			t.Errorf("%s %s on %s %s, but the verdict is %s: %+v", row["object"], row["program"], row["kernel"], row["outcome"], r.Verdict, r.Findings)
 		}
 	}

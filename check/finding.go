@@ -43,6 +43,9 @@ func (r rule) unsupported(f *facts.Feature, next string) Finding {
 	return r.finding(f.Name, fmt.Sprintf("the kernel has no support for %s, which came in Linux %s", f.Name, f.Since), next)
 }
 
+// mayNot starts the message of a refusal that is in doubt.
+const mayNot = "the kernel may not "
+
 // unlessAllowed words a refusal by booted kernels as "the kernel does not" and an action.
 func (r rule) unlessAllowed(allowed facts.Fact, action, next string) Finding {
 	switch allowed.Answer {
@@ -51,7 +54,7 @@ func (r rule) unlessAllowed(allowed facts.Fact, action, next string) Finding {
 	case facts.No:
 		return r.finding("", "the kernel does not "+action+"; "+allowed.Evidence, next)
 	}
-	return r.finding("", "the kernel may not "+action+"; "+allowed.Evidence, next).atMost(Warn)
+	return r.finding("", mayNot+action+"; "+allowed.Evidence, next).atMost(Warn)
 }
 
 func (f Finding) atMost(v Verdict) Finding {

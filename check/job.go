@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/boot"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
 )
@@ -35,6 +36,9 @@ type Job struct {
 	// Compiler is the command that compiles a mirror's header, cc if it is
 	// empty. The flags of the settings follow it, and then CFlags.
 	Compiler, CFlags []string
+
+	// Boot, if set, has each kernel booted to try the objects. Only the depcheck command can set it.
+	Boot *boot.Host
 
 	// FailOn is the mildest verdict that fails the run. OK stands for the settings' own, or else Unknown.
 	FailOn Verdict
@@ -64,7 +68,9 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	user.ownKernels = len(job.Kernels) > 0
+	if user.ownKernels = len(job.Kernels) > 0; job.Boot != nil {
+		user.try = job.Boot.Try
+	}
 	whole := !work.named && len(job.Kernels) == 0 && job.Corpus.Corpus == ""
 	if job.Corpus.Corpus = cmp.Or(job.Corpus.Corpus, s.Corpus); len(job.Kernels) == 0 {
 		job.Kernels = s.Kernels

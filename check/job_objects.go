@@ -39,7 +39,6 @@ func (u *userSpace) check(ctx context.Context, objects []*Object, set *corpus.Se
 		return nil, err
 	}
 	// Setups are judged together where they share their kernels, as nearly all do.
-	var results []Result
 	batches := groupBy(all, func(p *planned) string {
 		key := []string{p.profile}
 		for _, k := range p.kernels {
@@ -47,14 +46,20 @@ func (u *userSpace) check(ctx context.Context, objects []*Object, set *corpus.Se
 		}
 		return strings.Join(key, "\x00")
 	})
-	for _, batch := range batches {
-		some, err := judgeBatch(ctx, batch, set)
-		if err != nil {
+	byBatch := make([][]Result, len(batches))
+	for i, batch := range batches {
+		if byBatch[i], err = judgeBatch(ctx, batch, set); err != nil {
 			return nil, err
 		}
-		results = append(results, some...)
 	}
-	report := &Report{Results: results}
+	report := &Report{}
+	if u.try != nil {
+		if report.Notes, err = bootAll(ctx, u.try, set, batches, byBatch); err != nil {
+			return nil, err
+		}
+	}
+	results := slices.Concat(byBatch...)
+	report.Results = results
 	var plans []*plan
 	for _, p := range distinctBy(slices.Clone(all), func(p *planned) string { return p.name }) {
 		plans = append(plans, p.plan)
@@ -215,7 +220,7 @@ func mergeResults(each []Result) Result {
 	}
 	var findings []Finding
 	for _, other := range each {
-		findings = append(findings, other.Findings...)
+		findings, r.Booted = append(findings, other.Findings...), r.Booted && other.Booted
 	}
 	r.Findings = nil
 	for _, same := range groupBy(findings, func(f Finding) Finding { f.Profile = ""; return f }) {

@@ -32,6 +32,8 @@ type userSpace struct {
 	// partial and ownKernels say that the settings may be about other objects, or other kernels, than these.
 	partial, ownKernels bool
 	used                map[usage]bool
+	// try boots the kernels, if it is set.
+	try trier
 }
 
 // usage is a name in the options or the settings, which some object must have.
@@ -41,7 +43,7 @@ type usage struct{ place, key, name string }
 const optionsPlace = "options"
 
 func newUserSpace(opts Options, s *settings.Settings, partial bool) (u *userSpace, err error) {
-	u = &userSpace{s, settings.Loading{Attach: opts.Attach, Rodata: opts.Set, Place: optionsPlace}, partial, false, map[usage]bool{}}
+	u = &userSpace{s, settings.Loading{Attach: opts.Attach, Rodata: opts.Set, Place: optionsPlace}, partial, false, map[usage]bool{}, nil}
 	if opts.Arch != "" {
 		u.own.Arch, err = settings.ParseArch(opts.Arch)
 	}

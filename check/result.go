@@ -76,6 +76,8 @@ type Finding struct {
 	File   string
 	Line   int
 	Source string
+	// Log has the last lines that a booted kernel, or its loader, wrote of a refusal.
+	Log string
 	// Profile names the profiles of the settings in which it holds, unless it holds in all.
 	Profile string
 	// Feature is set if user space can do without the program or the map. It says what is then lost.

@@ -14,7 +14,7 @@ import (
 func init() { commands = append(commands, (*app).checkCommand) }
 
 const verifierLimits = "Only a kernel's verifier can tell whether a program keeps within bounds, uses its pointers " +
-	"and helpers as allowed, and is simple enough to verify. depcheck does not judge that."
+	"and helpers as allowed, and is simple enough to verify. To ask it, add --boot."
 
 // checkFlags are the flags of check that no other command has.
 type checkFlags struct {
@@ -27,6 +27,7 @@ type checkFlags struct {
 	formats                 []string
 	showExcused, listRules  bool
 	summary, details        bool
+	boot                    bootFlags
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -81,6 +82,7 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("summary", "details")
 	flags.BoolVar(&f.showExcused, "show-excused", false, "also list the findings that are ignored, covered by a group or in the baseline")
 	flags.StringVar(&f.settings, "settings", "", "read this `FILE` and not the nearest depcheck.yaml; none for no file")
+	f.boot.register(cmd, "also boot each kernel in QEMU, and let its verifier have the last word", nil)
 	flags.BoolVar(&f.listRules, "list-rules", false, "list the rules, and check nothing")
 	for name, words := range map[string][]string{"format": formatNames(), "loader": settings.Loaders, "fail-on": {"warn", "unknown", "misread", "fail"}} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
@@ -109,6 +111,9 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 	if job.Settings, err = a.settingsPath(f.settings); err != nil {
 		return err
 	}
+	if job.Boot, err = f.boot.host(a); err != nil {
+		return err
+	}
 	outcome, err := check.Run(ctx, job)
 	if err != nil {
 		return err
@@ -120,7 +125,7 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 	a.inputs = append(a.inputs, outcome.Inputs...)
 	gate := render.NewGate(outcome)
 	gate.Version, gate.Locate = buildVersion(), newLocator(job.Settings).locate
-	if gate.ShowExcused, gate.Summarised, gate.Detailed = f.showExcused, f.summary, f.details; outcome.HasObjects {
+	if gate.ShowExcused, gate.Summarised, gate.Detailed = f.showExcused, f.summary, f.details; outcome.HasObjects && !f.boot.on {
 		gate.Limits = verifierLimits
 	}
 	if err := a.writeGate(gate, outputs); err != nil || outcome.Passed() {

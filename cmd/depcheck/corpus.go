@@ -68,6 +68,7 @@ A source that cannot be read is reported, and the others are kept.`,
 		},
 	}
 	addNetworkFlags(cmd, &network)
+	a.addAskFlags(cmd, &network.CacheDir)
 	a.addCorpusFlag(cmd)
 	cmd.Flags().BoolVar(&a.allModules, "all-modules", false, "for running, read the installed modules too, not just the loaded ones")
 	return cmd
@@ -110,7 +111,7 @@ func (a *app) addKernels(ctx context.Context, file string, sources []string, net
 
 // into adds to a corpus file, and leaves what came of that in outcome.
 func (a *app) into(ctx context.Context, file string, outcome *corpus.Outcome) sync.Corpus {
-	return sync.Corpus{Path: file, Add: func(paths []string, distros map[string]string) (unread []string, err error) {
+	return sync.Corpus{Path: file, Boots: a.ask != nil, Add: func(paths []string, distros map[string]string) (unread []string, err error) {
 		// Most of what is held stays until the end, so the default would double the memory.
 		defer debug.SetGCPercent(debug.SetGCPercent(30))
 		opts := a.corpusOptions()

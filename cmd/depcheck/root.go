@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -35,6 +36,9 @@ var errFound = errors.New("found")
 
 // app is one run of the program.
 type app struct {
+	// ask boots a kernel that is being added, or is nil.
+	ask func(*corpus.Kernel, []string) (string, error)
+
 	stdout, stderr io.Writer
 	stderrMu       sync.Mutex
 	barMu          sync.Mutex // held while a progress bar shows

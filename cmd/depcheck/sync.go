@@ -84,6 +84,7 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 	}
 	a.addCorpusFlag(cmd)
 	addNetworkFlags(cmd, &opts.Network)
+	a.addAskFlags(cmd, &opts.CacheDir)
 	flags := cmd.Flags()
 	flags.BoolVar(&list, "list", false, "list the distributions that are known by name")
 	flags.StringVar(&opts.Mirror, "mirror", "", "fetch a distribution from the mirror at `URL`, in place of its own")

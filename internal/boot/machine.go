@@ -53,7 +53,7 @@ type Machine struct {
 }
 
 // guestMemory is how much a guest has beyond its files, in bytes.
-const guestMemory = 1 << 30
+const guestMemory = 1536 << 20
 
 // Crash says that a guest stopped before its job was done.
 type Crash struct {
@@ -145,13 +145,13 @@ func (m *Machine) arguments(filesSize int) []string {
 		}
 	}
 	// The initramfs is in memory twice while it is unpacked, and may take only half of it.
-	megabytes := (guestMemory + 3*filesSize) >> 20
+	megabytes := (guestMemory + 3*int64(filesSize)) >> 20
 	return []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot", "-serial", "stdio",
-		"-machine", p.board, "-accel", accel, "-cpu", cpu, "-m", strconv.Itoa(megabytes), "-kernel", "image", "-initrd", "initramfs",
+		"-machine", p.board, "-accel", accel, "-cpu", cpu, "-m", strconv.FormatInt(megabytes, 10), "-kernel", "image", "-initrd", "initramfs",
 		// All that these options turn off is slow, and changes nothing for a privileged loader.
 		"-append", "console=" + p.console + " loglevel=1 panic=-1 oops=panic sysctl.vm.panic_on_oom=1 nokaslr mitigations=off " +
-			"cryptomgr.notests init_on_alloc=0 no_timer_check nowatchdog " + GuestVariable + "=1",
+			"cryptomgr.notests init_on_alloc=0 no_timer_check nowatchdog LD_LIBRARY_PATH=" + initLibraries + " " + GuestVariable + "=1",
 	}
 }
 
@@ -212,15 +212,4 @@ func listen(console io.Reader, hear func(Message)) error {
 		}
 	}
 	return crash
-}
-
-// Ask boots the machine, and returns what its kernel offers, as package offers reads it.
-func (m *Machine) Ask(ctx context.Context, doing func(step string)) (string, error) {
-	var table strings.Builder
-	err := m.Run(ctx, Job{Ask: true}, func(message Message) {
-		if table.WriteString(message.Offers); message.Doing != "" {
-			doing(message.Doing)
-		}
-	})
-	return table.String(), err
 }

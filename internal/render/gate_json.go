@@ -37,6 +37,7 @@ type findingJSON struct {
 	File    string        `json:"file"`
 	Line    int           `json:"line"`
 	Source  string        `json:"source,omitempty"`
+	Log     string        `json:"log,omitempty"`
 	Next    string        `json:"next,omitempty"`
 	Excuse  string        `json:"excuse,omitempty"`
 	Reason  string        `json:"reason,omitempty"`
@@ -92,7 +93,7 @@ func (g *Gate) writeJSON(w io.Writer) error {
 		var encoded []string
 		for _, f := range r.Findings {
 			if findings[f] == "" {
-				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Next, string(f.Excuse), f.Reason, f.Profile}) + "}"
+				findings[f] = "{" + s.members(findingJSON{f.Rule, f.Verdict, f.Symbol, f.Message, f.File, f.Line, f.Source, f.Log, f.Next, string(f.Excuse), f.Reason, f.Profile}) + "}"
 			}
 			if (f.Excuse == settings.Ignored) == ignored {
 				encoded = append(encoded, findings[f])

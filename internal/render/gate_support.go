@@ -16,7 +16,9 @@ import (
 // standing is how an object fares on one kernel. A baseline does not change it.
 type standing struct {
 	checked bool
-	verdict check.Verdict
+	// predicted says that the kernel itself did not answer for every program.
+	predicted bool
+	verdict   check.Verdict
 	// counted is the verdict less what another object stands in for.
 	counted check.Verdict
 	// causes are the findings behind the verdict, and without the features that are lost.
@@ -41,7 +43,7 @@ func standingsOf(results []check.Result, position map[*corpus.Kernel]int) []stan
 	standings, causes := make([]standing, len(position)), map[check.Finding]*cause{}
 	for _, r := range results {
 		s := &standings[position[r.Kernel]]
-		s.checked = true
+		s.checked, s.predicted = true, s.predicted || !r.Booted && r.Program != "*"
 		for _, f := range r.Findings {
 			if f.Excuse == settings.Ignored || f.Excuse == settings.Replaced && !f.WholeObject {
 				continue
@@ -242,6 +244,7 @@ type supportJSON struct {
 	Because  []string      `json:"because"`
 	Without  []string      `json:"without,omitempty"`
 	Replaced bool          `json:"replaced,omitempty"`
+	Booted   bool          `json:"booted,omitempty"`
 }
 
 func (g *Gate) supportJSON() []supportJSON {
@@ -255,8 +258,8 @@ func (g *Gate) supportJSON() []supportJSON {
 			var before standing
 			for _, i := range line {
 				s := o.standings[i]
-				if s.checked && (!before.checked || s.verdict != before.verdict || s.replaced() != before.replaced() || !slices.Equal(s.without, before.without)) {
-					runs = append(runs, supportJSON{o.Path, nil, s.verdict, []string{}, s.without, s.replaced()})
+				if s.checked && (!before.checked || s.verdict != before.verdict || s.replaced() != before.replaced() || s.predicted != before.predicted || !slices.Equal(s.without, before.without)) {
+					runs = append(runs, supportJSON{o.Path, nil, s.verdict, []string{}, s.without, s.replaced(), !s.predicted && s.checked})
 				}
 				if before = s; !s.checked {
 					continue

@@ -207,10 +207,11 @@ func (p gateText) object(o *gateObject, cells []matrixCell) {
 // finding writes one finding; in says which programs or objects have it.
 func (p gateText) finding(f gateFinding, in string) {
 	const column, detailColumn = len("  misread  "), len("  misread  next  ")
-	details := []struct {
+	type detail struct {
 		label, text string
 		code        bool
-	}{
+	}
+	details := []detail{
 		{"on", p.labels.Of(f.Kernels...), false},
 		{"in", in, true},
 		{"with", profileText(f.Finding), false},
@@ -219,6 +220,9 @@ func (p gateText) finding(f gateFinding, in string) {
 		{"next", f.Next, false},
 		{"note", excuseText(f.Finding), false},
 		{"rule", joinSet(", for ", string(f.Rule), f.Symbol), false},
+	}
+	for line := range strings.SplitSeq(f.Log, "\n") {
+		details = append(details, detail{"log", line, true})
 	}
 	word := f.Verdict.String()
 	if p.block(); p.markdown {

@@ -124,7 +124,24 @@ func (g *Gate) Summary() string {
 	if len(aside) > 0 {
 		text += " Not counted: " + strings.Join(aside, ", ") + "."
 	}
-	return text
+	return text + g.proof()
+}
+
+// proof is a sentence that says how many verdicts the kernels themselves gave, or "" if none was booted.
+func (g *Gate) proof() string {
+	booted := 0
+	for i := range g.Results {
+		if g.Results[i].Booted {
+			booted++
+		}
+	}
+	switch booted {
+	case 0:
+		return ""
+	case len(g.Results):
+		return " Booted kernels confirmed what loads."
+	}
+	return fmt.Sprintf(" Booted kernels answered for %s of %s results; the rest are predicted.", termtext.Number(booted), termtext.Number(len(g.Results)))
 }
 
 func (g *Gate) checkedKernels() []*corpus.Kernel {
@@ -213,6 +230,9 @@ func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 		in += " (" + o.Path + ")"
 	}
 	lines := []string{f.Verdict.String() + ": " + f.Message, "In: " + in, "On: " + g.labels.Of(f.Kernels...)}
+	if f.Log != "" {
+		lines = append(append(lines, "Log:"), strings.Split(f.Log, "\n")...)
+	}
 	if f.Next != "" {
 		lines = append(lines, "Next: "+f.Next)
 	}

@@ -20,12 +20,12 @@ import (
 // Without a note, files are merely read again; its faults are therefore not errors.
 type syncRecord struct {
 	cache  download.Cache
-	corpus string
+	corpus Corpus
 	path   string // of the note; empty if there is no corpus yet
 	holds  map[string]bool
 }
 
-func openRecord(ctx context.Context, cache download.Cache, corpus string) *syncRecord {
+func openRecord(ctx context.Context, cache download.Cache, corpus Corpus) *syncRecord {
 	r := &syncRecord{cache: cache, corpus: corpus, holds: map[string]bool{}}
 	r.path = r.locate(ctx)
 	note, _ := os.ReadFile(r.path)
@@ -37,12 +37,16 @@ func openRecord(ctx context.Context, cache download.Cache, corpus string) *syncR
 
 // locate takes in the program's version too, since a later one may read more from the same files.
 func (r *syncRecord) locate(ctx context.Context) string {
-	file, err := download.Stat(ctx, r.corpus)
+	file, err := download.Stat(ctx, r.corpus.Path)
 	info, ok := debug.ReadBuildInfo()
 	if err != nil || !ok {
 		return ""
 	}
-	return filepath.Join(string(r.cache), "synced", string(download.SumOf([]byte(string(file.Sum)+info.Main.Version))))
+	key := string(file.Sum) + info.Main.Version
+	if r.corpus.Boots {
+		key += " booted"
+	}
+	return filepath.Join(string(r.cache), "synced", string(download.SumOf([]byte(key))))
 }
 
 // recordKey is empty for an item that may give other kernels with the same sum,

@@ -45,6 +45,8 @@ type Network struct {
 // Corpus is where the files go.
 type Corpus struct {
 	Path string
+	// Boots says that Add also boots kernels, and so must see files that the corpus took without that.
+	Boots bool
 	// Add reads files into it, and returns those of them that gave no kernel.
 	// distros has the name of the distribution for each path whose source tells it.
 	Add func(paths []string, distros map[string]string) (unread []string, err error)
@@ -135,7 +137,7 @@ func (s *syncer) run(ctx context.Context, into Corpus) (Result, error) {
 	if err := s.checkLocked(); err != nil {
 		return Result{}, err
 	}
-	record := openRecord(ctx, s.cache, into.Path)
+	record := openRecord(ctx, s.cache, into)
 	items := s.items()
 	record.markHeld(items)
 	s.fetch(ctx, items)

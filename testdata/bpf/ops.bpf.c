@@ -2,11 +2,11 @@
 #include "common.h"
 
 struct tcp_congestion_ops {
-	void *ssthresh;
-	void *undo_cwnd;
-	void *cong_avoid;
-	void *unset_and_unknown;
-	void *gone;
+	void (*ssthresh)(void);
+	void (*undo_cwnd)(void);
+	void (*cong_avoid)(void);
+	void (*unset_and_unknown)(void);
+	void (*gone)(void);
 	char name[16];
 };
 
@@ -29,9 +29,9 @@ void lost(__u64 *ctx) {}
 
 SEC(".struct_ops")
 struct tcp_congestion_ops control = {
-	.ssthresh = threshold,
-	.undo_cwnd = undo,
-	.gone = lost,
+	.ssthresh = (void *)threshold,
+	.undo_cwnd = (void *)undo,
+	.gone = (void *)lost,
 	.name = "fixture",
 };
 
@@ -41,11 +41,11 @@ __u32 linked_threshold(__u64 *ctx) { return 2; }
 
 SEC(".struct_ops.link")
 struct tcp_congestion_ops linked = {
-	.ssthresh = linked_threshold,
+	.ssthresh = (void *)linked_threshold,
 };
 
 struct Qdisc_ops {
-	void *enqueue;
+	void (*enqueue)(void);
 };
 
 /* The third argument is a pointer to a pointer, which the verifier knows here. */
@@ -55,5 +55,5 @@ int enqueues(__u64 *ctx) { return !ctx[2]; }
 
 SEC(".struct_ops")
 struct Qdisc_ops queue = {
-	.enqueue = enqueues,
+	.enqueue = (void *)enqueues,
 };

@@ -3,6 +3,7 @@ package guest
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -48,8 +49,16 @@ func work() error {
 	}
 	_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY})
 	_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 1 << 16, Max: 1 << 16})
-	if job.Ask {
-		return ask()
+	var system unix.Utsname
+	if err := unix.Uname(&system); err != nil {
+		return err
 	}
-	return nil
+	switch release := unix.ByteSliceToString(system.Release[:]); {
+	case job.Release != "" && job.Release != release:
+		return fmt.Errorf("the image that was found is of %s, not %s; give the kernel's own package or vmlinuz", release, job.Release)
+	case job.Ask:
+		return ask()
+	default:
+		return loadAll(release, job.Loads)
+	}
 }

@@ -13,7 +13,6 @@ import (
 // reader holds what is needed only while an object is being read.
 type reader struct {
 	*Object
-	raw     []byte
 	file    *elf.File
 	symbols []elf.Symbol
 	types   *types // nil without BTF
@@ -49,7 +48,7 @@ func Read(data []byte) (*Object, error) {
 		return nil, fmt.Errorf("ELF is damaged or cut short: %w", err)
 	}
 	r := &reader{
-		Object: &Object{Order: file.ByteOrder}, raw: data, file: file,
+		Object: &Object{ELF: data, Order: file.ByteOrder}, file: file,
 		spans: map[elf.SectionIndex]span{}, data: map[elf.SectionIndex]int32{},
 		maps: map[location]int32{}, externs: map[string]int32{},
 	}
@@ -70,7 +69,7 @@ func (r *reader) contents(s *elf.Section) []byte {
 	if s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL {
 		return nil
 	}
-	return r.raw[s.Offset : s.Offset+s.FileSize]
+	return r.ELF[s.Offset : s.Offset+s.FileSize]
 }
 
 func (r *reader) readSymbols() error {
@@ -79,7 +78,7 @@ func (r *reader) readSymbols() error {
 		if s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL {
 			continue
 		}
-		size := uint64(len(r.raw))
+		size := uint64(len(r.ELF))
 		if total += s.FileSize; s.Offset > size || s.FileSize > size-s.Offset || total > size {
 			return fmt.Errorf("section %q does not fit in the file, which is damaged or cut short", s.Name)
 		}

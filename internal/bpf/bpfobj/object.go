@@ -20,6 +20,8 @@ const (
 
 // Object is one eBPF ELF file. It is read-only and safe for concurrent use.
 type Object struct {
+	// ELF is the whole file.
+	ELF   []byte
 	Order binary.ByteOrder
 	// HasBTF is false for an object compiled without -g, or stripped of its types.
 	HasBTF bool

@@ -5,6 +5,7 @@ import (
 
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/offers"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -12,8 +13,10 @@ import (
 // An enterprise kernel copies whole enums from a later release, to keep their
 // numbers, and then implements only some of their values.
 
-// backported reports whether the kernel's types show features of later releases than its own.
-func (k *Kernel) backported() bool { return k.Version.Major != 0 && k.level != k.Version }
+// backported reports whether the kernel's types show features of later releases than its own, or its distribution is known for that.
+func (k *Kernel) backported() bool {
+	return k.Version.Major != 0 && (k.level != k.Version || distro.Backports(k.Distro))
+}
 
 // implements says whether something that the kernel lists has its code, of which a function is part.
 func (k *Kernel) implements(witness string) Fact {

@@ -116,7 +116,7 @@ func (k *Kernel) allows(q offers.Question) Fact {
 	} else if asked {
 		return f
 	}
-	if f.No() && !f.Never() && k.level != k.Version { // with backports, or without a version, the level is only a lower bound
+	if f.No() && !f.Never() && (k.backported() || k.Version.Major == 0) { // with backports, or without a version, the level is only a lower bound
 		f.Answer = Unknown
 	}
 	return f

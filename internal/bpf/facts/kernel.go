@@ -43,6 +43,11 @@ func Of(set *corpus.Set, kernel *corpus.Kernel) *Kernel {
 	k := &Kernel{Kernel: kernel, set: set, level: kernel.Version, answers: map[symbol.Symbol]corpus.Answer{}}
 	k.helpers, k.mapTypes = k.numbers("bpf_func_id"), k.numbers("bpf_map_type")
 	k.findFeatures()
+	if k.Knows.Has(kernelinfo.KnowsAnswers) {
+		for _, d := range k.InVmlinux(symbol.AnswersOf(k.Release).Kind, symbol.AnswersOf(k.Release).Name) {
+			k.own = offers.Parse(d.Text)
+		}
+	}
 	return k
 }
 
@@ -68,29 +73,34 @@ func (k *Kernel) InVmlinux(kind symbol.Kind, name string) []*corpus.Definition {
 	return defs
 }
 
+var typeKinds = symbol.KindsOf(symbol.Struct, symbol.Union, symbol.Enum, symbol.Enumerator, symbol.Typedef)
+
 // Find looks in the kernel proper and, as libbpf does, in modules only if that has nothing.
 func (k *Kernel) Find(kind symbol.Kind, name string) corpus.Answer {
-	symbol := symbol.Symbol{Kind: kind, Name: name}
+	wanted := symbol.Symbol{Kind: kind, Name: name}
 	k.mutex.Lock()
-	a, ok := k.answers[symbol]
+	a, ok := k.answers[wanted]
 	k.mutex.Unlock()
 	if ok {
 		return a
 	}
 	if a = (corpus.Answer{Status: corpus.Present, Definitions: k.InVmlinux(kind, name)}); len(a.Definitions) == 0 {
 		var err error
-		a, err = k.set.Answer(k.Kernel, symbol)
-		k.keep(err)
+		a, err = k.set.Answer(k.Kernel, wanted)
+		// The types of modules may have come from DWARF, which no loader reads.
+		if k.keep(err); len(a.Definitions) > 0 && typeKinds.Has(kind) && k.Origin == kernelinfo.OwnBTF && !k.SeesModules() {
+			a = corpus.Answer{Reason: kernelinfo.MaybeInModule}
+		}
 	}
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	k.answers[symbol] = a
+	k.answers[wanted] = a
 	return a
 }
 
 // FindTyped looks for a function or a variable as a loader does: in BTF, whatever the symbols say.
 func (k *Kernel) FindTyped(kind symbol.Kind, name string) corpus.Answer {
-	if a := k.Find(kind, name); len(a.Definitions) > 0 {
+	if a := k.Find(kind, name); len(a.Definitions) > 0 && (a.Definitions[0].InVmlinux() || k.SeesModules()) {
 		return a
 	}
 	if k.SeesModules() && k.Modules().Types != kernelinfo.Complete {
@@ -147,7 +157,7 @@ func (k *Kernel) Matching(pattern string) []symbol.Symbol {
 
 // SeesModules reports whether a loader can find types in the kernel's modules.
 func (k *Kernel) SeesModules() bool {
-	return k.Origin == kernelinfo.OwnBTF && k.Supports(moduleBTF).Yes()
+	return k.Origin == kernelinfo.OwnBTF && k.Supports(moduleBTF).Yes() && (k.Modules().OwnBTF || k.Modules().Types == kernelinfo.None)
 }
 
 // Config returns the value of an option, named without CONFIG_. It is empty if that is not set.

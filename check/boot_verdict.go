@@ -1,0 +1,201 @@
+package check
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/depcheck/depcheck/internal/boot"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+)
+
+var ruleVerifier = rule{"verifier", Fail, "the booted kernel refused the program, for a reason that no other rule gives"}
+
+// attachRules are those of which a program that only loaded proves nothing.
+var attachRules = []RuleID{
+	ruleSectionName.ID, ruleProgramType.ID, ruleKernelConfig.ID, ruleTargetMissing.ID, ruleTargetSuffixed.ID,
+	ruleTargetUntraceable.ID, ruleTargetDuplicate.ID, ruleTargetUnverified.ID,
+}
+
+// hear changes the offline results by what the kernel did.
+func (a *attempt) hear(notes *bootNotes) {
+	outcomes := a.trial.Outcomes[a.load]
+	for _, program := range a.programs {
+		if o, tried := outcomes[program.Name]; tried {
+			a.hearOne(a.results[program.Name], program, o, notes)
+		}
+	}
+	if o, tried := outcomes[boot.Whole]; tried && a.results[wholeObject] != nil {
+		i := slices.IndexFunc(a.programs, func(p *programPlan) bool { return p.Name == o.Target })
+		a.hearOne(a.results[wholeObject], a.programs[max(i, 0)], o, notes)
+	}
+}
+
+func (a *attempt) hearOne(r *Result, program *programPlan, o boot.Outcome, notes *bootNotes) {
+	const report = "; please report it, with the object and the kernel's package"
+	said := ""
+	if len(o.Log) > 0 {
+		said = o.Log[len(o.Log)-1]
+	}
+	predicted := slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Verdict == Fail && !a.turnsOff(f) })
+	findings := slices.Clone(r.Findings)
+	add := func(f Finding) {
+		f.Log, f.Profile, f.Feature = strings.Join(o.Log, "\n"), a.profile, a.optionalPrograms[r.Program]
+		findings = slices.Insert(findings, 0, a.locate(f, a.sourceOf(program, o.Source)))
+	}
+	switch refused := o.Status == boot.Refused || o.Status == boot.Rejected; {
+	case o.Status == boot.Untried:
+		notes.add(a, r, "not booted, as "+said)
+	case o.Status == boot.Crashed:
+		add(ruleVerifier.finding(program.Name, fmt.Sprintf("the kernel gave no answer for %s: %s", program.Name, said),
+			"run it again, or try the program on a real machine").atMost(Unknown))
+	case refused && !predicted && a.usesGuess(program):
+		notes.add(a, r, "not proved: it was refused with a guess at a map that user space defines")
+	case o.Status == boot.Rejected && !predicted && isOldLibbpf(o.Loader):
+		notes.add(a, r, fmt.Sprintf("not booted, as bpftool's %s is too old for it (%s); install a newer one", o.Loader, said))
+	case refused || o.Status == boot.Unattached:
+		r.Booted = true
+		cause := explain(o, said)
+		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Verdict == Fail && a.isCause(f, program, o, cause) }) {
+			break
+		}
+		if findings = slices.DeleteFunc(findings, func(f Finding) bool { return isDoubt(f) && a.isCause(f, program, o, cause) }); !predicted {
+			notes.add(a, r, "only booting showed the refusal; unless it is of a kind that only a verifier can tell"+strings.Replace(report, ";", ",", 1))
+		}
+		add(cause.finding(program, o, said))
+	default:
+		r.Booted = true
+		findings = slices.DeleteFunc(findings, func(f Finding) bool {
+			untried := o.Status == boot.Loaded && slices.Contains(attachRules, f.Rule) && (len(program.targets) > 0 || f.Rule != ruleSectionName.ID)
+			if untried || a.turnsOff(f) || f.Verdict != Fail && !isDoubt(f) {
+				return false
+			}
+			if f.Verdict == Fail {
+				notes.add(a, r, fmt.Sprintf("the kernel took it, although the rule %s says that it fails%s", f.Rule, report))
+			}
+			return true
+		})
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return int(b.Verdict) - int(a.Verdict) })
+	r.Findings, r.Verdict = findings, worstOf(findings)
+}
+
+// isDoubt reports whether a finding says only that the program may not load or attach, which a booted kernel settles.
+func isDoubt(f Finding) bool {
+	if f.Rule == ruleTargetUnverified.ID {
+		return !strings.Contains(f.Message, "what the program reads")
+	}
+	ofLoading := slices.ContainsFunc(objectRules(), func(r Rule) bool { return r.ID == f.Rule && r.Worst == Fail })
+	return ofLoading && (f.Verdict == Unknown || f.Verdict == Warn && strings.HasPrefix(f.Message, mayNot))
+}
+
+// isOldLibbpf reports whether a loader is a libbpf from before the one whose rules the gate follows.
+func isOldLibbpf(loader string) bool {
+	const followed = 7
+	minor, isFirst := strings.CutPrefix(loader, boot.Libbpf+" 1.")
+	n, _ := strconv.Atoi(minor)
+	return isFirst && n < followed || loader == boot.Libbpf || strings.HasPrefix(loader, boot.Libbpf+" 0.")
+}
+
+func (a *attempt) usesGuess(program *programPlan) bool {
+	return len(a.guessed) > 0 && slices.ContainsFunc(program.linked, func(f *bpfobj.Func) bool {
+		return slices.ContainsFunc(a.Code[f.Start:f.End], func(in bpfobj.Insn) bool { return in.Ref == bpfobj.RefMap && a.guessed[a.Maps[in.Target].Name] })
+	})
+}
+
+// sourceOf finds an instruction of the line that a verifier quoted, as "text" or as "text @ file:12".
+func (p *plan) sourceOf(program *programPlan, quoted string) int {
+	text, number := quoted, 0
+	if i := strings.LastIndex(quoted, " @ "); i >= 0 {
+		text = quoted[:i]
+		number, _ = strconv.Atoi(quoted[strings.LastIndexByte(quoted, ':')+1:])
+	}
+	for _, f := range program.linked {
+		for at := f.Start; at < f.End && quoted != ""; at++ {
+			if line := p.LineAt(at); line.Text == strings.TrimSpace(text) && (number == 0 || number == line.Number) {
+				return at
+			}
+		}
+	}
+	return program.Start
+}
+
+// isCause reports whether an offline finding is about what the kernel or the loader refused.
+func (a *attempt) isCause(f Finding, program *programPlan, o boot.Outcome, e explanation) bool {
+	name := f.Symbol[strings.LastIndexByte(f.Symbol, '.')+1:]
+	switch {
+	case o.Status == boot.Unattached:
+		return slices.Contains(attachRules, f.Rule)
+	case o.Status == boot.Rejected, e.rules != nil && slices.Contains(e.rules, f.Rule):
+		return true
+	case o.Source == "": // it came before the walk, or after it
+		return e.rules == nil
+	}
+	line := a.LineAt(a.sourceOf(program, o.Source))
+	return f.File == line.File && f.Line == line.Number && e.rules == nil || name != program.Name && mentions(o.Log[len(o.Log)-1], name)
+}
+
+// explanation says in plain words what a verifier's message means.
+type explanation struct {
+	pattern, meaning, next string
+	// rules are those that foresee it.
+	rules []RuleID
+}
+
+var explanations = []explanation{
+	{`CO-RE relocation|195896080|poison`, "the program uses a field, a type or an enumerator that this kernel lacks", "guard it with bpf_core_field_exists or its kin",
+		[]RuleID{"field-missing", "field-type", "type-missing", "enum-value-missing", "load-size", "helper", "kfunc"}},
+	{`unknown func|invalid func|cannot use helper|not allowed in probe|might sleep|sleepable helper`, "the kernel does not offer this helper to the program",
+		"guard the call, or make it from another kind of program", []RuleID{"helper", "kfunc", "kernel-config"}},
+	{`kernel function|kfunc`, "the kernel does not take this call of a kfunc", "guard the call, or compare it with the kfunc's rules on this kernel", []RuleID{"kfunc", "license"}},
+	{`stack size|call stack|frames`, "a chain of calls takes too much stack", "move large variables into a per-CPU array", []RuleID{"stack-depth"}},
+	{`bpf_context access|modified ctx ptr|multiple of 8|doesn't have \d+-th argument|arg\d+ type`, "the program uses its context in a way that this kind of program may not",
+		"read only the members and arguments that it has, each at its own size", []RuleID{"context-access"}},
+	{`At program exit|R0 has|R0 must`, "the program may return a value that its hook does not allow", "bound the value before returning it", []RuleID{"return-value"}},
+	{`invalid mem access '\w*(or_null|OR_NULL)`, "a pointer that may be null is followed", "test it for null first", []RuleID{"pointer-access"}},
+	{`invalid mem access '(scalar|inv)`, "a plain number is followed as if it were a pointer", "read through it with bpf_probe_read_kernel or BPF_CORE_READ", []RuleID{"pointer-access"}},
+	{`access beyond|cannot access ptr member|only read is supported|doesn't have field`, "the program reads or writes a kernel struct in a way that its type does not allow",
+		"read one member at a time, at its own size", []RuleID{"pointer-access"}},
+	{`invalid access to packet|outside of the packet`, "the program may read past the end of the packet", "compare the pointer with data_end first", []RuleID{}},
+	{`invalid (indirect )?read from stack`, "the program uses stack that it has not written, such as a struct's padding", "clear the whole variable with __builtin_memset", []RuleID{}},
+	{`unbounded|min value is|max value is|invalid access to (map value|memory)|variable.offset|variable stack|math between|out of bounds|outside of the allowed`,
+		"the verifier cannot tell that an index or a size stays within its buffer", "compare or mask the value just before its use", []RuleID{}},
+	{`too large\. Processed|too complex|infinite loop|back-edge`, "the verifier gave up on the program's loops and branches", "bound the loops, or use bpf_loop or a global function",
+		[]RuleID{"instruction"}},
+	{`Unreleased reference|reference leak`, "the program may return without releasing something that it acquired", "release it on every path", []RuleID{}},
+	{`cannot pass map_type`, "a helper is given a map of a type that it does not take", "use the helper that goes with the map's type", []RuleID{}},
+	{`R\d+ type=\S+ expected=|expected pointer|arg#\d`, "a call is given an argument of the wrong kind", "compare it with the function's prototype on this kernel", []RuleID{"kfunc"}},
+	{`GPL`, "the program needs a licence that is compatible with the GPL", "declare one in the section license", []RuleID{"license"}},
+	{`map '?\S+: (failed to create|map create|creating map)`, "the kernel does not make one of the object's maps", "compare its type, sizes and flags with what this kernel takes",
+		[]RuleID{"map-type", "map-definition"}},
+}
+
+func explain(o boot.Outcome, said string) explanation {
+	const lines = 3 // a complaint may take several
+	if o.Status == boot.Refused {
+		for _, text := range []string{said, strings.Join(o.Log[max(len(o.Log)-lines, 0):], "\n")} {
+			for _, e := range explanations {
+				if matches, _ := regexp.MatchString(e.pattern, text); matches {
+					return e
+				}
+			}
+		}
+	}
+	return explanation{}
+}
+
+func (e explanation) finding(program *programPlan, o boot.Outcome, said string) Finding {
+	switch {
+	case o.Program == boot.Whole:
+		return ruleVerifier.finding(program.Name, "the kernel takes "+program.Name+" alone, but not with the programs before it", "give each kind of program its own program array")
+	case o.Status == boot.Unattached:
+		return ruleVerifier.finding(o.Target, fmt.Sprintf("the program loads, but the kernel does not attach it to %s: %s", o.Target, said), "attach to something else on this kernel")
+	case o.Status == boot.Rejected:
+		return ruleVerifier.finding(program.Name, fmt.Sprintf("%s does not load the program on this kernel: %s", o.Loader, said), "")
+	case e.meaning != "":
+		return ruleVerifier.finding(program.Name, fmt.Sprintf("the kernel refuses the program, as %s: %s", e.meaning, said), e.next)
+	}
+	return ruleVerifier.finding(program.Name, "the kernel refuses the program: "+said, "")
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/boot"
+	"github.com/depcheck/depcheck/internal/boot/guest"
+	"github.com/depcheck/depcheck/internal/store"
+)
+
+// This program is also the first process of its guests, as are its tests.
+func init() { guest.Main() }
+
+// bootFlags are the flags of the commands that can boot kernels.
+type bootFlags struct {
+	on           bool
+	accel, tools string
+	cacheDir     *string
+}
+
+// register adds --boot, which does what usage says. cacheDir is that of a command's own --cache-dir, or nil.
+func (f *bootFlags) register(cmd *cobra.Command, usage string, cacheDir *string) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.on, "boot", false, usage)
+	flags.StringVar(&f.accel, "accel", "", "run guests with this `ACCEL`: auto (the default), kvm or tcg")
+	flags.StringVar(&f.tools, "boot-tools", "", "a `DIR` with depcheck and bpftool for guests, under x86_64/ or arm64/")
+	if f.cacheDir = cacheDir; cacheDir == nil {
+		f.cacheDir = flags.String("cache-dir", "", "for --boot, the `DIR` that keeps answers, and sync's downloads")
+	}
+	_ = cmd.RegisterFlagCompletionFunc("accel", cobra.FixedCompletions(accels, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+}
+
+var accels = []string{string(boot.Auto), string(boot.KVM), string(boot.TCG)}
+
+// host returns nil without --boot.
+func (f *bootFlags) host(a *app) (*boot.Host, error) {
+	if !f.on {
+		if f.accel+f.tools != "" {
+			return nil, errors.New("--accel and --boot-tools are for --boot")
+		}
+		return nil, nil
+	}
+	h := &boot.Host{Accel: boot.Accel(strings.ToLower(f.accel)), Tools: f.tools, Cache: *f.cacheDir, Progress: a.progress()}
+	if f.accel != "" && !slices.Contains(accels, string(h.Accel)) {
+		return nil, fmt.Errorf("--accel %q: use one of %s", f.accel, strings.Join(accels, ", "))
+	}
+	if h.Progress == nil {
+		h.Booting = func(kernel string) { a.notef("booting %s", kernel) }
+	}
+	if h.Cache == "" {
+		dir, err := os.UserCacheDir()
+		if err != nil {
+			return nil, fmt.Errorf("find the cache: %w; name one with --cache-dir", err)
+		}
+		h.Cache = filepath.Join(dir, "depcheck")
+	}
+	if h.Tools == "" {
+		own, err := store.DefaultFile()
+		if err != nil {
+			own = filepath.Join(h.Cache, "corpus")
+		}
+		h.Tools = filepath.Join(filepath.Dir(own), "boot-tools")
+	}
+	return h, nil
+}
+
+// addAskFlags lets a command that adds kernels to a corpus boot each, and store what it offers.
+func (a *app) addAskFlags(cmd *cobra.Command, cacheDir *string) {
+	var f bootFlags
+	f.register(cmd, "also boot each kernel in QEMU, and store what it offers to eBPF programs", cacheDir)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		host, err := f.host(a)
+		if host != nil {
+			a.ask = func(k *corpus.Kernel, files []string) (string, error) {
+				return host.Ask(cmd.Context(), boot.Kernel{Name: k.Release, Release: k.Release, Arch: k.Arch, Paths: files})
+			}
+		}
+		return err
+	}
+}

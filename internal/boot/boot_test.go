@@ -1,0 +1,202 @@
+package boot
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func write(t *testing.T, path string, data []byte) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o777)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// image starts as a bzImage does.
+func image(text string) []byte {
+	return slices.Concat(make([]byte, 0x202), []byte("HdrS"+text), make([]byte, 1<<10))
+}
+
+func archive(t *testing.T, files ...string) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
+	for _, name := range files {
+		data := image(name)
+		err := w.WriteHeader(&tar.Header{Name: name, Size: int64(len(data)), Mode: 0o644})
+		if _, failed := w.Write(data); err != nil || failed != nil {
+			t.Fatal(err, failed)
+		}
+	}
+	w.Close()
+	return out.Bytes()
+}
+
+// fakeQEMU puts a shell script in QEMU's place.
+func fakeQEMU(t *testing.T, script string) {
+	t.Helper()
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		t.Skip("the stand-in for QEMU needs Linux on x86-64")
+	}
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "qemu-system-x86_64"), []byte("#!/bin/sh\n"+script+"\n"))
+	t.Setenv("PATH", dir+":/usr/bin:/bin")
+}
+
+func run(ctx context.Context, patience time.Duration, hear func(Message)) error {
+	return (&Machine{Arch: "x86_64", Files: map[string][]byte{}, Patience: patience}).Run(ctx, Job{}, hear)
+}
+
+func TestWithoutQEMUTheErrorNamesItsPackage(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	for arch, want := range map[string]string{"x86_64": "qemu-system-x86 ", "arm64": "qemu-system-arm "} {
+		if _, err := emulator(arch); err == nil || !strings.Contains(err.Error(), "install the package "+want) {
+			t.Errorf("%s: got %v", arch, err)
+		}
+	}
+}
+
+func TestAGuestHasNoNetworkAndNoFolder(t *testing.T) {
+	arguments := strings.Join((&Machine{Arch: "arm64"}).arguments(0), " ")
+	if !strings.Contains(arguments, "-nodefaults") || !strings.Contains(arguments, "-nic none") || !strings.Contains(arguments, "-accel tcg") || strings.Contains(arguments, "-virtfs") {
+		t.Error(arguments)
+	}
+}
+
+func TestCrashesAreToldApart(t *testing.T) {
+	for script, want := range map[string]string{
+		`echo '[ 1.0] Kernel panic - not syncing: Fatal exception'`:                     "the kernel panicked: Fatal exception",
+		`echo 'Kernel panic - not syncing: Out of memory: system-wide panic_on_oom is'`: "the guest ran out of memory",
+		`exec sleep 60`:                         "the guest hung",
+		`echo 'qemu: linux kernel too old' >&2`: "QEMU stopped: qemu: linux kernel too old",
+	} {
+		fakeQEMU(t, script)
+		patience := time.Minute
+		if strings.Contains(script, "sleep") {
+			patience = time.Millisecond
+		}
+		if err := run(t.Context(), patience, nil); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", script, err, want)
+		}
+	}
+}
+
+func TestCancellingEndsQEMU(t *testing.T) {
+	fakeQEMU(t, `echo "`+Marker+`{\"Doing\":\"$$\"}"; exec sleep 60`)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	pid := 0
+	err := run(ctx, 0, func(m Message) { pid, _ = strconv.Atoi(m.Doing); cancel() })
+	if !errors.Is(err, context.Canceled) || pid == 0 {
+		t.Fatalf("got %v from process %d", err, pid)
+	}
+	if p, err := os.FindProcess(pid); err == nil && p.Signal(syscall.Signal(0)) == nil {
+		t.Error("QEMU still runs")
+	}
+}
+
+func TestACrashBlamesOneProgramAndTheRestGoOn(t *testing.T) {
+	trial := &Trial{
+		Loads:    []Load{{Programs: []Program{{Name: "a"}, {Name: "fatal"}, {Name: "b"}}}, {Programs: []Program{{Name: "c"}}}},
+		Outcomes: []map[string]Outcome{{}, {}},
+	}
+	boots := 0
+	guest := func(job Job, hear func(Message)) error {
+		boots++
+		for i, l := range job.Loads {
+			batches := [][]string{nil}
+			for _, p := range l.Programs {
+				if p.Alone {
+					batches = append(batches, []string{p.Name})
+				} else {
+					batches[0] = append(batches[0], p.Name)
+				}
+			}
+			for _, names := range batches {
+				if hear(Message{Trying: &Attempt{i, names}}); slices.Contains(names, "fatal") {
+					return &Crash{Cause: "the kernel panicked"}
+				}
+				for _, name := range names {
+					hear(Message{Outcome: &Outcome{Load: i, Program: name, Status: Loaded}})
+				}
+			}
+		}
+		return nil
+	}
+	err := trial.run(Job{Loads: slices.Clone(trial.Loads)}, func(o Outcome) { trial.Outcomes[o.Load][o.Program] = o }, guest)
+	got := []Status{trial.Outcomes[0]["a"].Status, trial.Outcomes[0]["fatal"].Status, trial.Outcomes[0]["b"].Status, trial.Outcomes[1]["c"].Status}
+	if err != nil || boots != 3 || !slices.Equal(got, []Status{Loaded, Crashed, Loaded, Loaded}) {
+		t.Errorf("got %v and %v after %d boots", got, err, boots)
+	}
+}
+
+func TestASecondRunBootsNothing(t *testing.T) {
+	fakeQEMU(t, `echo '`+Marker+`{"Outcome":{"Program":"p","Status":"loaded"}}'; echo '`+Marker+`{"Done":true}'`)
+	dir, boots := t.TempDir(), 0
+	host := &Host{Accel: TCG, Cache: dir, Booting: func(string) { boots++ }}
+	for i, step := range []struct {
+		kernel, object, rodata string
+		boots                  int
+	}{{"k", "o", "r", 1}, {"k", "o", "r", 1}, {"k", "other", "r", 2}, {"k", "o", "other", 3}, {"other", "o", "r", 4}, {"k", "o", "r", 4}} {
+		trial := &Trial{
+			Kernel: Kernel{Release: "6.1.0", Arch: "x86_64", Paths: []string{write(t, filepath.Join(dir, "vmlinuz"), image(step.kernel))}},
+			Loads:  []Load{{ELF: []byte(step.object), Loader: Cilium, Data: map[string][]byte{".rodata": []byte(step.rodata)}, Programs: []Program{{Name: "p"}}}},
+		}
+		if err := host.Try(t.Context(), []*Trial{trial}); err != nil || boots != step.boots || trial.Outcomes[0]["p"].Status != Loaded {
+			t.Fatalf("step %d: %v, %d boots, %+v", i, err, boots, trial.Outcomes)
+		}
+	}
+}
+
+func TestImagesAreFoundInTheCacheByRelease(t *testing.T) {
+	cache := t.TempDir()
+	for sum, release := range []string{"5.15.0-91-generic-64k", "5.15.0-91-generic", "5.15.0-9-generic"} {
+		write(t, filepath.Join(cache, "files", strconv.Itoa(sum), "linux-"+release+"_1_amd64.tar"),
+			archive(t, "boot/config-"+release, "boot/vmlinuz-"+release, "lib/modules/"+release+"/kernel/nf-tables.ko"))
+	}
+	k := Kernel{Name: "ours", Release: "5.15.0-91-generic", Arch: "x86_64"}
+	from, err := k.locate(cache)
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, err := from.read(t.Context(), k, []string{"nf_tables"})
+	if err != nil || !bytes.Equal(found.image, image("boot/vmlinuz-5.15.0-91-generic")) || found.modules["nf_tables"] == nil {
+		t.Errorf("%v gave %v", from.files, err)
+	}
+	k.Arch = "arm64"
+	if _, err := k.locate(cache); err == nil || !strings.Contains(err.Error(), "ours has no image") || !strings.Contains(err.Error(), "corpus sync") {
+		t.Errorf("for another architecture: %v", err)
+	}
+}
+
+func TestTheRightImageIsTakenOfSeveralInAnArchive(t *testing.T) {
+	cache := t.TempDir()
+	write(t, filepath.Join(cache, "files", "0", "manifest.tar"), archive(t, "boot/vmlinuz-6.1.0-1", "boot/vmlinuz-6.1.0-2", "boot/vmlinuz-6.1.0-3"))
+	k := Kernel{Release: "6.1.0-2", Arch: "x86_64"}
+	from, err := k.locate(cache)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found, err := from.read(t.Context(), k, nil); err != nil || !bytes.Equal(found.image, image("boot/vmlinuz-6.1.0-2")) {
+		t.Errorf("got another, or %v", err)
+	}
+}
+
+func TestAnotherArchitectureNeedsItsOwnTools(t *testing.T) {
+	other := map[bool]string{true: "x86_64", false: "arm64"}[runtime.GOARCH == "arm64"]
+	if _, err := findTools("tools", other, true); err == nil || !strings.Contains(err.Error(), filepath.Join("tools", other)) {
+		t.Errorf("got %v", err)
+	}
+}
