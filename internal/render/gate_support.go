@@ -154,7 +154,7 @@ func (g *Gate) worksLine(kernels []*corpus.Kernel) supportLine {
 // supportLines says where an object works. Then it gives the main cause for each
 // kernel where it does not, and a few more while there is room.
 func (g *Gate) supportLines(standings []standing) []supportLine {
-	const fewCauses, mostCauses = 2, 4
+	const fewCauses, mostCauses = 2, 3
 	var working []*corpus.Kernel
 	var features []string
 	var main, others []*cause
