@@ -301,14 +301,14 @@ func (a *argument) affirms(params []btfscan.Member) bool {
 // usedAs finds the one parameter that is named where a macro's argument is used, or gives -1.
 // That tells its name when the declaration is not on the macro's first line.
 func (a *argument) usedAs(params []btfscan.Member) int {
-	found := -1
+	found, first := -1, a.object.LineAt(a.program.Start)
+	if a.object.LineAt(a.access.At) != first {
+		return -1
+	}
 	for _, u := range a.uses {
 		line := a.object.LineAt(u.At)
-		if line == a.object.LineAt(a.program.Start) || a.object.LineAt(a.access.At) != a.object.LineAt(a.program.Start) {
-			continue
-		}
 		for i, p := range params {
-			if namesVariable(line.Text, p.Name) && found != i {
+			if line != first && found != i && namesVariable(line.Text, p.Name) {
 				if found >= 0 {
 					return -1
 				}

@@ -22,7 +22,7 @@ var enumerators = &analyzer{rules: []rule{ruleReadEnum}, reached: func(p *pass) 
 			p.claim(claim{Finding: judgeWideValue(p, site, relo), at: site, line: p.object.lineOf(relo, site)})
 		}
 	}
-	for _, t := range trailsOf(p) {
+	for t := range p.trails {
 		for _, u := range p.run.Uses {
 			if a := p.run.Accesses[u.Access]; (u.Manner == walk.Equated || u.Manner == walk.Ordered) && a.Yield == walk.Contents {
 				judgeComparison(t, a, u)
@@ -137,6 +137,9 @@ func (c comparison) meantIn(own *btfscan.Type) (meant []btfscan.Value) {
 
 // meantByLine finds an enumerator that the line names, and that has the constant's value in the object or on a built-in kernel.
 func (c comparison) meantByLine(actual *btfscan.Type) (meant []btfscan.Value) {
+	if c.Constant == 0 && (actual == nil || actual.Kind != btfscan.Enum) {
+		return nil // a test for null, or of a flag
+	}
 	for _, name := range c.named {
 		if now, found := valueOn(c.kernel, actual, name); !found {
 			continue
@@ -148,7 +151,7 @@ func (c comparison) meantByLine(actual *btfscan.Type) (meant []btfscan.Value) {
 		} else if c.about(now) {
 			return nil
 		}
-		for _, k := range witnesses() {
+		for _, k := range c.witnesses() {
 			if then, found := valueOn(k, nil, name); found && c.about(then) {
 				meant = append(meant, btfscan.Value{Name: name, Value: then})
 				break

@@ -8,6 +8,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/core"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
@@ -23,8 +24,15 @@ var kernelSymbols = &analyzer{
 	rules: []rule{ruleKfunc, ruleKsym, ruleKernelBTF, ruleKernelConfig},
 	object: func(p *pass) {
 		for i, e := range p.object.Externs {
-			if e.Kind != bpfobj.Kconfig {
-				p.note(bindExtern(p.kernel, e, &p.load.externs[i]), p.object.firstUse(bpfobj.RefExtern, i))
+			if e.Kind == bpfobj.Kconfig {
+				continue
+			}
+			b := &p.load.externs[i]
+			b.loader = p.object.loader
+			if f := b.bind(p.kernel, e); b.loader.Scope == loader.EachProgram {
+				b.linked = worse(f, b.linked)
+			} else {
+				p.note(f, p.object.firstUse(bpfobj.RefExtern, i))
 			}
 		}
 	},
@@ -51,10 +59,13 @@ var kernelSymbols = &analyzer{
 
 // boundExtern is what a loader makes of an undefined symbol.
 type boundExtern struct {
+	loader *loader.Loader
 	// address is that of a ksym or kfunc.
 	address walk.Answer
 	// value is that of a kconfig variable, or nil if it cannot be known.
 	value []byte
+	// unset says why the loader has no value for a kconfig variable.
+	unset Finding
 	// module names the modules that must be loaded for it to resolve.
 	module string
 	// These are kept for this analyzer's later stages. linked holds for each program
@@ -85,8 +96,8 @@ func followExtern(p *pass, extern, at int) {
 	}
 }
 
-// bindExtern fills in b, and returns what stops the whole object.
-func bindExtern(k *facts.Kernel, e *bpfobj.Extern, b *boundExtern) Finding {
+// bind fills in b, and returns what stops all that the loader fills in at once.
+func (b *boundExtern) bind(k *facts.Kernel, e *bpfobj.Extern) Finding {
 	if e.Kind == bpfobj.Patched {
 		b.linked = ruleKsym.finding(e.Name, e.Name+" is defined nowhere, so only a loader that fills it in can load the program",
 			"link the object that defines it, or declare it __ksym or __kconfig").atMost(Warn)
@@ -95,6 +106,8 @@ func bindExtern(k *facts.Kernel, e *bpfobj.Extern, b *boundExtern) Finding {
 	switch b.address = known(0); {
 	case e.Type == nil:
 		return b.bindAddress(k, e)
+	case k.Origin != kernelinfo.OwnBTF && e.Weak && b.loader.Scope != loader.Shared:
+		return b.unresolved(e, needsOwnBTF(e.Name, ""))
 	case k.Origin != kernelinfo.OwnBTF: // libbpf wants the kernel's BTF even for one that is weak
 		return needsOwnBTF(e.Name, "keep kfuncs and typed ksyms in an object of their own")
 	case e.Kind == bpfobj.Kfunc:
@@ -109,7 +122,11 @@ func (b *boundExtern) unresolved(e *bpfobj.Extern, f Finding) Finding {
 		b.address.Certainty = walk.Open
 	}
 	if !e.Weak {
-		f.Message += "; it is not weak, so it stops the whole object"
+		if b.loader.Scope == loader.EachProgram {
+			f.Message += "; it is not weak, so it stops every program that refers to it"
+		} else {
+			f.Message += "; it is not weak, so it stops the whole object"
+		}
 		f.Next = "declare it __weak, and test it with bpf_ksym_exists"
 		return f
 	}
@@ -122,6 +139,9 @@ func (b *boundExtern) unresolved(e *bpfobj.Extern, f Finding) Finding {
 
 // resolved binds an extern that the kernel has.
 func (b *boundExtern) resolved(e *bpfobj.Extern, r rule, subject symbol.Symbol, defs []*corpus.Definition) Finding {
+	if b.loader.SkipsModules && e.Type != nil && !defs[0].InVmlinux() {
+		return b.unresolved(e, r.about(subject, subject.Name+" is in "+modulesOf(defs)+", where "+b.loader.Name+" does not look", ""))
+	}
 	if b.address.Certainty = walk.NonZero; !defs[0].InVmlinux() {
 		if b.module = modulesOf(defs); !e.Weak {
 			return externInModule(r, subject, b.module)
@@ -151,14 +171,27 @@ func onlyDeclared(k *facts.Kernel, e *bpfobj.Extern, r rule, subject symbol.Symb
 
 func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 	name := core.Essential(e.Name)
+	if b.loader.KeepsFlavours && name != e.Name {
+		f := b.unresolved(e, ruleKfunc.finding(e.Name, b.loader.Name+" looks for "+e.Name+" with its flavour, and so finds it on no kernel", ""))
+		if f.Next = "declare it as " + name; e.Weak {
+			b.followed.Next, f = f.Next, Finding{}
+		}
+		return f
+	}
 	subject, a := symbol.Symbol{Kind: symbol.Kfunc, Name: name}, k.FindTyped(symbol.Func, name)
 	if a.Status != corpus.Present {
 		return b.unresolved(e, ruleKfunc.missing(subject, "kfunc "+name, a))
 	}
 	if t := a.Definitions[0].Type; !core.Compatible(e.Type, t) {
+		if b.loader.KeepsFlavours {
+			return ruleKfunc.about(subject, otherType(e, name, t)+", which "+b.loader.Name+" refuses even for a weak one", "keep an object for each prototype")
+		}
 		return b.unresolved(e, ruleKfunc.about(subject, otherType(e, name, t), ""))
 	}
 	if f := onlyDeclared(k, e, ruleKfunc, subject); f.Verdict != OK {
+		if b.loader.KeepsFlavours {
+			return f
+		}
 		next := f.Next
 		if f = b.unresolved(e, f); e.Weak {
 			b.followed.Next = next

@@ -42,6 +42,9 @@ func judgeFieldReads(p *pass) {
 		if !result.Resolved() || p.load.patch(a.Site) != core.Kept || bpfobj.IsRegisters(relo.Root) {
 			continue
 		}
+		if relo.Local.BitSize == 0 && result.Field.BitSize == 0 && relo.Local.Type.ID() == result.Field.Type.ID() && a.Size == int64(relo.Local.Type.Size) {
+			continue // as most are
+		}
 		r := fieldRead{p, a, i, relo, relo.Local, result.Field, ""}
 		if f := r.judge(); f.Verdict != OK {
 			p.claim(claim{Finding: f, at: a.At, line: p.object.lineOf(relo, a.At), once: r.once})

@@ -47,6 +47,9 @@ func judgeHelper(p *pass, at int) Finding {
 		return ruleHelper.about(subject, "the kernel lists "+name+" but does not implement it",
 			"test for the helper in user space, and pass the answer in .rodata: its enumerator proves nothing here").of(name, subject).when(built.Not())
 	}
+	if s := p.program.section; s.Hook == loader.Iter && k.OffersInIterator(s.Target, name) {
+		return Finding{}
+	}
 	if f := judgeCaller(p, ruleHelper, name, at, func(class string) facts.Fact { return k.AllowsHelper(class, id) }); f.Verdict != OK {
 		return f
 	}

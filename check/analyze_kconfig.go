@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -23,15 +24,29 @@ const nextKconfigType = "declare a tristate as enum libbpf_tristate, text as a c
 var ruleKconfig = rule{"kconfig", Fail, "a __kconfig variable has no value, or one that does not fit its type"}
 
 // kconfigs gives each __kconfig variable its value, for the walk, or says why the loader would not.
-var kconfigs = &analyzer{rules: []rule{ruleKconfig}, object: func(p *pass) {
-	for i, e := range p.object.Externs {
-		if e.Kind == bpfobj.Kconfig {
-			value, f := bindKconfig(p, e)
-			p.load.externs[i].value = value
-			p.note(f, p.object.firstUse(bpfobj.RefExtern, i))
+var kconfigs = &analyzer{
+	rules: []rule{ruleKconfig},
+	object: func(p *pass) {
+		for i, e := range p.object.Externs {
+			if e.Kind != bpfobj.Kconfig || p.object.loader.Variables == nil {
+				continue
+			}
+			bound := &p.load.externs[i]
+			if bound.value, bound.unset = bindKconfig(p, e); p.object.loader.Scope != loader.EachProgram {
+				p.note(bound.unset, p.object.firstUse(bpfobj.RefExtern, i))
+			}
 		}
-	}
-}}
+	},
+	// A program that refers to one variable needs them all.
+	program: func(p *pass) {
+		isKconfig := func(at int) bool { return p.object.Externs[p.object.Code[at].Target].Kind == bpfobj.Kconfig }
+		if p.object.loader.Scope == loader.EachProgram && slices.ContainsFunc(p.program.externs, isKconfig) {
+			for i, bound := range p.load.externs {
+				p.note(bound.unset, p.object.firstUse(bpfobj.RefExtern, i))
+			}
+		}
+	},
+}
 
 // bindKconfig returns no value if that cannot be known.
 func bindKconfig(p *pass, e *bpfobj.Extern) ([]byte, Finding) {
@@ -39,23 +54,30 @@ func bindKconfig(p *pass, e *bpfobj.Extern) ([]byte, Finding) {
 	subject := symbol.Symbol{Kind: symbol.Config, Name: e.Name}
 	text, known := kconfigText(p.kernel, e.Name)
 	l, t := p.object.loader, e.Type.Underlying()
+	if !strings.HasPrefix(e.Name, "CONFIG_") && !slices.Contains(l.Variables, e.Name) {
+		text, known = "", true
+	}
+	stops, nextUnset := "the whole object", "declare it __weak, so that it is 0 where it is not set"
+	if l.Scope == loader.EachProgram {
+		stops, nextUnset = "every program that has a __kconfig variable", "make it a constant that user space sets, as "+l.Name+" takes no __weak __kconfig"
+	}
 	switch optional := slices.ContainsFunc(l.OptionalPrefixes, func(prefix string) bool { return strings.HasPrefix(e.Name, prefix) }); {
 	case t.Kind == btfscan.Enum && t.Name != l.Tristate, t.Kind != btfscan.Enum && t.Kind != btfscan.Int && (!isText(t) || t.Len == 0):
-		return nil, ruleKconfig.about(subject, fmt.Sprintf("%s is declared as %s, which %s refuses; that stops the whole object", e.Name, e.Type, l.Name), nextKconfigType)
+		return nil, ruleKconfig.about(subject, fmt.Sprintf("%s is declared as %s, which %s refuses; that stops %s", e.Name, e.Type, l.Name, stops), nextKconfigType)
 	case known && text == "" && !optional && !strings.HasPrefix(e.Name, "CONFIG_"):
-		return nil, ruleKconfig.finding(e.Name, l.Name+" knows no __kconfig variable "+e.Name+", which stops the whole object even if it is weak",
-			"name an option in full, with CONFIG_")
+		return nil, ruleKconfig.finding(e.Name, l.Name+" knows no __kconfig variable "+e.Name+", which stops "+stops+" even if it is weak",
+			"name an option in full, with CONFIG_, or use one of "+strings.Join(l.Variables, ", "))
 	case e.Type.Size > longest, !known && (e.Weak || e.Name == "CONFIG_HZ" || !strings.HasPrefix(e.Name, "CONFIG_")):
 		return nil, Finding{} // it resolves, to something
 	case !known:
 		return nil, ruleKconfig.about(subject, e.Name+" must be set for the object to load, and "+kernelinfo.NeedsConfig.String(),
-			"declare it __weak, or check against the kernel's package").atMost(Unknown)
+			nextUnset+"; or check against the kernel's package").atMost(Unknown)
 	case text == "" && e.Weak:
 		return make([]byte, e.Type.Size), Finding{}
 	case text == "":
-		return nil, ruleKconfig.about(subject, e.Name+" is not set; it is not weak, so it stops the whole object", "declare it __weak: it is then 0")
+		return nil, ruleKconfig.about(subject, e.Name+" is not set; it is not weak, so it stops "+stops, nextUnset)
 	}
-	if value, ok := encodeKconfig(text, e.Type.Underlying(), p.object.Order); ok {
+	if value, ok := encodeKconfig(text, e.Type.Underlying(), p.object.Order); ok && (l.TristateChars || t.Kind != btfscan.Int || t.Bool || !slices.Contains(tristates, text)) {
 		return value, Finding{}
 	}
 	return nil, ruleKconfig.about(subject, fmt.Sprintf("%s is %s, which does not fit its declaration as %s", e.Name, text, e.Type), nextKconfigType)
@@ -81,9 +103,12 @@ func kconfigText(k *facts.Kernel, name string) (text string, known bool) {
 	return "", true
 }
 
+// tristates are in the order of enum libbpf_tristate.
+var tristates = []string{"n", "y", "m"}
+
 // encodeKconfig gives a value the bytes that libbpf would, or reports that it would refuse.
 func encodeKconfig(text string, t *btfscan.Type, order binary.ByteOrder) ([]byte, bool) {
-	state := slices.Index([]string{"n", "y", "m"}, text) // as in enum libbpf_tristate
+	state := slices.Index(tristates, text)
 	switch {
 	case text[0] == '"':
 		if !isText(t) || t.Len == 0 {

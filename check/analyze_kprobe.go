@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
@@ -22,8 +21,13 @@ func attachKprobe(p *pass, spec string, t *target) Finding {
 	f := judgeKprobe(p, t.subject)
 	if call, ok := strings.CutPrefix(name, "sys_"); ok && f.Rule == ruleTargetMissing.ID {
 		if prefix, wrapped := p.kernel.SyscallPrefix(); wrapped.Yes() && p.kernel.FindSymbol(prefix+call).Status == corpus.Present {
-			t.renamed = true
-			f.Next = fmt.Sprintf("use ksyscall/%s; cilium/ebpf finds it as %s, so with that loader list that name under attach in depcheck.yaml", call, prefix+call)
+			if p.object.loader.WrapsSyscalls {
+				return attachKprobe(p, prefix+call+"+"+offset, t)
+			}
+			t.renamed, f.Next = true, "attach to "+prefix+call
+			if p.object.loader.Section("ksyscall").Name != "" {
+				f.Next = "use ksyscall/" + call
+			}
 		}
 	}
 	// Past the first instruction the registers no longer hold the arguments.

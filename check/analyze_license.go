@@ -1,9 +1,11 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/offers"
 )
@@ -15,7 +17,7 @@ var gplLicenses = []string{"GPL", "GPL v2", "GPL and additional rights", "Dual B
 
 // licenses judges an object under another licence, or none.
 var licenses = &analyzer{rules: []rule{ruleLicense}, reached: func(p *pass) {
-	if slices.Contains(gplLicenses, p.object.License) {
+	if slices.Contains(gplLicenses, cmp.Or(p.object.License, p.object.loader.License)) {
 		return
 	}
 	needs := func(what string, at int) {
@@ -30,6 +32,13 @@ var licenses = &analyzer{rules: []rule{ruleLicense}, reached: func(p *pass) {
 	for _, at := range p.program.helpers {
 		if id := p.object.Code[at].Imm; p.kernel.ListsHelper(id).Yes() && p.kernel.AllowsHelper(offers.Proprietary, id).No() {
 			needs(bpfobj.HelperName(id), at)
+		}
+	}
+	for t := range p.trails {
+		for _, a := range p.run.Accesses {
+			if base, _ := t.place(a); a.Direct && base.standing == typed && p.kernel.Supports(facts.LicensedStructs).Yes() {
+				needs("loading from the kernel's structs", a.At)
+			}
 		}
 	}
 	for _, at := range p.program.externs {

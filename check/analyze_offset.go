@@ -19,7 +19,7 @@ var ruleFixedOffset = rule{"fixed-offset", Misread, "a kernel struct is read at 
 
 // fixedOffsets judges the reads of the kernel's structs that have no relocation.
 var fixedOffsets = &analyzer{rules: []rule{ruleFixedOffset}, reached: func(p *pass) {
-	for _, t := range trailsOf(p) {
+	for t := range p.trails {
 		for _, a := range p.run.Accesses {
 			if !isFixed(a) {
 				continue
@@ -78,7 +78,7 @@ func judgeFixed(t trail, a walk.Access) claim {
 	}
 	switch {
 	case a.Direct, a.Text && offset == 0:
-	case a.Base < 0 && slices.ContainsFunc(t.run.Accesses, func(other walk.Access) bool { return other.Site >= 0 && !other.Direct }):
+	case a.Base < 0 && slices.ContainsFunc(t.program.sites, func(site int) bool { return !t.object.Code[site].Memory() && t.object.relo(site).Kind == core.FieldOffset }):
 		// It may be one of several registers, each relocated, whose reads the compiler has merged.
 	case to != nil && to.Kind != btfscan.Void && !to.Kind.Composite(): // a string, or an array
 	case eitherSpace && (s.Hook == loader.NoHook && s.Program == "KPROBE" || s.Hook == loader.Syscall || strings.Contains(s.Target, "sys_")):
@@ -157,20 +157,32 @@ var selection = regexp.MustCompile(`(?:->|\.|,)\s*([A-Za-z_]\w*)`)
 
 // judge asks, in turn, the object's own struct, the line of source, and the built-in kernels what the offset stands for.
 func (r fixedRead) judge() Finding {
-	var selected []string
-	for _, match := range selection.FindAllStringSubmatch(r.object.LineAt(r.access.At).Text, -1) {
-		selected = append(selected, match[1])
-	}
+	type selectedAt int
+	selected := remember(&r.object.memo, selectedAt(r.access.At), func() (names []string) {
+		for _, match := range selection.FindAllStringSubmatch(r.object.LineAt(r.access.At).Text, -1) {
+			names = append(names, match[1])
+		}
+		return slices.Compact(names)
+	})
 	named := func(l leaf) bool {
 		whole := func(name string) bool {
 			return r.access.Size*8 > int64(l.width) && strings.Contains(l.starts, "."+name+".")
 		}
 		return slices.Contains(selected, l.name()) || slices.ContainsFunc(selected, whole)
 	}
+	var members []btfscan.Member
+	for _, name := range selected {
+		if m, ok := r.parent.Field(name); ok {
+			members = append(members, m)
+		}
+	}
+	if members == nil && r.object.relocatesFields() && slices.ContainsFunc(r.object.roots, r.isParent) {
+		return Finding{} // nothing could show it to be a misread
+	}
 	here := r.leaves(r.parent)
 	if r.object.Types != nil {
 		// The places in a struct that is declared for CO-RE mean nothing, unless the line shows that they were used.
-		relocated := slices.ContainsFunc(r.object.roots, func(root root) bool { return core.Essential(root.t.Name) == r.parent.Name })
+		relocated := slices.ContainsFunc(r.object.roots, r.isParent)
 		own := r.leaves(r.object.Types.First(r.parent.Kind, r.parent.Name))
 		if f, told := r.compare(own, here, ""); told && (!relocated || r.access.Size <= slotSize && slices.ContainsFunc(own, named)) {
 			return f
@@ -181,7 +193,7 @@ func (r fixedRead) judge() Finding {
 	}
 	stable := len(here) > 0 && slices.ContainsFunc(here, r.startsAt)
 	subject, _ := symbolOf(r.parent)
-	for _, k := range witnesses() {
+	for _, k := range r.witnesses() {
 		var theirs []leaf
 		if defs := k.Find(subject.Kind, subject.Name).Definitions; len(defs) > 0 {
 			theirs = r.leaves(defs[0].Type)
@@ -190,12 +202,6 @@ func (r fixedRead) judge() Finding {
 		theirs = slices.DeleteFunc(theirs, func(l leaf) bool { return !named(l) || !r.startsAt(l) })
 		if f, told := r.compare(theirs, here, " (as on "+k.ID+")"); told && f.Verdict == Misread {
 			return f
-		}
-	}
-	var members []btfscan.Member
-	for _, name := range slices.Compact(selected) {
-		if m, ok := r.parent.Field(name); ok {
-			members = append(members, m)
 		}
 	}
 	elsewhere := func(m btfscan.Member) bool {
@@ -211,6 +217,8 @@ func (r fixedRead) judge() Finding {
 	return ruleFixedOffset.about(subject, fmt.Sprintf("the program reads byte %d of %s without CO-RE; there is %s, and nothing shows whether it means that",
 		r.offset, r.parent, spellLeaves(here)), nextRelocate).atMost(Unknown)
 }
+
+func (r fixedRead) isParent(root root) bool { return core.Essential(root.t.Name) == r.parent.Name }
 
 // startsAt reports whether the read could be one of a member: a scalar from its start, or anything in an array or among bit-fields.
 func (r fixedRead) startsAt(l leaf) bool {

@@ -13,7 +13,7 @@ var rulePointer = rule{"pointer-access", Fail, "the verifier refuses a load or s
 
 // pointerAccesses judges each load and store by the type that the verifier has for its pointer.
 var pointerAccesses = &analyzer{rules: []rule{rulePointer}, reached: func(p *pass) {
-	for _, t := range trailsOf(p) {
+	for t := range p.trails {
 		for _, a := range p.run.Accesses {
 			// A helper may copy from anywhere, but nothing may be added to a pointer that could be null.
 			if a.Base >= 0 && (a.Direct || a.Marks&walk.Compared == 0 && (a.Site >= 0 || a.Offset != 0) && t.loaded(a.Base)) {

@@ -28,7 +28,9 @@ var programTypes = &analyzer{
 	},
 	program: func(p *pass) {
 		if p.program.section.Name == "" {
-			p.note(unknownSection(p.object.loader, p.program.Section), p.program.Start)
+			if p.object.loader.Scope != loader.Whole { // or it does not open the object
+				p.note(unknownSection(p.object, p.program.Section), p.program.Start)
+			}
 			return
 		}
 		p.note(judgeSpelling(p), p.program.Start)
@@ -38,13 +40,13 @@ var programTypes = &analyzer{
 	},
 }
 
-func unknownSection(l *loader.Loader, name string) Finding {
-	next := "give the section a name that it knows"
+func unknownSection(object *plan, name string) Finding {
+	l, next := object.loader, "give the section a name that it knows"
 	if nearest := l.Nearest(name); nearest != "" {
 		next += ", such as " + nearest
 	}
-	return ruleSectionName.finding(name, l.Name+" knows no section "+name+", so the program has no type and does not load",
-		next+"; if user space sets the type, ignore this finding in depcheck.yaml, and the program stays unchecked")
+	return ruleSectionName.finding(name, l.Name+" does not load a program in the section "+name+", which it does not know",
+		next+object.otherLoaders()+"; if user space sets the type, ignore this finding in depcheck.yaml, and the program stays unchecked")
 }
 
 // judgeSpelling judges the form of the target that a section names.

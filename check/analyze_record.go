@@ -50,9 +50,17 @@ func fieldName(name string) string { return strings.TrimPrefix(name, "__data_loc
 
 // fieldAt returns the field of a struct that holds a byte, or a zero member.
 func fieldAt(t *btfscan.Type, offset int64) btfscan.Member {
-	for _, m := range t.Fields() {
-		if start := int64(m.Offset.Bytes()); start <= offset && offset < start+int64(m.Type.Size) {
+	for _, m := range t.Underlying().Members {
+		start := int64(m.Offset.Bytes())
+		if offset < start || offset >= start+int64(m.Type.Size) {
+			continue
+		}
+		if m.Name != "" {
 			return m
+		}
+		if inner := fieldAt(m.Type, offset-start); inner.Type != nil {
+			inner.Offset += m.Offset
+			return inner
 		}
 	}
 	return btfscan.Member{}

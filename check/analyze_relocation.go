@@ -7,6 +7,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/core"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 	"github.com/depcheck/depcheck/internal/compare"
 )
@@ -18,8 +19,8 @@ var (
 	ruleValueMissing = rule{"enum-value-missing", Fail, "reachable code uses an enumerator that the kernel lacks"}
 	ruleTypeInModule = rule{"type-in-module", Warn, "a type is there only while a module is loaded"}
 	ruleAmbiguous    = rule{"type-ambiguous", Fail, "the kernel has several types of one name, and they give different answers"}
-	ruleRelocation   = rule{"relocation-refused", Fail, "libbpf cannot write a relocation's result into its instruction"}
-	ruleLoadSize     = rule{"load-size", Fail, "a direct load or store of a field changed size, and libbpf cannot resize it"}
+	ruleRelocation   = rule{"relocation-refused", Fail, "the loader cannot write a relocation's result into its instruction"}
+	ruleLoadSize     = rule{"load-size", Fail, "a direct load or store of a field changed size, and the loader cannot resize it"}
 )
 
 // relocations judges the CO-RE relocations that have no answer, or one that cannot be applied.
@@ -35,10 +36,10 @@ var relocations = &analyzer{
 				c := judgePoisoned(p, site, relo, result)
 				c.at, c.line = site, p.object.lineOf(relo, p.run.Applied(site))
 				p.claim(c)
-			case p.load.patch(site) == core.Unsafe:
+			case p.load.patch(site) == core.Unsafe && p.object.loader.Scope != loader.Whole:
 				p.claim(claim{at: site, line: p.object.lineOf(relo, site), Finding: ruleLoadSize.ofRelocation(relo,
-					fmt.Sprintf("%s is %s in the program but %s in the kernel, and libbpf resizes only unsigned integers and pointers",
-						relo, spellSized(relo.Local), spellSized(result.Field)),
+					fmt.Sprintf("%s is %s in the program but %s in the kernel, and %s resizes only unsigned integers and pointers",
+						relo, spellSized(relo.Local), spellSized(result.Field), p.object.loader.Name),
 					"read it with BPF_CORE_READ_BITFIELD, which follows its size and sign")})
 			}
 		}
@@ -50,7 +51,7 @@ func (r rule) ofRelocation(relo *core.Relo, message, next string) Finding {
 	return r.finding("", message, next).of(relo.String(), subject)
 }
 
-// noteRefusals judges the relocations at which libbpf gives up, reached or not.
+// noteRefusals judges the relocations at which the loader gives up, reached or not.
 func noteRefusals(p *pass, sites []int) {
 	for _, site := range sites {
 		if f := judgeRefusal(p, site); f.Verdict != OK {
@@ -61,25 +62,30 @@ func noteRefusals(p *pass, sites []int) {
 
 func judgeRefusal(p *pass, site int) Finding {
 	relo, result := p.object.relo(site), p.load.resultAt(site)
-	why := result.Refusal
+	why, next := result.Refusal, "give the type a name, or read the field with bpf_core_read"
 	switch patch := p.load.patch(site); {
 	case result.Ambiguous:
 		f := ruleAmbiguous.ofRelocation(relo,
 			fmt.Sprintf("the kernel has several types named %s, and %s", relo.Name(), strings.ReplaceAll(why, "it is", relo.String()+" is")),
-			"first use a field that only the intended type has: libbpf then drops the others")
+			map[core.Namesakes]string{
+				core.DropFailing: "first use a field that only the intended type has: the loader then drops the others",
+				core.TakeBest:    "also use a field that only the intended type has: the loader then takes that one",
+				core.KeepAll:     "have user space find the offset, and pass it in .rodata",
+			}[p.object.loader.Core.Namesakes])
 		if root := p.load.rootAt(site); inModule(root.Answer) {
 			f.Verdict, f.Message = Warn, f.Message+"; they are in "+modulesOf(root.Definitions)+", so it depends on which are loaded"
 		}
 		return f
 	case patch == core.TooFar:
 		why = "its offset does not fit in a load or store"
-	case patch == core.Partial:
+	case patch == core.Partial, patch == core.Unsafe && p.object.loader.Scope == loader.Whole:
 		why = fmt.Sprintf("a %d-byte load or store of it cannot be resized for the kernel's %s", p.object.Code[site].Size(), result.Field.Type)
 	case why == "":
 		return Finding{}
+	case result.Miss == core.NoType:
+		next = "keep what needs this type in an object of its own"
 	}
-	return ruleRelocation.ofRelocation(relo, fmt.Sprintf("libbpf cannot relocate %s, even in dead code: %s", relo, why),
-		"give the type a name, or read the field with bpf_core_read")
+	return ruleRelocation.ofRelocation(relo, fmt.Sprintf("%s cannot relocate %s, even in dead code: %s", p.object.loader.Name, relo, why), next)
 }
 
 func spellField(f core.Field) string {
@@ -105,6 +111,8 @@ func judgePoisoned(p *pass, site int, relo *core.Relo, result *core.Result) clai
 	root, guard := p.load.rootAt(site), "guard it with bpf_core_field_exists"
 	if relo.Kind.OfValue() {
 		guard = "guard it with bpf_core_enum_value_exists"
+	} else if !relo.Kind.OfField() {
+		guard = "guard it with bpf_core_type_exists"
 	}
 	f, what := ruleFieldMissing.ofRelocation(relo, "", guard), fmt.Sprintf("%s %s", relo.Root.Kind, relo.Name())
 	modular := func(message, next string) claim {
@@ -122,7 +130,9 @@ func judgePoisoned(p *pass, site int, relo *core.Relo, result *core.Result) clai
 		if f = ruleTypeMissing.missing(f.Subject, what, root.Answer).of(f.Symbol, f.Subject); root.Status == corpus.Unknown {
 			f.Next += ", or "
 		}
-		f.Next += guard
+		if f.Next += guard; p.object.loader.SkipsModules {
+			f.Message += " outside its modules, where " + p.object.loader.Name + " does not look"
+		}
 	case relo.Kind.OfValue():
 		f = ruleValueMissing.ofRelocation(relo, fmt.Sprintf("%s has no %s", what, relo), guard)
 	case result.Miss == core.OtherType:

@@ -17,7 +17,7 @@ var ruleReturn = rule{"return-value", Fail, "the program returns a value that it
 
 // returnValues judges a result that is constant, or of which the verifier knows nothing.
 var returnValues = &analyzer{rules: []rule{ruleReturn}, reached: func(p *pass) {
-	for _, t := range trailsOf(p) {
+	for t := range p.trails {
 		if allowed, checked := resultsOf(t); p.supported && !checked.No() {
 			judgeReturns(t, allowed, checked)
 		}

@@ -9,7 +9,7 @@ import (
 // analyzers is the one list of what the gate looks for in an eBPF object. They
 // run in this order, which is also that of equally bad findings on one line.
 var analyzers = append([]*analyzer{
-	programTypes, mapDefinitions, mapUses, mapSharing, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
+	opening, programTypes, mapDefinitions, mapUses, mapSharing, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
 	relocations, helperCalls, instructions, kconfigs, kernelSymbols,
 	contextAccesses, stackDepths, licenses,
 }, readAnalyzers...)

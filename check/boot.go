@@ -130,7 +130,7 @@ func attemptsOf(batch []*planned, results []Result) (attempts []*attempt) {
 
 // describe says how user space would load the object. It leaves out the programs that a guest cannot try, with a note.
 func (a *attempt) describe(k *facts.Kernel, notes *bootNotes) boot.Load {
-	load := boot.Load{ELF: a.ELF, Loader: strings.TrimSuffix(a.loader.Name, "/ebpf"), Shares: a.hasProgramArray(), Data: map[string][]byte{}}
+	load := boot.Load{ELF: a.ELF, Loader: a.loader.Option, Shares: a.hasProgramArray(), Data: map[string][]byte{}}
 	var obstacle string
 	for _, e := range a.Externs {
 		if option, ok := strings.CutPrefix(e.Name, "CONFIG_"); ok && e.Kind == bpfobj.Kconfig {

@@ -91,7 +91,9 @@ func identifiers(text string) []string {
 }
 
 // mentions reports whether a line of source has an identifier.
-func mentions(line, name string) bool { return name != "" && slices.Contains(identifiers(line), name) }
+func mentions(line, name string) bool {
+	return name != "" && strings.Contains(line, name) && slices.Contains(identifiers(line), name)
+}
 
 // namesVariable reports whether a line of source has an identifier other than as a member.
 func namesVariable(line, name string) bool {

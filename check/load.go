@@ -33,6 +33,9 @@ func newLoad(object *plan, k *facts.Kernel) load {
 		bound := &l.roots[i]
 		if sym, ok := symbolOf(r.t); ok && slices.ContainsFunc(r.relos, func(relo *core.Relo) bool { return relo.Kind != core.LocalID }) {
 			bound.Answer = k.Find(sym.Kind, sym.Name)
+			if object.loader.SkipsModules && (inModule(bound.Answer) || bound.Status == corpus.Unknown) {
+				bound.Answer = corpus.Answer{Status: corpus.Absent}
+			}
 		} else {
 			bound.Answer = corpus.Answer{Status: corpus.Present, Definitions: []*corpus.Definition{{Type: r.t, Modules: []string{symbol.Vmlinux}}}}
 		}
@@ -46,7 +49,7 @@ func newLoad(object *plan, k *facts.Kernel) load {
 		for _, d := range bound.Definitions {
 			candidates, ids = append(candidates, d.Type), binary.LittleEndian.AppendUint64(ids, uint64(d.Type.ID()))
 		}
-		bound.results = remember(&object.memo, candidatesOf{i, string(ids)}, func() []core.Result { return core.Resolve(r.relos, candidates, k.BigEndian) })
+		bound.results = remember(&object.memo, candidatesOf{i, string(ids)}, func() []core.Result { return object.loader.Core.Resolve(r.relos, candidates, k.BigEndian) })
 	}
 	return l
 }
@@ -67,7 +70,7 @@ func (l load) result(relo int32) *core.Result {
 	place := l.object.places[relo]
 	root := &l.roots[place.root]
 	if !l.hasModules() && inModule(root.Answer) {
-		return &core.Result{Miss: core.NoType}
+		return &l.object.loader.Core.Resolve(l.object.Relos[relo:relo+1], nil, false)[0]
 	}
 	return &root.results[place.index]
 }
@@ -81,10 +84,13 @@ func (l load) rootAt(site int) *boundRoot {
 // patch says what the loader makes of a load or store that has a relocation.
 func (l load) patch(site int) core.Patch {
 	in, relo, result := l.object.Code[site], l.object.relo(site), l.resultAt(site)
-	if !in.Memory() || relo.Kind != core.FieldOffset || !result.Resolved() || !l.object.loader.ResizesLoads {
+	if !in.Memory() || relo.Kind != core.FieldOffset || !result.Resolved() {
 		return core.Kept
 	}
-	return relo.PatchMemory(result, in.Size())
+	if patch := relo.PatchMemory(result, in.Size()); patch == core.TooFar || l.object.loader.ResizesLoads {
+		return patch
+	}
+	return core.Kept
 }
 
 // contextOffset is where in the context an access lands on this kernel.

@@ -200,8 +200,8 @@ func TestTargetsGivenAtRunTime(t *testing.T) {
 func TestObjectWithoutBTFSaysWhatWasNotChecked(t *testing.T) {
 	report := judgeObjects(t, readFixture(t, "legacy"), openKernels(t, "5.10", "6.1"), Options{})
 	expect(t, report,
-		[3]string{"count", "5.10", "fail map-type counts, fail section-name socket1"},
-		[3]string{"tail", "6.1", "fail section-name 2/1"})
+		[3]string{"count", "5.10", "fail loader counts, fail map-type counts, fail section-name socket1"},
+		[3]string{"tail", "6.1", "fail loader counts, fail section-name 2/1"})
 	if !hasNote(report, "without BTF") {
 		t.Errorf("notes: %+v", report.Notes)
 	}

@@ -25,8 +25,7 @@ type plan struct {
 	places    []reloPlace // by position in Relos
 	programs  []*programPlan
 	firstUses map[referent]int
-	// shared are the relocation sites of subprograms. libbpf relocates them
-	// all, whichever programs it loads.
+	// shared are the relocation sites that the loader fills in whichever programs it loads.
 	shared []int
 	// memo is for [remember]: what is the same on every kernel.
 	memo sync.Map
@@ -60,7 +59,7 @@ type programPlan struct {
 
 	linked   []*bpfobj.Func // the program, then all that it may call
 	sites    []int          // with a relocation
-	ownSites []int          // those outside subprograms
+	ownSites []int          // those that are not shared
 	helpers  []int
 	externs  []int
 	// memo is for [remember]: what is the same on every kernel, or is learnt by comparing them.
@@ -68,7 +67,7 @@ type programPlan struct {
 }
 
 func newPlan(o *Object, opts Options) *plan {
-	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Libbpf, graph: walk.NewGraph(o.file), firstUses: map[referent]int{}}
+	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Named(opts.Loader), graph: walk.NewGraph(o.file), firstUses: map[referent]int{}}
 	p.groupRelocations()
 	firsts := map[string]int{}
 	for _, f := range p.Funcs {
@@ -101,7 +100,7 @@ func (p *plan) groupRelocations() {
 func (p *plan) survey(f *bpfobj.Func) {
 	for at := f.Start; at < f.End; at++ {
 		in := p.Code[at]
-		if in.Relo != 0 && !f.Program {
+		if in.Relo != 0 && (p.loader.Scope == loader.Whole || p.loader.Scope == loader.Shared && !f.Program) {
 			p.shared = append(p.shared, at)
 		}
 		if key := (referent{in.Ref, in.Target}); in.Ref == bpfobj.RefExtern || in.Ref == bpfobj.RefMap {
@@ -130,7 +129,7 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 				program.externs = append(program.externs, at)
 			}
 		}
-		if linked == f {
+		if p.loader.Scope == loader.EachProgram || p.loader.Scope == loader.Shared && linked == f {
 			program.ownSites = program.sites
 		}
 	}
@@ -140,8 +139,11 @@ func (p *plan) planProgram(f *bpfobj.Func, opts Options) *programPlan {
 // relo returns the relocation of an instruction that has one.
 func (p *plan) relo(site int) *core.Relo { return p.Relos[p.Code[site].Relo-1] }
 
-// locate puts a finding at the source line of an instruction.
+// locate puts a finding at the source line of an instruction, with advice that suits the loader.
 func (p *plan) locate(f Finding, at int) Finding {
+	if p.loader.Advice != nil {
+		f.Next = p.loader.Advice.Replace(f.Next)
+	}
 	line := p.LineAt(at)
 	f.File, f.Line, f.Source = line.File, line.Number, line.Text
 	return f

@@ -78,6 +78,8 @@ func attachAll(p *pass, attach attacher) {
 		switch f := attach(p, strings.TrimPrefix(strings.TrimSpace(name), s.Head+"/"), &p.targets[i]); {
 		case !program.configured && f.Verdict > Warn && (name == "dummy" || strings.HasPrefix(name, "dummy_")):
 			p.note(unset(name+" is a placeholder"), program.Start)
+		case f.Rule == ruleTargetInModule.ID && s.Hook.Typed() && p.object.loader.SkipsModules:
+			p.note(ruleTargetMissing.about(f.Subject, f.Message+", where "+p.object.loader.Name+" does not look", "use a kprobe or raw_tp"), program.Start)
 		case !program.configured && f.Rule == ruleTargetMissing.ID && !p.targets[i].renamed:
 			f.Next += "; if user space picks the target, list it under attach in depcheck.yaml"
 			if program.TailCalled && !s.Hook.Typed() {

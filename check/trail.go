@@ -22,14 +22,16 @@ type trail struct {
 	target target
 }
 
-func trailsOf(p *pass) []trail {
-	trails := make([]trail, max(len(p.targets), 1))
-	for i := range trails {
-		if trails[i].pass = p; i < len(p.targets) {
-			trails[i].target = p.targets[i]
+// trails yields one for each target, or one without a target.
+func (p *pass) trails(yield func(trail) bool) {
+	if len(p.targets) == 0 {
+		yield(trail{pass: p})
+	}
+	for _, t := range p.targets {
+		if !yield(trail{p, t}) {
+			return
 		}
 	}
-	return trails
 }
 
 // standing is what the verifier takes a value for.

@@ -61,6 +61,12 @@ ANYWHERE int of_no_known_struct(void *ctx)
 	return bpf_probe_read_kernel(&out, 4, saved + 8);
 }
 
+SEC("uprobe")
+int some_register(void *ctx)
+{
+	return bpf_probe_read_kernel(&out, 8, ctx + (out & 0x78));
+}
+
 SEC("xdp")
 int only_its_context(struct xdp_md *ctx)
 {

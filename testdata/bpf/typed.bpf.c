@@ -213,3 +213,20 @@ int BPF_PROG(after_use_as_a_key, struct file *file)
 		out = file->f_flags;
 	return 0;
 }
+
+struct bpf_iter__tcp {
+	struct sock_common *sk_common;
+} KERNEL;
+
+/* This iterator has helpers that the others lack. */
+SEC("iter/tcp")
+int iterated_and_tested(struct bpf_iter__tcp *ctx)
+{
+	struct sock_common *sk = ctx->sk_common;
+	struct tcp_sock *tcp = sk ? bpf_skc_to_tcp_sock(sk) : 0;
+
+	if (tcp)
+		// want 5.10: fail helper
+		bpf_getsockopt(tcp, 1, 7, &out, 4);
+	return 0;
+}

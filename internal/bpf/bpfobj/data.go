@@ -97,6 +97,7 @@ func (r *reader) readMaps() error {
 				m.Entries, m.Flags = r.Order.Uint32(data[12:]), r.Order.Uint32(data[16:])
 			}
 		}
+		m.Legacy, m.Local = section.Name != ".maps", elf.ST_BIND(s.Info) != elf.STB_GLOBAL
 		r.maps[location{s.Section, s.Value}] = int32(len(r.Maps))
 		r.Maps = append(r.Maps, m)
 		return nil

@@ -81,6 +81,8 @@ type Map struct {
 	Programs []*Func
 	// Timer marks a map whose values hold a bpf_timer or a bpf_wq, and Locked one whose values hold a bpf_spin_lock.
 	Timer, Locked bool
+	// Legacy marks a map in a section of the kind that came before .maps, and Local one that is declared static or weak.
+	Legacy, Local bool
 	// Undeclared marks a map in .maps for which the object has no BTF.
 	Undeclared bool
 }

@@ -21,7 +21,7 @@ const (
 )
 
 // walk follows the path in a kernel's type. On a miss, Step and Parent say where.
-func (r *Relo) walk(candidate *btfscan.Type) Result {
+func (r *Relo) walk(rules Rules, candidate *btfscan.Type) Result {
 	at := Field{Type: candidate, Offset: btfscan.Bits(r.Path[0].Index) * candidate.Size.Bits()}
 	last := false // whether at is the last member of its struct
 	for i := 1; i < len(r.Path); i++ {
@@ -32,7 +32,10 @@ func (r *Relo) walk(candidate *btfscan.Type) Result {
 			if parent.Kind != btfscan.Array || step.Index >= parent.Len && !flexible {
 				return miss
 			}
-			at, last = element(at, step.Index), false
+			if at, last = element(at, step.Index), false; !rules.compatible(step.Type, at.Type) {
+				miss.Miss, miss.Field = OtherType, at
+				return miss
+			}
 			continue
 		}
 		m, isLast, found := member(parent, step.Name)
@@ -40,7 +43,7 @@ func (r *Relo) walk(candidate *btfscan.Type) Result {
 			return miss
 		}
 		m.Offset += at.Offset
-		if !fieldsCompatible(step.Type, m.Type) {
+		if !rules.compatible(step.Type, m.Type) {
 			miss.Miss, miss.Field = OtherType, m
 			return miss
 		}
@@ -69,10 +72,10 @@ func member(t *btfscan.Type, name string) (m Field, last, found bool) {
 	return Field{}, false, false
 }
 
-// fieldsCompatible reports whether one member can stand for another. Structs
+// compatible reports whether one member can stand for another. Structs
 // and unions all can, as can pointers, floats, and integers of any size and
 // sign. Enums must share a name unless one has none; arrays go by their elements.
-func fieldsCompatible(local, kernel *btfscan.Type) bool {
+func (rules Rules) compatible(local, kernel *btfscan.Type) bool {
 	local, kernel = local.Underlying(), kernel.Underlying()
 	switch {
 	case local.Kind.Composite() && kernel.Kind.Composite():
@@ -82,7 +85,7 @@ func fieldsCompatible(local, kernel *btfscan.Type) bool {
 	case local.Kind == btfscan.Enum:
 		return local.Name == "" || kernel.Name == "" || sameName(local.Name, kernel.Name)
 	case local.Kind == btfscan.Array:
-		return fieldsCompatible(local.Elem, kernel.Elem)
+		return rules.AnyElements || rules.compatible(local.Elem, kernel.Elem)
 	}
 	return local.Kind == btfscan.Int || local.Kind == btfscan.Pointer || local.Kind == btfscan.Float
 }

@@ -2,7 +2,7 @@
 // definition of a type gets from a kernel that has another.
 //
 // It follows libbpf, and works in the same stages: [Parse] reads an access,
-// and [Resolve] matches it with each candidate, computes its value, and makes
+// and [Rules.Resolve] matches it with each candidate, computes its value, and makes
 // one result of all candidates.
 package core
 

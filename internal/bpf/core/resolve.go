@@ -19,7 +19,9 @@ type Result struct {
 	// Step is the position in the path that missed, and Parent the type that it was sought in.
 	Step   int
 	Parent *btfscan.Type
-	// Refusal, if set, is why libbpf gives up on the object, reachable or not.
+	// Invalid says that a miss poisons the instruction, whatever its kind.
+	Invalid bool
+	// Refusal, if set, is why the loader gives up on the object, reachable or not.
 	Refusal string
 	// Ambiguous says that the refusal is for candidates that disagree.
 	Ambiguous bool
@@ -27,26 +29,85 @@ type Result struct {
 
 // Poisoned reports whether the instruction becomes one that fails if it is reached.
 func (r *Relo) Poisoned(result *Result) bool {
-	return result.Miss != Matched && (r.Kind == Value || r.Kind.OfField() && r.Kind != FieldExists)
+	return result.Miss != Matched && (result.Invalid || r.Kind == Value || r.Kind.OfField() && r.Kind != FieldExists)
 }
 
 // Resolved reports whether the relocation matched, and libbpf accepts the match.
 func (r *Result) Resolved() bool { return r.Miss == Matched && r.Refusal == "" }
 
+// Rules are where loaders differ. The zero value is libbpf's.
+type Rules struct {
+	Namesakes   Namesakes
+	MissingType MissingType
+	// AnyElements says that an array matches any other, until an element is selected.
+	AnyElements bool
+}
+
+// Namesakes says what becomes of several candidates. Those that are left must agree.
+type Namesakes uint8
+
+// The ways with namesakes.
+const (
+	// DropFailing: one that fails a relocation which another passes is dropped for those that follow.
+	DropFailing Namesakes = iota
+	// TakeBest: those that fail the fewest relocations are left.
+	TakeBest
+	// KeepAll: every one is tried for every relocation.
+	KeepAll
+)
+
+// MissingType says what the size or the id of a missing type comes to.
+type MissingType uint8
+
+// The outcomes for a missing type.
+const (
+	Zero MissingType = iota
+	Poison
+	Refuse
+)
+
 // Resolve answers the relocations that have one root, in the order of the
 // object. The candidates are the kernel's types of the root's name and kind.
-//
-// As in libbpf, a candidate that fails a relocation which another passes is
-// dropped for those that follow.
-func Resolve(relos []*Relo, candidates []*btfscan.Type, bigEndian bool) []Result {
+func (rules Rules) Resolve(relos []*Relo, candidates []*btfscan.Type, bigEndian bool) []Result {
+	if rules.Namesakes == TakeBest && len(candidates) > 1 {
+		candidates = rules.best(relos, candidates, bigEndian)
+	}
 	results := make([]Result, len(relos))
 	for i, r := range relos {
-		results[i], candidates = r.resolve(candidates, bigEndian)
+		result, kept := r.resolve(rules, candidates, bigEndian)
+		if rules.Namesakes == DropFailing {
+			candidates = kept
+		}
+		if result.Miss != Matched && (r.Kind == TypeSize || r.Kind == TargetID) {
+			if result.Invalid = rules.MissingType == Poison; rules.MissingType == Refuse {
+				result.Refusal = "the kernel has no such type"
+			}
+		}
+		results[i] = result
 	}
 	return results
 }
 
-func (r *Relo) resolve(candidates []*btfscan.Type, bigEndian bool) (Result, []*btfscan.Type) {
+func (rules Rules) best(relos []*Relo, candidates []*btfscan.Type, bigEndian bool) (best []*btfscan.Type) {
+	fewest := len(relos)
+	for _, candidate := range candidates {
+		misses := 0
+		for _, r := range relos {
+			if r.Kind != LocalID && r.against(rules, candidate, bigEndian).Miss != Matched {
+				misses++
+			}
+		}
+		if misses < fewest {
+			fewest, best = misses, nil
+		}
+		if misses == fewest {
+			best = append(best, candidate)
+		}
+	}
+	return best
+}
+
+func (r *Relo) resolve(rules Rules, candidates []*btfscan.Type, bigEndian bool) (Result, []*btfscan.Type) {
 	if r.Kind == LocalID {
 		return Result{Value: uint64(r.RootID)}, candidates
 	}
@@ -56,7 +117,7 @@ func (r *Relo) resolve(candidates []*btfscan.Type, bigEndian bool) (Result, []*b
 	best := Result{Miss: NoType}
 	var kept []*btfscan.Type
 	for _, candidate := range candidates {
-		result := r.against(candidate, bigEndian)
+		result := r.against(rules, candidate, bigEndian)
 		switch {
 		case result.Refusal != "":
 			return result, candidates
@@ -86,10 +147,10 @@ func ambiguous(format string, a, b uint64) Result {
 	return Result{Refusal: fmt.Sprintf(format, min(a, b), max(a, b)), Ambiguous: true}
 }
 
-func (r *Relo) against(candidate *btfscan.Type, bigEndian bool) Result {
+func (r *Relo) against(rules Rules, candidate *btfscan.Type, bigEndian bool) Result {
 	switch {
 	case r.Kind.OfField():
-		result := r.walk(candidate)
+		result := r.walk(rules, candidate)
 		if result.Miss == Matched {
 			result.Value, result.Refusal = r.fieldValue(result.Field, bigEndian)
 		}

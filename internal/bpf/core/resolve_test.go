@@ -91,7 +91,7 @@ func TestResolve(t *testing.T) {
 		"unnamed root":              {TypeExists, structure("", 0), "0", local, false, Matched, 0, false, true},
 	} {
 		r := parse(t, c.kind, c.root, c.access)
-		got := Resolve([]*Relo{r}, []*btfscan.Type{c.kernel}, c.big)[0]
+		got := (Rules{}).Resolve([]*Relo{r}, []*btfscan.Type{c.kernel}, c.big)[0]
 		if got.Miss != c.miss || got.Value != c.value || r.Poisoned(&got) != c.poisoned || (got.Refusal != "") != c.unsatisfied {
 			t.Errorf("%s: got %+v", name, got)
 		}
@@ -102,10 +102,10 @@ func TestAnEarlierRelocationDropsANamesake(t *testing.T) {
 	local := structure("s", 8, at(0, "shared", u32), at(4, "own", u32))
 	candidates := []*btfscan.Type{structure("s", 4, at(0, "shared", u32)), structure("s", 8, at(0, "own", u32), at(4, "shared", u32))}
 	shared, own := parse(t, FieldOffset, local, "0:0"), parse(t, FieldOffset, local, "0:1")
-	if got := Resolve([]*Relo{shared, own}, candidates, false)[0]; !got.Ambiguous {
+	if got := (Rules{}).Resolve([]*Relo{shared, own}, candidates, false)[0]; !got.Ambiguous {
 		t.Errorf("asked first: %+v", got)
 	}
-	if got := Resolve([]*Relo{own, shared}, candidates, false)[1]; got.Ambiguous || got.Value != 4 {
+	if got := (Rules{}).Resolve([]*Relo{own, shared}, candidates, false)[1]; got.Ambiguous || got.Value != 4 {
 		t.Errorf("asked second: %+v", got)
 	}
 }
@@ -125,7 +125,7 @@ func TestPatchMemory(t *testing.T) {
 		"out of reach": {u32, at(1<<15, "n", u32), 4, TooFar},
 	} {
 		r := parse(t, FieldOffset, structure("s", 8, at(0, "n", c.local)), "0:0")
-		result := Resolve([]*Relo{r}, []*btfscan.Type{structure("s", 8, c.kernel)}, false)[0]
+		result := (Rules{}).Resolve([]*Relo{r}, []*btfscan.Type{structure("s", 8, c.kernel)}, false)[0]
 		if got := r.PatchMemory(&result, c.size); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
@@ -142,7 +142,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		got := Resolve([]*Relo{r}, []*btfscan.Type{root}, false)[0]
+		got := (Rules{}).Resolve([]*Relo{r}, []*btfscan.Type{root}, false)[0]
 		if r.Kind == FieldOffset && got.Miss == Matched && got.Field.Offset != r.Local.Offset {
 			t.Errorf("%s is at bit %d of its own type, want %d", r, got.Field.Offset, r.Local.Offset)
 		}

@@ -110,6 +110,14 @@ func (k *Kernel) said(q offers.Question) (f Fact, asked bool) {
 }
 
 func (k *Kernel) allows(q offers.Question) Fact {
+	f, ok := k.allowed.Load(q)
+	if !ok {
+		f, _ = k.allowed.LoadOrStore(q, k.weigh(q))
+	}
+	return f.(Fact)
+}
+
+func (k *Kernel) weigh(q offers.Question) Fact {
 	f := booted().allows(q, k.level)
 	if own, asked := k.said(q); asked && own.Answer != f.Answer {
 		return own

@@ -33,6 +33,7 @@ type Kernel struct {
 	// ceiling is the first release whose marker it lacks, or zero.
 	ceiling kernelinfo.Version
 
+	allowed sync.Map // facts, by question
 	mutex   sync.Mutex
 	err     error
 	answers map[symbol.Symbol]corpus.Answer

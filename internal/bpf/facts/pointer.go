@@ -7,6 +7,7 @@ import (
 
 // What the verifier allows through pointers to the kernel's structs.
 var (
+	LicensedStructs  = feature("keeping the kernel's structs from programs that are not under the GPL", 6, 2, "")
 	FlexibleIntegers = feature("loads from a flexible array of integers", 6, 4, "")
 	LooseUnions      = feature("loads across the members of a union", 6, 5, "")
 	UntypedLoads     = feature("loads through a member that points to no struct", 6, 17, "WALK_PTR_UNTRUSTED")

@@ -2,14 +2,17 @@ package loader
 
 import "github.com/cilium/ebpf/asm"
 
-// Libbpf is the loader whose rules the gate follows.
+// Libbpf is the loader that the others are described against.
 var Libbpf = &Loader{
-	Name: "libbpf", Kinds: libbpfKinds, ResizesLoads: true, DemotesGlobals: true,
-	ParsesTargets: true, Tristate: "libbpf_tristate", OptionalPrefixes: []string{"CONFIG_", "LINUX_"},
-	Fallbacks: map[asm.BuiltinFunc]asm.BuiltinFunc{
-		asm.FnProbeReadUser: asm.FnProbeRead, asm.FnProbeReadUserStr: asm.FnProbeReadStr,
-		asm.FnProbeReadKernel: asm.FnProbeRead, asm.FnProbeReadKernelStr: asm.FnProbeReadStr,
-	},
+	Option: "libbpf", Name: "libbpf", Kinds: libbpfKinds, Refuses: []*Construct{oldMaps},
+	ParsesTargets: true, ResizesLoads: true, DemotesGlobals: true, Fallbacks: probeReads,
+	Tristate: "libbpf_tristate", TristateChars: true, OptionalPrefixes: []string{"CONFIG_", "LINUX_"},
+	Variables: []string{"LINUX_KERNEL_VERSION", "LINUX_HAS_SYSCALL_WRAPPER", "LINUX_HAS_BPF_COOKIE"},
+}
+
+var probeReads = map[asm.BuiltinFunc]asm.BuiltinFunc{
+	asm.FnProbeReadUser: asm.FnProbeRead, asm.FnProbeReadUserStr: asm.FnProbeReadStr,
+	asm.FnProbeReadKernel: asm.FnProbeRead, asm.FnProbeReadKernelStr: asm.FnProbeReadStr,
 }
 
 // libbpfKinds follow section_defs in libbpf.c.

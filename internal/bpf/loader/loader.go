@@ -8,25 +8,72 @@ import (
 	"strings"
 
 	"github.com/cilium/ebpf/asm"
+
+	"github.com/depcheck/depcheck/internal/bpf/core"
 )
 
 // Loader is the rules of one library.
 type Loader struct {
-	Name string
+	// Option is the word that chooses it, and Name what it is called in a sentence.
+	Option, Name string
 	// Kinds are its section names, without .s and .frags.
 	Kinds []Kind
+	// ByPrefix says that a section need only start with the name of a kind that takes no target.
+	ByPrefix bool
+	// Refuses are the things for which it does not open an object.
+	Refuses []*Construct
 	// ParsesTargets says that it attaches a program by its section's name, and so refuses a malformed target.
 	ParsesTargets bool
-	// Tristate is the one enum that a __kconfig variable may have.
-	Tristate string
+	// TakesTargetsWhole says that it looks for a function by all of a section's target, "module:" included.
+	TakesTargetsWhole bool
+	// WrapsSyscalls says that it tries a kprobe on sys_x again with the architecture's prefix.
+	WrapsSyscalls bool
+	// SkipsModules says that it looks for types and functions in the BTF of the kernel proper alone.
+	SkipsModules bool
+	// Scope says which programs a relocation or an extern stops if it fails.
+	Scope Scope
+	// Core is how it resolves relocations.
+	Core core.Rules
+	// ResizesLoads says that it fits a direct load or store to the size of the kernel's field.
+	ResizesLoads bool
+	// KeepsFlavours says that it looks for a kfunc by its whole name, and refuses another prototype even for a weak one.
+	KeepsFlavours bool
+	// Tristate is the one enum that a __kconfig variable may have. TristateChars says that a char will do too.
+	Tristate      string
+	TristateChars bool
+	// Variables are the __kconfig variables that it makes up.
+	Variables []string
 	// OptionalPrefixes start the names of the __kconfig variables that may be weak and have no value.
 	OptionalPrefixes []string
 	// Fallbacks give the helper that it calls on a kernel that lacks another.
 	Fallbacks map[asm.BuiltinFunc]asm.BuiltinFunc
-	// ResizesLoads says that it fits a direct load or store to the size of the kernel's field.
-	ResizesLoads bool
 	// DemotesGlobals says that it makes global functions static for a kernel that has none.
 	DemotesGlobals bool
+	// License is what it gives an object that has none.
+	License string
+	// Advice rewords what would suit libbpf. It may be nil.
+	Advice *strings.Replacer
+}
+
+// Scope is how much of an object a loader fills in at once.
+type Scope uint8
+
+// The scopes.
+const (
+	// Shared: all externs and the relocations of all subprograms, and then those of each program.
+	Shared Scope = iota
+	// EachProgram: only what one program and its subprograms refer to.
+	EachProgram
+	// Whole: everything.
+	Whole
+)
+
+// All are the loaders, the most used first.
+var All = []*Loader{Libbpf, Cilium, Aya}
+
+// Named returns the loader that an option chooses, or else [Libbpf].
+func Named(option string) *Loader {
+	return All[max(slices.IndexFunc(All, func(l *Loader) bool { return l.Option == option }), 0)]
 }
 
 // Poison is the helper that loaders call in place of a relocation that fails.
@@ -107,7 +154,12 @@ func (l *Loader) Section(name string) Section {
 		if (kind.Name == whole || kind.Name == base && kind.Forms&Targeted != 0) &&
 			(!sleepable || kind.Forms&DotS != 0) && (!fragments || kind.Forms&DotFrags != 0) {
 			s.Kind, s.Sleepable, s.Fragments = kind, sleepable, fragments
-			break
+			return s
+		}
+	}
+	for _, kind := range l.Kinds {
+		if l.ByPrefix && kind.Forms&Targeted == 0 && strings.HasPrefix(name, kind.Name) && len(kind.Name) > len(s.Name) {
+			s.Kind, s.Fragments = kind, strings.HasPrefix(name, "xdp.frags")
 		}
 	}
 	return s
@@ -127,6 +179,8 @@ func (l *Loader) Nearest(name string) (nearest string) {
 func (l *Loader) Malformed(s Section) (why, next string) {
 	_, offset, _ := strings.Cut(s.Target, "+")
 	switch {
+	case l.TakesTargetsWhole && s.Hook.Trampoline() && strings.Contains(s.Target, ":"):
+		return "names a module", "leave the module out"
 	case !l.ParsesTargets || s.Target == "":
 	case s.Hook == Tracepoint && !strings.Contains(s.Target, "/"):
 		return "names no category", "write it as " + s.Head + "/CATEGORY/NAME"

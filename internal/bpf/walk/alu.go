@@ -151,6 +151,9 @@ func (m *machine) displace(at int, base, by value) (value, bool) {
 		return base, true
 	case base.onStack():
 		return pointerTo(looseStack, 0, base.n), true
+	case base.region == context && !by.whole: // as USDT arguments are fetched
+		m.use(at, by, Consumed)
+		return pointerTo(nonZero, 0, 0), true
 	case !by.isOffset() || base.isOffset():
 		return value{}, false
 	}
