@@ -19,7 +19,7 @@ var mapSharing = &analyzer{rules: []rule{ruleMapSharing}, together: func(whole *
 		if ebpf.MapType(m.Type) != ebpf.ProgramArray {
 			continue
 		}
-		var owner *pass
+		var users []*pass
 		for j := range programs {
 			p := &programs[j]
 			uses := mapsOf(p)
@@ -28,16 +28,16 @@ var mapSharing = &analyzer{rules: []rule{ruleMapSharing}, together: func(whole *
 			if s := p.program.section; !p.supported || s.Optional || s.Program == "EXT" || s.Hook == loader.Ops || use < 0 && !slices.Contains(m.Programs, p.program.Func) {
 				continue
 			}
-			if owner == nil {
-				owner = p
-			} else if how := unlike(owner, p); how != "" {
+			users = append(users, p)
+			owner := users[slices.IndexFunc(users, func(user *pass) bool { return !p.object.groups.exclusive(user.program.Name, p.program.Name) })]
+			if how := unlike(owner, p); how != "" {
 				at := p.program.Start
 				if use >= 0 {
 					at = uses[use]
 				}
 				whole.note(ruleMapSharing.finding(m.Name,
 					fmt.Sprintf("%s and %s share the program array %s, which the kernel refuses as %s", owner.program.Name, p.program.Name, m.Name, how),
-					"give each its own program array or, if they are never loaded together, start the section of one with ?"), at)
+					"give each its own program array or, if they are never loaded together, put them in a group in depcheck.yaml"), at)
 			}
 		}
 	}

@@ -163,7 +163,8 @@ func (a *attempt) describe(k *facts.Kernel, notes *bootNotes) boot.Load {
 		}
 		load.Programs = append(load.Programs, boot.Program{
 			Name: program.Name, Section: program.Section, Kind: program.section, Targets: targets,
-			Alone:   program.section.Optional || a.optionalPrograms[program.Name] != "",
+			Alone: load.Shares && (program.section.Optional || a.optionalPrograms[program.Name] != "" ||
+				slices.ContainsFunc(load.Programs, func(p boot.Program) bool { return !p.Alone && a.groups.exclusive(p.Name, program.Name) })),
 			Modules: neededModules(k, r.Findings),
 		})
 	}

@@ -91,7 +91,7 @@ func isDoubt(f Finding) bool {
 	return ofLoading && (f.Verdict == Unknown || f.Verdict == Warn && strings.HasPrefix(f.Message, mayNot))
 }
 
-// isOldLibbpf reports whether a loader is a libbpf from before the one whose rules the gate follows.
+// isOldLibbpf reports whether a loader is a libbpf that lacks sections and features which the gate takes for granted.
 func isOldLibbpf(loader string) bool {
 	const followed = 7
 	minor, isFirst := strings.CutPrefix(loader, boot.Libbpf+" 1.")

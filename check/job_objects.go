@@ -78,6 +78,7 @@ func (u *userSpace) check(ctx context.Context, objects []*Object, set *corpus.Se
 
 func (u *userSpace) planAll(ctx context.Context, objects []*Object, set *corpus.Set) ([]*planned, error) {
 	var all []*planned
+	groups := map[*Object]alternatives{}
 	for _, given := range objects {
 		if given.file == nil {
 			return nil, fmt.Errorf("%s: the object does not come from ReadObjects", given)
@@ -88,6 +89,7 @@ func (u *userSpace) planAll(ctx context.Context, objects []*Object, set *corpus.
 			return nil, err
 		}
 		programs, maps := u.optional(o)
+		groups[o] = u.alternativesOf(o)
 		for _, s := range setups {
 			all = append(all, &planned{setup: s, optionalPrograms: programs, optionalMaps: maps})
 		}
@@ -97,6 +99,7 @@ func (u *userSpace) planAll(ctx context.Context, objects []*Object, set *corpus.
 	}
 	return all, parallel.Each(ctx, len(all), func(i int) error {
 		all[i].plan = newPlan(all[i].object, all[i].options)
+		all[i].groups = groups[all[i].object]
 		return all[i].setValues(all[i].options.Set)
 	})
 }

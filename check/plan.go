@@ -27,6 +27,8 @@ type plan struct {
 	firstUses map[referent]int
 	// shared are the relocation sites that the loader fills in whichever programs it loads.
 	shared []int
+	// groups tell which programs are never loaded together.
+	groups alternatives
 	// memo is for [remember]: what is the same on every kernel.
 	memo sync.Map
 }

@@ -75,7 +75,11 @@ func attachAll(p *pass, attach attacher) {
 		} else if program.configured && strings.HasPrefix(name, programTarget) && (s.Hook == loader.Entry || s.Hook == loader.Exit) {
 			continue
 		}
-		switch f := attach(p, strings.TrimPrefix(strings.TrimSpace(name), s.Head+"/"), &p.targets[i]); {
+		spec := strings.TrimPrefix(strings.TrimSpace(name), s.Head+"/")
+		if s.Hook == loader.TypedRaw || s.Hook == loader.LSM || s.Hook == loader.Iter {
+			spec = withoutModule(spec)
+		}
+		switch f := attach(p, spec, &p.targets[i]); {
 		case !program.configured && f.Verdict > Warn && (name == "dummy" || strings.HasPrefix(name, "dummy_")):
 			p.note(unset(name+" is a placeholder"), program.Start)
 		case f.Rule == ruleTargetInModule.ID && s.Hook.Typed() && p.object.loader.SkipsModules:
