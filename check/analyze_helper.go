@@ -17,8 +17,10 @@ var ruleHelper = rule{"helper", Fail, "reachable code calls a helper that the ke
 
 // helperCalls judges the calls of helpers that are reached.
 var helperCalls = &analyzer{rules: []rule{ruleHelper, ruleKernelConfig}, reached: func(p *pass) {
+	class := p.program.section.Class()
 	for _, at := range p.program.helpers {
-		if p.run.Reached(at) {
+		id := p.object.Code[at].Imm
+		if p.run.Reached(at) && (id == int64(asm.FnDPath) || id == int64(asm.FnTailCall) || !p.kernel.OffersHelper(class, id)) {
 			p.report(judgeHelper(p, at), at)
 		}
 	}

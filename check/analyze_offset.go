@@ -60,6 +60,11 @@ func (p *plan) relocatesFields() bool {
 	return slices.ContainsFunc(p.Relos, func(r *core.Relo) bool { return r.Kind == core.FieldOffset && !bpfobj.IsRegisters(r.Root) })
 }
 
+// givesOffset reports whether a relocation puts a field's offset in a register.
+func (p *plan) givesOffset(site int) bool {
+	return !p.Code[site].Memory() && p.relo(site).Kind == core.FieldOffset
+}
+
 func judgeFixed(t trail, a walk.Access) claim {
 	if _, isArgument := slotOf(t.pass, a); isArgument || a.Base >= 0 && t.run.Accesses[a.Base].Yield == walk.Interior {
 		return claim{}
@@ -78,7 +83,7 @@ func judgeFixed(t trail, a walk.Access) claim {
 	}
 	switch {
 	case a.Direct, a.Text && offset == 0:
-	case a.Base < 0 && slices.ContainsFunc(t.program.sites, func(site int) bool { return !t.object.Code[site].Memory() && t.object.relo(site).Kind == core.FieldOffset }):
+	case a.Base < 0 && slices.ContainsFunc(t.program.sites, t.object.givesOffset):
 		// It may be one of several registers, each relocated, whose reads the compiler has merged.
 	case to != nil && to.Kind != btfscan.Void && !to.Kind.Composite(): // a string, or an array
 	case eitherSpace && (s.Hook == loader.NoHook && s.Program == "KPROBE" || s.Hook == loader.Syscall || strings.Contains(s.Target, "sys_")):

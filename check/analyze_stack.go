@@ -38,7 +38,7 @@ var stackDepths = &analyzer{rules: []rule{ruleStackDepth}, reached: func(p *pass
 		private.Answer = facts.No
 	}
 	fine, deep := k.RoundsFramesFinely(), k.AllowsDeepCalls()
-	frames := framesOf(p)
+	frames := remember(&p.program.memo, p.run, func() map[*bpfobj.Func]frame { return framesOf(p) })
 	f, at := (&stackRules{frames: frames, private: !private.No(), fine: !fine.No(), deep: !deep.No()}).judge(p)
 	if f.Verdict == OK {
 		if f, at = (&stackRules{frames: frames, private: private.Yes(), fine: fine.Yes(), deep: deep.Yes()}).judge(p); f.Verdict != OK {

@@ -16,7 +16,12 @@ struct task_struct {
 } KERNEL;
 
 enum skb_drop_reason { SKB_DROP_REASON_NOT_SPECIFIED = 2 };
+enum pid_type { PIDTYPE_PGID, PIDTYPE_SID };
 enum hmm_pfn_flags { HMM_PFN_WRITE = 1ULL << 62 };
+
+struct fown_struct {
+	enum pid_type pid_type;
+} KERNEL;
 
 struct dentry;
 char text[16];
@@ -107,6 +112,16 @@ int BPF_PROG(renumbered_argument, void *skb, void *location, enum skb_drop_reaso
 {
 	// want 6.1: misread read-enum
 	if (reason == SKB_DROP_REASON_NOT_SPECIFIED)
+		out++;
+	return 0;
+}
+
+ANYWHERE int one_of_two(void *ctx)
+{
+	enum pid_type type = BPF_CORE_READ((struct fown_struct *)current(), pid_type);
+
+	// want *: misread read-enum
+	if (type == PIDTYPE_SID || type == PIDTYPE_PGID)
 		out++;
 	return 0;
 }

@@ -144,6 +144,27 @@ func (k *Kernel) AllowsHelper(class string, id int64) Fact {
 	return k.allows(offers.Helper(bpfobj.HelperName(id), class))
 }
 
+// OffersHelper reports whether the kernel certainly has a helper, and lets a class of program call it. It is quick when asked again.
+func (k *Kernel) OffersHelper(class string, id int64) bool {
+	call := helperCall{class, id}
+	k.mutex.Lock()
+	offered, asked := k.offered[call]
+	k.mutex.Unlock()
+	if !asked {
+		built, _ := k.BuiltHelper(id)
+		offered = k.ListsHelper(id).Yes() && !built.No() && k.ImplementsHelper(id).Yes() && k.AllowsHelper(class, id).Yes()
+		k.mutex.Lock()
+		defer k.mutex.Unlock()
+		k.offered[call] = offered
+	}
+	return offered
+}
+
+type helperCall struct {
+	class string
+	id    int64
+}
+
 // AllowsKfunc says whether a class of program may call a kfunc that the kernel has.
 func (k *Kernel) AllowsKfunc(class, name string) Fact { return k.allows(offers.Kfunc(name, class)) }
 

@@ -36,12 +36,13 @@ type Kernel struct {
 	allowed sync.Map // facts, by question
 	mutex   sync.Mutex
 	err     error
+	offered map[helperCall]bool
 	answers map[symbol.Symbol]corpus.Answer
 }
 
 // Of prepares to answer for one kernel of a set.
 func Of(set *corpus.Set, kernel *corpus.Kernel) *Kernel {
-	k := &Kernel{Kernel: kernel, set: set, level: kernel.Version, answers: map[symbol.Symbol]corpus.Answer{}}
+	k := &Kernel{Kernel: kernel, set: set, level: kernel.Version, offered: map[helperCall]bool{}, answers: map[symbol.Symbol]corpus.Answer{}}
 	k.helpers, k.mapTypes = k.numbers("bpf_func_id"), k.numbers("bpf_map_type")
 	k.findFeatures()
 	if k.Knows.Has(kernelinfo.KnowsAnswers) {

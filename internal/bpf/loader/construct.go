@@ -78,6 +78,12 @@ var (
 		}
 		return "", -1
 	}}
+	staticPrograms = &Construct{"is a static function outside .text", "drop static, or its SEC", func(_ *Loader, o *bpfobj.Object) (string, int) {
+		if i := slices.IndexFunc(o.Funcs, func(f *bpfobj.Func) bool { return !f.Program && !strings.HasPrefix(f.Section, ".text") }); i >= 0 {
+			return o.Funcs[i].Name, o.Funcs[i].Start
+		}
+		return "", -1
+	}}
 	unknownSections = &Construct{"is a section that it does not know", "give the section a name that it knows", func(l *Loader, o *bpfobj.Object) (string, int) {
 		for _, f := range o.Funcs {
 			if s := l.Section(f.Section); f.Program && (s.Name == "" || s.Optional && l.Scope == Whole) {

@@ -2,6 +2,7 @@ package walk
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/cilium/ebpf/asm"
@@ -114,6 +115,12 @@ func (m *machine) arithmetic(at int, in bpfobj.Insn, s *state) value {
 		return pointerTo(looseStack, 0, anywhere)
 	case op == asm.Or && a.region == stack && b.isNumber(): // how compilers add to an aligned address
 		return pointerTo(stack, 0, a.n|b.n)
+	case op == asm.And && a.from == read && a.n == 0 && b.isNumber() && bits.OnesCount32(^uint32(b.n)) == 1:
+		// It is how compilers compare with two values at once.
+		if b.n >= 0 {
+			return a.cut()
+		}
+		return a
 	case a.from == read && b.isNumber() && widens(op, b.n):
 		if (op == asm.RSh || op == asm.ArSh) && a.marks&narrowed == 0 {
 			m.use(at, a, Consumed) // it takes the high half
