@@ -51,7 +51,7 @@ func (u *unpacker) stream(r io.Reader, member string, depth int) error {
 	case bytes.HasPrefix(head, []byte("!<thin>\n")):
 		return errors.New("a thin library only names its objects; give those, and leave it out")
 	case isSearchable(head):
-		data, err := io.ReadAll(io.LimitReader(in, maxPackedSize+1))
+		data, err := readWhole(in, r)
 		if err == nil && len(data) > maxPackedSize {
 			err = fmt.Errorf("it unpacks to more than the limit of %d MiB; give the .o files themselves", maxPackedSize>>20)
 		}
@@ -83,6 +83,20 @@ func (u *unpacker) stream(r io.Reader, member string, depth int) error {
 		return errors.New("it is named as an eBPF object, but is none; build it again")
 	}
 	return nil
+}
+
+// readWhole reads one byte more than may be unpacked, at the most. If the source tells its size, that takes one buffer.
+func readWhole(in, source io.Reader) ([]byte, error) {
+	sized, ok := source.(*io.SectionReader)
+	if !ok {
+		return io.ReadAll(io.LimitReader(in, maxPackedSize+1))
+	}
+	data := make([]byte, min(sized.Size(), maxPackedSize+1))
+	n, err := io.ReadFull(in, data)
+	if errors.Is(err, io.ErrUnexpectedEOF) { // the reader of the object says what is missing
+		err = nil
+	}
+	return data[:n], err
 }
 
 func (u *unpacker) search(content io.ReaderAt, size int64, member string) error {

@@ -95,9 +95,10 @@ func Find(name string) (Distro, bool) {
 
 // Same compares two names, whatever their letter case and separators.
 func Same(a, b string) bool {
-	plain := strings.NewReplacer("-", "", "_", "", " ", "", ":", "")
-	return a != "" && strings.EqualFold(plain.Replace(a), plain.Replace(b))
+	return a != "" && strings.EqualFold(unpunctuated.Replace(a), unpunctuated.Replace(b))
 }
+
+var unpunctuated = strings.NewReplacer("-", "", "_", "", " ", "", ":", "")
 
 // Version is the last word of the name, or empty if that has only one.
 func (d Distro) Version() string {
