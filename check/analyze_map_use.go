@@ -8,7 +8,7 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleMapUse = rule{"map-use", Fail, "the kernel keeps a map from this kind of program"}
+var ruleMapUse = rule{"map-use", Fail, "the kernel keeps a map from this kind of program, or from a helper"}
 
 // mapUses judges the maps that a program refers to. The kernel does that before it looks at what is reached.
 var mapUses = &analyzer{rules: []rule{ruleMapUse}, program: func(p *pass) {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
@@ -17,10 +18,13 @@ var structOps = &analyzer{
 	rules: []rule{ruleTargetMissing, ruleTargetInModule, ruleTargetUnverified, ruleProgramType},
 	object: func(p *pass) {
 		for _, op := range p.object.Ops {
-			if op.Program == nil && op.Optional {
-				p.note(attachOp(p, op, &target{}).atMost(Warn), noLine)
-			} else if op.Program == nil {
-				p.note(attachOp(p, op, &target{}), noLine)
+			switch f := attachOp(p, op, &target{}); {
+			case op.Program == nil && op.Optional:
+				p.note(f.atMost(Warn), noLine)
+			case op.Program == nil:
+				p.note(f, noLine)
+			case f.Verdict == Fail && !op.Optional && !p.object.mayLeaveOut(op.Program):
+				p.note(f, op.Program.Start) // the map cannot be made, which stops the whole object
 			}
 		}
 	},
@@ -58,4 +62,12 @@ func attachOp(p *pass, op bpfobj.Op, t *target) Finding {
 		t.prototype = pointer.Elem.Underlying()
 	}
 	return found(subject, wrapper.Definitions)
+}
+
+// mayLeaveOut reports whether user space is known to choose if it loads a program.
+func (p *plan) mayLeaveOut(f *bpfobj.Func) bool {
+	return p.loader.Section(f.Section).Optional || slices.ContainsFunc(p.groups, func(of map[string]int) bool {
+		_, grouped := of[f.Name]
+		return grouped
+	})
 }

@@ -79,6 +79,14 @@ func (f Finding) when(fact facts.Fact) Finding {
 	return f
 }
 
+// whenLikely is like when, for a refusal that later kernels dropped: in doubt, it only warns.
+func (f Finding) whenLikely(fact facts.Fact) Finding {
+	if f = f.when(fact); !fact.Yes() {
+		return f.atMost(Warn)
+	}
+	return f
+}
+
 func missingOption(option, effect string) Finding {
 	subject := symbol.Symbol{Kind: symbol.Config, Name: "CONFIG_" + option}
 	return ruleKernelConfig.about(subject, fmt.Sprintf("the kernel is built without %s, so %s", subject.Name, effect), "do without it on this kernel")

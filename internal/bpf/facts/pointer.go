@@ -15,6 +15,29 @@ var (
 	nullArguments    = feature("a list of the arguments of tracepoints that may be null", 6, 13, "")
 )
 
+// What later verifiers have stopped refusing.
+var (
+	unwrittenBytes = feature("reading bytes of the stack that were never written", 6, 4, "")
+	unwrittenSlots = feature("reading the stack below all that was written", 6, 8, "")
+	LockedCalls    = feature("calling and leaving a static function under a spin lock", 6, 9, "")
+	CertainLookups = feature("using an array's element at a constant index without a test for null", 6, 14, "")
+)
+
+// ReadsUnwritten says whether a privileged program may read a byte of the stack that it has not written.
+// beyond says that the byte lies below all that it has.
+func (k *Kernel) ReadsUnwritten(beyond bool) Fact {
+	series := k.Version.Series()
+	switch {
+	case beyond && series.Compare(release(6, 6)) >= 0: // the stable releases of 6.6 and 6.7 took it
+		return Fact{Yes, byVersion}
+	case beyond:
+		return k.Outgrew(unwrittenSlots)
+	case k.Shows("bpf_verifier_env.allow_uninit_stack"): // stable releases gave it this meaning too
+		return Fact{Yes, byTypes}
+	}
+	return k.Outgrew(unwrittenBytes)
+}
+
 // Outgrew is [Kernel.Supports] for a feature that lifts a refusal. A kernel with
 // backports may have it whatever its version.
 func (k *Kernel) Outgrew(f *Feature) Fact {

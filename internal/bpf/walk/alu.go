@@ -192,6 +192,8 @@ func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
 			a = a.cut()
 		}
 	}
+	m.escapes(a)
+	m.escapes(b)
 	m.use(at, a, manner)
 	m.use(at, b, manner)
 	a, b = m.operands(a, b)

@@ -35,7 +35,9 @@ func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 	}
 	for _, arg := range args {
 		m.use(at, arg, Consumed)
+		m.useMap(at, arg)
 	}
+	m.handOver(at, helper, args)
 	switch helper {
 	case asm.FnProbeRead, asm.FnProbeReadKernel, asm.FnProbeReadUser:
 		m.copyIn(s, args, Access{At: at, Helper: helper})
@@ -192,6 +194,7 @@ func (m *machine) isolate(f *bpfobj.Func, s *state, args []value) {
 			args[i] = value{}
 			continue
 		}
+		m.escapes(arg)
 		if s.forget(arg); arg.region != context && arg.from != read && arg.region != field {
 			args[i] = value{}
 		} else if arg.region != context {

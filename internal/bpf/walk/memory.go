@@ -13,6 +13,7 @@ import (
 func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	size := int64(in.Size())
 	if how := direct(at, in, s.regs[in.Src]); !how.Store {
+		m.useMap(at, s.regs[in.Src])
 		v := m.load(s, m.address(at, in, s.regs[in.Src]), how)
 		if in.Mode() == asm.MemSXMode && v.isNumber() {
 			v.n = signExtend(uint64(v.n), uint64(size*8))
@@ -28,6 +29,9 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 		v = s.regs[in.Src]
 	}
 	address, how := m.address(at, in, s.regs[in.Dst]), direct(at, in, s.regs[in.Dst])
+	m.useMap(at, s.regs[in.Dst])
+	m.mayWrite(address, number(size))
+	m.escapes(v)
 	if in.Mode() == asm.AtomicMode {
 		m.use(at, v, Consumed)
 		if v = (value{}); in.Imm&bpfobj.AtomicFetch != 0 {
@@ -47,6 +51,13 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 	s.forget(address)
 	m.use(at, narrow(v, size), Consumed)
 	m.access(address, how)
+}
+
+func (m *machine) useMap(at int, v value) {
+	if v.region == table && !m.usesMap.has(at) {
+		m.usesMap.add(at)
+		m.MapUses = append(m.MapUses, MapUse{at, int(v.ref)})
+	}
 }
 
 // direct describes a load or store through a base address.
@@ -94,6 +105,7 @@ func narrow(v value, size int64) value {
 func (m *machine) load(s *state, address value, how Access) value {
 	switch address.region {
 	case stack:
+		m.reads(how.At, address, number(how.Size))
 		return m.readStack(s, how.At, address.n, how.Size)
 	case data:
 		return m.ask(Input{Kind: Data, Index: address.ref, Offset: address.n, Size: uint8(how.Size)})

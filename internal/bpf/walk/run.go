@@ -196,6 +196,12 @@ type Return struct {
 // Null is an instruction that follows the address of an extern whose address is zero.
 type Null struct{ At, Extern int }
 
+// MapUse is an instruction that hands a map to a helper, or that loads or stores through the map's own address.
+type MapUse struct {
+	// Map is a position in [bpfobj.Object.Maps]. Of several that paths bring to the instruction, it is the first.
+	At, Map int
+}
+
 // Run is the outcome of one walk. It is read-only.
 type Run struct {
 	// Limited says that the walk gave up. Accesses and Uses are then incomplete.
@@ -205,6 +211,9 @@ type Run struct {
 	Nulls    []Null
 	Excerpts []Excerpt
 	Returns  []Return
+	MapUses  []MapUse
+	// Unwritten is empty if the walk gave up.
+	Unwritten []Unwritten
 
 	asked         []question
 	reached, sure bitset

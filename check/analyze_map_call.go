@@ -1,0 +1,117 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
+	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// mapCalls judges what reached code does with a map: the helper that gets it, the element that comes back, and loads from the map itself.
+var mapCalls = &analyzer{rules: []rule{ruleMapUse, rulePointer}, reached: func(p *pass) {
+	for _, use := range p.run.MapUses {
+		in, m := p.object.Code[use.At], &p.object.Maps[use.Map]
+		switch {
+		case !p.supported || m.Type == 0:
+		case in.Memory():
+			p.report(judgeMapStruct(p, use.At, m), use.At)
+		case in.Helper():
+			if f := judgeMapCall(p, in.Imm, m); f.Verdict != OK {
+				p.report(f, use.At)
+			} else if in.Imm == int64(asm.FnMapLookupElem) {
+				judgeElement(p, use.At, m)
+			}
+		}
+	}
+}}
+
+func judgeMapCall(p *pass, helper int64, m *bpfobj.Map) Finding {
+	s, t := p.program.section, ebpf.MapType(m.Type)
+	allowed := p.kernel.PassesMap(t, asm.BuiltinFunc(helper), s.Program, s.Hook == loader.Iter)
+	if allowed.Yes() || p.kernel.ListsMapType(m.Type).No() || p.kernel.ListsHelper(helper).No() {
+		return Finding{}
+	}
+	next := "use a helper that is made for this type of map"
+	if t == ebpf.SockMap || t == ebpf.SockHash {
+		next = "change the map from user space, or from a sockops program with the helpers that are made for it"
+	}
+	f := ruleMapUse.unlessAllowed(allowed, fmt.Sprintf("let %s programs pass a %s, as map %s is, to %s", s.Label(), bpfobj.MapTypeName(m.Type), m.Name, bpfobj.HelperName(helper)), next)
+	// Many tools declare one of these two, and make it the other before they load it.
+	if t == ebpf.RingBuf && helper == int64(asm.FnPerfEventOutput) ||
+		t == ebpf.PerfEventArray && (helper == int64(asm.FnRingbufOutput) || helper == int64(asm.FnRingbufReserve)) {
+		f.Verdict, f.Next = Warn, "have user space change the map's type on this kernel"
+	}
+	return f.of(m.Name, symbol.Symbol{})
+}
+
+// judgeMapStruct judges a load or store through the address of a map, whose struct starts with a bpf_map.
+func judgeMapStruct(p *pass, at int, m *bpfobj.Map) Finding {
+	in, t := p.object.Code[at], trail{pass: p}
+	if in.Class() != asm.LdXClass && in.Imm != bpfobj.LoadAcquire {
+		return rulePointer.finding(m.Name, "the program writes to the kernel's struct for map "+m.Name+", but may only read it", "write to an element that bpf_map_lookup_elem gives")
+	}
+	parent := t.pointee(datum{points: "bpf_map"})
+	if in.Relo != 0 || parent == nil || btfscan.Bytes(max(in.Off, 0)) >= parent.Size {
+		return Finding{}
+	}
+	return judgeLanding(t, walk.Access{At: at, Site: -1, Size: int64(in.Size())}, parent, int64(in.Off))
+}
+
+// judgeElement judges the use of what a lookup returns.
+func judgeElement(p *pass, lookup int, m *bpfobj.Map) {
+	at := untestedUse(p.object.Object, lookup)
+	if at == noLine {
+		return
+	}
+	f := rulePointer.finding(m.Name, "the element of map "+m.Name+" may be null to this verifier, and the program uses it without a test", "test the result of bpf_map_lookup_elem for null first")
+	if t := ebpf.MapType(m.Type); t == ebpf.Array || t == ebpf.PerCPUArray {
+		f = f.whenLikely(p.kernel.Outgrew(facts.CertainLookups).Not())
+	}
+	p.claim(claim{Finding: f, at: lookup, line: at})
+}
+
+// untestedUse finds an instruction that needs a call's result not to be null, and comes before any branch. It returns [noLine] if there is none.
+func untestedUse(o *bpfobj.Object, call int) int {
+	const callerSaved = 1<<asm.R6 - 1
+	copies := uint16(1) << asm.R0 // the registers that hold the result
+	holds := func(r uint8) bool { return copies&(1<<r) != 0 }
+	for at := call + 1; at < len(o.Code) && copies != 0; at++ {
+		switch in := o.Code[at]; {
+		case in.Helper():
+			if arg, ok := pointerArguments[asm.BuiltinFunc(in.Imm)]; ok && holds(uint8(arg)) {
+				return at
+			}
+			copies &^= callerSaved
+		case in.Jump(), in.Class() == asm.LdClass && !in.Wide():
+			return noLine
+		case in.Class().IsStore():
+			if holds(in.Dst) {
+				return at
+			} else if in.Mode() == asm.AtomicMode {
+				copies &^= 1<<asm.R0 | 1<<in.Src
+			}
+		case in.Class() == asm.LdXClass && holds(in.Src), in.Class() == asm.ALU64Class && in.ALUOp() == asm.Add && holds(in.Dst):
+			return at
+		case in.Class() == asm.ALU64Class && in.ALUOp() == asm.Mov && in.UsesSrc() && in.Off == 0 && holds(in.Src):
+			copies |= 1 << in.Dst
+		default:
+			if copies &^= 1 << in.Dst; in.Wide() {
+				at++
+			}
+		}
+	}
+	return noLine
+}
+
+// pointerArguments give, for the helpers that work on an element, the register in which they take it.
+var pointerArguments = map[asm.BuiltinFunc]asm.Register{
+	asm.FnSpinLock: asm.R1, asm.FnTimerInit: asm.R1, asm.FnTimerSetCallback: asm.R1, asm.FnTimerStart: asm.R1, asm.FnTimerCancel: asm.R1,
+	asm.FnKptrXchg: asm.R1, asm.FnGetCurrentComm: asm.R1, asm.FnMapUpdateElem: asm.R3,
+}

@@ -1,0 +1,15 @@
+package check
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestAMissingMemberStopsTheOtherProgramsOfItsMap(t *testing.T) {
+	results := judgeObjects(t, readFixture(t, "ops"), openKernels(t, "7.3.8+deb13-amd64"), Options{}).Results
+	r := results[slices.IndexFunc(results, func(r Result) bool { return r.Program == "threshold" })]
+	if r.Verdict != Fail || len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, "sets gone") {
+		t.Errorf("got %s: %+v", r.Verdict, r.Findings)
+	}
+}

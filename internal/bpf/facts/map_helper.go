@@ -1,0 +1,118 @@
+package facts
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+)
+
+// helperMaps are the only types of map that each helper takes, from check_map_func_compatibility.
+// Kernels differ in it only by the helpers and types that they lack.
+var helperMaps = func() map[asm.BuiltinFunc][]ebpf.MapType {
+	takes := map[asm.BuiltinFunc][]ebpf.MapType{}
+	add := func(t ebpf.MapType, helpers ...asm.BuiltinFunc) {
+		for _, h := range helpers {
+			takes[h] = append(takes[h], t)
+		}
+	}
+	add(ebpf.ProgramArray, asm.FnTailCall)
+	add(ebpf.PerfEventArray, asm.FnPerfEventRead, asm.FnPerfEventReadValue, asm.FnPerfEventOutput, asm.FnSkbOutput, asm.FnXdpOutput)
+	add(ebpf.RingBuf, asm.FnRingbufOutput, asm.FnRingbufReserve, asm.FnRingbufQuery, asm.FnRingbufReserveDynptr)
+	add(ebpf.UserRingbuf, asm.FnUserRingbufDrain)
+	add(ebpf.StackTrace, asm.FnGetStackid)
+	add(ebpf.CGroupArray, asm.FnSkbUnderCgroup, asm.FnCurrentTaskUnderCgroup)
+	add(ebpf.SockMap, asm.FnSkRedirectMap, asm.FnMsgRedirectMap, asm.FnSockMapUpdate, asm.FnSkSelectReuseport)
+	add(ebpf.SockHash, asm.FnSkRedirectHash, asm.FnMsgRedirectHash, asm.FnSockHashUpdate, asm.FnSkSelectReuseport)
+	add(ebpf.ReusePortSockArray, asm.FnSkSelectReuseport)
+	add(ebpf.BloomFilter, asm.FnMapPeekElem, asm.FnMapPushElem)
+	add(ebpf.SkStorage, asm.FnSkStorageGet, asm.FnSkStorageDelete)
+	add(ebpf.InodeStorage, asm.FnInodeStorageGet, asm.FnInodeStorageDelete)
+	add(ebpf.TaskStorage, asm.FnTaskStorageGet, asm.FnTaskStorageDelete)
+	add(ebpf.CgroupStorage, asm.FnCgrpStorageGet, asm.FnCgrpStorageDelete)
+	for _, t := range []ebpf.MapType{ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage} {
+		add(t, asm.FnGetLocalStorage)
+	}
+	for _, t := range []ebpf.MapType{ebpf.DevMap, ebpf.DevMapHash, ebpf.CPUMap, ebpf.XSKMap} {
+		add(t, asm.FnRedirectMap)
+	}
+	for _, t := range []ebpf.MapType{ebpf.Queue, ebpf.Stack} {
+		add(t, asm.FnMapPeekElem, asm.FnMapPushElem, asm.FnMapPopElem)
+	}
+	for _, t := range []ebpf.MapType{ebpf.PerCPUArray, ebpf.PerCPUHash, ebpf.LRUCPUHash} {
+		add(t, asm.FnMapLookupPercpuElem)
+	}
+	return takes
+}()
+
+// PassesMap says whether a program may hand a type of map to a helper. program is its
+// type, without BPF_PROG_TYPE_, and iterator says that it is one.
+func (k *Kernel) PassesMap(t ebpf.MapType, helper asm.BuiltinFunc, program string, iterator bool) Fact {
+	allowed := true
+	if types, particular := helperMaps[helper]; particular {
+		allowed = slices.Contains(types, t)
+	} else if changes := helper == asm.FnMapUpdateElem || helper == asm.FnMapDeleteElem; changes || helper == asm.FnMapLookupElem {
+		switch t {
+		case ebpf.SockMap, ebpf.SockHash:
+			if changes {
+				return k.changesSockets(helper == asm.FnMapDeleteElem, program, iterator)
+			}
+		case ebpf.DevMap, ebpf.DevMapHash, ebpf.XSKMap, ebpf.ArrayOfMaps, ebpf.HashOfMaps:
+			allowed = !changes
+		case ebpf.ProgramArray, ebpf.PerfEventArray, ebpf.RingBuf, ebpf.UserRingbuf, ebpf.StackTrace, ebpf.CGroupArray, ebpf.CPUMap,
+			ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage, ebpf.ReusePortSockArray, ebpf.Queue, ebpf.Stack, ebpf.BloomFilter,
+			ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage:
+			allowed = false
+		}
+	}
+	if allowed {
+		return Fact{Yes, "every kernel does"}
+	}
+	return Fact{No, noKernelDoes}
+}
+
+// changesSockets follows may_update_sockmap.
+func (k *Kernel) changesSockets(deletes bool, program string, iterator bool) Fact {
+	allowed := Fact{Yes, "its kind of program may"}
+	switch {
+	case program == "EXT": // it is held to the type of the program that it replaces
+		return allowed
+	case iterator, program == "SK_REUSEPORT", program == "SK_LOOKUP", program == "SOCK_OPS" && deletes:
+	case slices.Contains([]string{"SOCKET_FILTER", "SCHED_CLS", "SCHED_ACT", "XDP", "FLOW_DISSECTOR"}, program):
+		if k.since(release(7, 3)).Yes() {
+			return Fact{No, "older kernels did"}
+		} else if !k.since(release(6, 19)).No() {
+			return Fact{Evidence: "that changed between Linux 6.18 and 7.3"}
+		}
+	case deletes:
+		return k.limitsSocketDeletes().Not()
+	default:
+		return Fact{No, noKernelDoes}
+	}
+	if !deletes && k.Outgrew(socketUpdates).No() {
+		return Fact{No, "Linux 5.10 does"}
+	}
+	return allowed
+}
+
+var socketUpdates = feature("bpf_map_update_elem on a map of sockets", 5, 10, "")
+
+// limitsSocketDeletes says whether the kernel has a fix that Linux 6.10 brought, and stable releases took.
+func (k *Kernel) limitsSocketDeletes() Fact {
+	since := release(6, 10)
+	for _, v := range []kernelinfo.Version{{Major: 5, Minor: 10, Patch: 219}, {Major: 5, Minor: 15, Patch: 161}, {Major: 6, Minor: 1, Patch: 93}, {Major: 6, Minor: 6, Patch: 33}} {
+		if v.Series() != k.Version.Series() {
+			continue
+		}
+		if since = v; k.Version.Patch == 0 {
+			return Fact{Evidence: "that changed in Linux " + v.Full()}
+		}
+	}
+	limits := k.since(since)
+	if limits.Yes() {
+		limits.Evidence = "kernels before " + since.Full() + " did"
+	}
+	return limits
+}

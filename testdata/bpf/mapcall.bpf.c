@@ -1,0 +1,88 @@
+/* What reached code does with a map and its elements. */
+#include "common.h"
+
+MAP(sockets, SOCKMAP, 4, 8, 0);
+MAP(jumps, PROG_ARRAY, 4, 4, 0);
+MAP(counts, ARRAY, 4, 8, 0);
+MAP(names, HASH, 4, 8, 0);
+
+SEC("xdp") int drops_socket(void *ctx)
+{
+	int key = 0;
+
+	// want >=7.3: fail map-use
+	bpf_map_delete_elem(&sockets, &key);
+	return XDP_PASS;
+}
+
+ANYWHERE int traces_and_drops_socket(void *ctx)
+{
+	int key = 0;
+
+	// want *: fail map-use
+	return bpf_map_delete_elem(&sockets, &key);
+}
+
+SEC("sockops") int owns_and_drops_socket(void *ctx)
+{
+	int key = 0;
+
+	bpf_map_delete_elem(&sockets, &key);
+	return 1;
+}
+
+ANYWHERE int looks_up_program(void *ctx)
+{
+	int key = 0;
+
+	// want *: fail map-use
+	return !bpf_map_lookup_elem(&jumps, &key);
+}
+
+ANYWHERE int jumps_through_array(void *ctx)
+{
+	// want *: fail map-use
+	bpf_tail_call(ctx, &counts, 0);
+	return 0;
+}
+
+ANYWHERE int trusts_array(void *ctx)
+{
+	int key = 0;
+	long *count = bpf_map_lookup_elem(&counts, &key);
+
+	// want <6.14: fail pointer-access
+	*count = 1;
+	return 0;
+}
+
+ANYWHERE int trusts_hash(void *ctx)
+{
+	int key = 0;
+	long *name = bpf_map_lookup_elem(&names, &key);
+
+	// want *: fail pointer-access
+	return *name;
+}
+
+ANYWHERE int tests_hash(void *ctx)
+{
+	int key = 0;
+	long *name = bpf_map_lookup_elem(&names, &key);
+
+	return name ? *name : 0;
+}
+
+/* struct bpf_map started with a pointer, until a hash of 32 bytes came before that. */
+ANYWHERE int reads_map_itself(void *ctx)
+{
+	// want <6.18: fail pointer-access
+	return *(volatile int *)&counts;
+}
+
+ANYWHERE int writes_map_itself(void *ctx)
+{
+	// want *: fail pointer-access
+	*(volatile int *)&counts = 0;
+	return 0;
+}
