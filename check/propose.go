@@ -20,9 +20,7 @@ import (
 // It never proposes an ignore.
 func Propose(draft *settings.Draft, objects []*Object, set *corpus.Set) error {
 	proposeArchitectures(draft, objects, set)
-	if !slices.ContainsFunc(objects, func(o *Object) bool { return !bpf2goName.MatchString(o.Path) }) {
-		draft.Loader = "cilium"
-	}
+	proposeLoader(draft, objects)
 	for _, o := range objects {
 		if err := proposeStubs(draft, o, set); err != nil {
 			return err
@@ -53,6 +51,20 @@ func Propose(draft *settings.Draft, objects []*Object, set *corpus.Set) error {
 
 var bpf2goName = regexp.MustCompile(`_bpfe[lb](\.bpf)?\.o$`)
 
+func proposeLoader(draft *settings.Draft, objects []*Object) {
+	every := func(holds func(*Object) bool) bool {
+		return !slices.ContainsFunc(objects, func(o *Object) bool { return !holds(o) })
+	}
+	if every(func(o *Object) bool { return o.inGoProgram || bpf2goName.MatchString(o.Path) }) {
+		draft.Loader, draft.WhyLoader = "cilium", "The objects come from bpf2go or a Go program, so cilium/ebpf loads them."
+		return
+	}
+	at := slices.IndexFunc(loader.All, func(l *loader.Loader) bool { return every(func(o *Object) bool { return l.Takes(o.file) }) })
+	if at >= 0 && loader.All[at] != loader.Libbpf {
+		draft.Loader, draft.WhyLoader = loader.All[at].Option, "libbpf refuses some of the objects, and this loader takes all. Delete this if you do use libbpf."
+	}
+}
+
 func proposeArchitectures(draft *settings.Draft, objects []*Object, set *corpus.Set) {
 	objects = slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return o.Arch == "" })
 	if len(draft.Kernels) > 0 {
@@ -78,7 +90,7 @@ func proposeArchitectures(draft *settings.Draft, objects []*Object, set *corpus.
 // proposeStubs finds the sections whose target no kernel has, which user space must then replace.
 func proposeStubs(draft *settings.Draft, o *Object, set *corpus.Set) error {
 	for _, p := range o.Programs {
-		s := loader.Libbpf.Section(p.Section)
+		s := loader.Named(draft.Loader).Section(p.Section)
 		kind, name := placeOf(s)
 		if kind == "" || name == "" || isGlob(name) {
 			continue
@@ -127,7 +139,7 @@ func proposeGroups(draft *settings.Draft, o *Object) {
 	var places []string
 	means := map[string]map[loader.Hook][]string{}
 	for _, p := range o.Programs {
-		s := loader.Libbpf.Section(p.Section)
+		s := loader.Named(draft.Loader).Section(p.Section)
 		if kind, name := placeOf(s); name != "" {
 			place := kind + " " + name
 			if means[place] == nil {

@@ -13,8 +13,8 @@ import (
 
 func init() { commands = append(commands, (*app).checkCommand) }
 
-const verifierLimits = "Only a kernel's verifier can tell whether a program keeps within bounds, uses its pointers " +
-	"and helpers as allowed, and is simple enough to verify. To ask it, add --boot."
+const verifierLimits = "Only a kernel's verifier can tell whether a program keeps within bounds and is simple enough to verify. " +
+	"To ask it, add --boot."
 
 // checkFlags are the flags of check that no other command has.
 type checkFlags struct {

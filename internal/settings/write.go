@@ -21,10 +21,10 @@ type Draft struct {
 	Dir string
 
 	// ByArchitecture says that Kernels were chosen for the objects' architectures.
-	ByArchitecture bool
-	Loader         string
-	Stubs          []Stub
-	Groups         []DraftGroup
+	ByArchitecture    bool
+	Loader, WhyLoader string
+	Stubs             []Stub
+	Groups            []DraftGroup
 }
 
 // Stub is a program whose section names a target that no kernel has. With no Object, it holds for all.
@@ -88,7 +88,7 @@ func (d Draft) Write(w io.Writer) error {
 	}
 	writeList(&b, about, "require", d.Require, "task_struct.pid=pid_t")
 	if d.Loader != "" {
-		fmt.Fprintf(&b, "\n# The objects are named as bpf2go names them, so cilium/ebpf loads them.\nloader: %s\n", d.Loader)
+		fmt.Fprintf(&b, "\n# %s\nloader: %s\n", d.WhyLoader, d.Loader)
 	}
 	d.writeStubs(&b)
 	d.writeGroups(&b)
