@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command bench runs depcheck and its peers on the same files, and prints
-// times, ratios and peak memory. docs/performance.md describes the jobs.
+// times, ratios and peak memory. docs/evidence.md describes the jobs.
 package main
 
 import (

@@ -10,7 +10,7 @@ import (
 )
 
 // What one synthetic point release changes. These are a tenth of the counts
-// between the vmlinux of Debian's 6.12.107 and 6.12.117: see docs/performance.md.
+// between the vmlinux of Debian's 6.12.107 and 6.12.117: see docs/evidence.md.
 const (
 	structsPerRelease   = 14
 	functionsPerRelease = 39
