@@ -18,9 +18,15 @@ import (
 // and every pointer points to void. Units in Rust or assembly are left out.
 //
 // A file without types gives an error that wraps [ErrNoTypes].
-func ReadDWARF(f *elf.File) (*btfscan.Table, error) {
+func ReadDWARF(f *elf.File) (*btfscan.Table, error) { return readAlone(f, false) }
+
+// ReadUses is [ReadDWARF] for what a file uses: its functions are those that it only
+// declares, where the compiler kept their prototypes, and it has every variable with an address.
+func ReadUses(f *elf.File) (*btfscan.Table, error) { return readAlone(f, true) }
+
+func readAlone(f *elf.File, uses bool) (*btfscan.Table, error) {
 	var pool typePool
-	types, err := readDWARF(f, &pool)
+	types, err := readDWARF(f, &pool, uses)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +47,7 @@ func (b *Base) ReadModule(f *elf.File) (*btfscan.Table, error) {
 	if f.ByteOrder != t.ByteOrder || pointerSizeOf(f) != t.PointerSize {
 		return nil, fmt.Errorf("%w: the byte order or word size differs", rawtypes.ErrForeignBase)
 	}
-	types, err := readDWARF(f, &b.pool)
+	types, err := readDWARF(f, &b.pool, false)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +60,7 @@ type dwarfFile struct {
 	linked
 	pointer btfscan.Bytes
 	pool    *typePool
+	uses    bool // see [ReadUses]
 
 	seen     map[btfscan.ID]*btfscan.Type // spares the pool's lock
 	members  []btfscan.Member             // a stack of the lists being built
@@ -65,7 +72,7 @@ type dwarfFile struct {
 }
 
 // readDWARF returns the distinct declared types, in file order.
-func readDWARF(f *elf.File, pool *typePool) (types []*btfscan.Type, err error) {
+func readDWARF(f *elf.File, pool *typePool, uses bool) (types []*btfscan.Type, err error) {
 	// debug/elf and debug/dwarf say that they may panic on malformed input.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -76,6 +83,7 @@ func readDWARF(f *elf.File, pool *typePool) (types []*btfscan.Type, err error) {
 	if err != nil {
 		return nil, err
 	}
+	file.uses = uses
 	err = file.readUnits()
 	if errors.Is(err, errUnsupported) {
 		return nil, err
@@ -146,6 +154,14 @@ func (f *dwarfFile) readUnits() error {
 // declaration returns the type that an entry declares, or nil.
 func (f *dwarfFile) declaration(tree subtree) (*btfscan.Type, error) {
 	e := &tree[0]
+	if f.uses && e.tag == dwarf.TagSubprogram {
+		// Of its built-in functions, and of all before version 11, GCC gives only the names.
+		if !e.declaration || e.name == "" || len(tree) == 1 && e.typ == 0 {
+			return nil, nil
+		}
+		b, err := f.build(tree, rawtypes.ByValue, 0)
+		return b.typ, err
+	}
 	if e.declaration {
 		return nil, nil
 	}
@@ -191,12 +207,12 @@ func (f *dwarfFile) function(tree subtree) (*btfscan.Type, error) {
 
 func (f *dwarfFile) variable(tree subtree) (*btfscan.Type, error) {
 	e := &tree[0]
-	if len(f.perCPU) == 0 || !e.placed {
+	if len(f.perCPU) == 0 && !f.uses || !e.placed {
 		return nil, nil
 	}
 	tree, err := f.original(tree)
 	// A static variable elsewhere may have the same name.
-	if address, ok := f.perCPU[tree[0].name]; err != nil || !ok || e.hasValue && uint64(e.value) != address {
+	if address, ok := f.perCPU[tree[0].name]; err != nil || !f.uses && (!ok || e.hasValue && uint64(e.value) != address) {
 		return nil, err
 	}
 	b, err := f.build(tree, rawtypes.ByValue, 0)

@@ -1,7 +1,6 @@
 package kmod
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
@@ -49,8 +48,7 @@ func (o *object) exportsAt(table, size uint64) []kallsyms.Export {
 		if at == 0 || at>>sectionShift != texts>>sectionShift {
 			return ""
 		}
-		name, _, _ := bytes.Cut(o.From(at), []byte{0})
-		return string(name[:min(len(name), longestName)])
+		return cString(o.From(at))
 	}
 	for _, width := range []uint64{4, o.word} {
 		for _, fields := range []uint64{3, 2} {

@@ -37,14 +37,22 @@ type Module struct {
 	KnowsExports bool
 }
 
-// Read reads a module that is not compressed.
-func Read(data []byte) (*Module, error) {
+func openModule(data []byte) (*object, error) {
 	o, err := openObject(data)
 	if err != nil {
 		return nil, fmt.Errorf("the module's ELF file is cut short or damaged: %w", err)
 	}
 	if o.Type != elf.ET_REL {
-		return nil, errors.New("this ELF file is no kernel module")
+		return nil, ErrNoModule
+	}
+	return o, nil
+}
+
+// Read reads a module that is not compressed.
+func Read(data []byte) (*Module, error) {
+	o, err := openModule(data)
+	if err != nil {
+		return nil, err
 	}
 	m := &Module{
 		Name:      o.name(),
@@ -79,15 +87,18 @@ func copyOrNil(data []byte) []byte {
 	return bytes.Clone(data)
 }
 
-// info returns a value of the section .modinfo.
-func (o *object) info(key string) string {
+// infos returns the values of a key in the section .modinfo.
+func (o *object) infos(key string) (values []string) {
 	for entry := range bytes.SplitSeq(o.named(".modinfo"), []byte{0}) {
 		if value, ok := bytes.CutPrefix(entry, []byte(key+"=")); ok {
-			return string(value)
+			values = append(values, string(value))
 		}
 	}
-	return ""
+	return values
 }
+
+// info returns the first of them, or "".
+func (o *object) info(key string) string { return append(o.infos(key), "")[0] }
 
 func (o *object) name() string {
 	if name := o.info("name"); name != "" {

@@ -105,8 +105,8 @@ func (o *object) number(b []byte) uint64 {
 	return o.ByteOrder.Uint64(b)
 }
 
-// readRelocations takes each for symbol plus addend, as those of pointers are.
-func (o *object) readRelocations(s *elf.Section, values map[uint32]uint64) {
+// eachRelocation visits a table's entries, each with the position of its symbol and the bytes that start with its addend.
+func (o *object) eachRelocation(s *elf.Section, visit func(offset uint32, symbol uint64, addend []byte)) {
 	size := 2 * o.word
 	if s.Type == withAddends {
 		size += o.word
@@ -121,12 +121,22 @@ func (o *object) readRelocations(s *elf.Section, values map[uint32]uint64) {
 		if s.Type == elf.SHT_REL {
 			addend = o.From(uint64(s.Info)<<sectionShift | uint64(offset))
 		}
-		if target, ok := o.symbol(index); ok {
-			values[offset] = target.addr&^(1<<sectionShift-1) | uint64(uint32(target.addr+o.number(addend)))
-		} else if elf.SectionIndex(target.addr>>sectionShift) == elf.SHN_ABS {
-			values[offset] = uint64(uint32(target.addr))
-		}
+		visit(offset, index, addend)
 	}
+}
+
+// readRelocations takes each for symbol plus addend, as those of pointers are.
+func (o *object) readRelocations(s *elf.Section, values map[uint32]uint64) {
+	o.eachRelocation(s, func(offset uint32, symbol uint64, addend []byte) {
+		switch target, defined := o.symbol(symbol); {
+		case defined:
+			values[offset] = target.addr&^(1<<sectionShift-1) | uint64(uint32(target.addr+o.number(addend)))
+		case elf.SectionIndex(target.addr>>sectionShift) == elf.SHN_ABS:
+			values[offset] = uint64(uint32(target.addr))
+		default:
+			values[offset] = 0 // it points into another file
+		}
+	})
 }
 
 // pointers reads all the sections of a name as one table.
@@ -146,9 +156,9 @@ func (o *object) pointers(name string) []uint64 {
 
 // entry is a symbol that the module defines.
 type entry struct {
-	addr uint64
-	name uint32
-	info byte
+	addr, size uint64
+	name       uint32
+	info       byte
 }
 
 func (o *object) symbolSize() uint64 { return 8 + 2*o.word }
@@ -163,7 +173,7 @@ func (o *object) symbol(index uint64) (entry, bool) {
 		rest, value = b[12:], b[4:]
 	}
 	section := o.ByteOrder.Uint16(rest[2:])
-	e := entry{addr: uint64(section)<<sectionShift | uint64(uint32(o.number(value))), name: o.ByteOrder.Uint32(b), info: rest[0]}
+	e := entry{addr: uint64(section)<<sectionShift | uint64(uint32(o.number(value))), name: o.ByteOrder.Uint32(b), info: rest[0], size: o.number(value[o.word:])}
 	if o.Machine == elf.EM_ARM && elf.ST_TYPE(e.info) == elf.STT_FUNC {
 		e.addr &^= 1 // the mark of Thumb code
 	}

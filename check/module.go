@@ -1,0 +1,200 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/parallel"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// The two questions about a module. Each finding starts with one of these words.
+const (
+	loadQuestion   = "load"
+	sourceQuestion = "source"
+)
+
+func moduleRules() (all []Rule) {
+	for _, r := range []rule{
+		ruleVermagic, ruleSignature, ruleMissingExport, ruleCRC, ruleGPLOnly, ruleNamespace, ruleLoadUnknown, ruleRebuild,
+		ruleSourceExport, ruleSourcePrototype, ruleSourceMember, ruleSourceUnknown,
+	} {
+		all = append(all, Rule(r))
+	}
+	return all
+}
+
+// moduleJudge holds one module to one kernel. It keeps the first error.
+type moduleJudge struct {
+	*module
+	set    *corpus.Set
+	kernel *corpus.Kernel
+	// siblings are what the other modules of the run export, if they were built for the same kernel.
+	siblings map[string]siblingExport
+	types    kernelTypes
+	causes   map[symbol.Symbol]string // see changeOf
+	err      error
+}
+
+type siblingExport struct {
+	*corpus.Definition
+	inTree bool
+}
+
+func (j *moduleJudge) answer(kind symbol.Kind, name string) corpus.Answer {
+	a, err := j.set.Answer(j.kernel, symbol.Symbol{Kind: kind, Name: name})
+	j.err = cmp.Or(j.err, err)
+	return a
+}
+
+// export finds an import. A module from outside the tree takes the place of the kernel's own.
+func (j *moduleJudge) export(name string) (a corpus.Answer, fromSibling bool) {
+	a = j.answer(symbol.Export, name)
+	if s, ok := j.siblings[name]; ok && (a.Status == corpus.Absent || !s.inTree) {
+		return corpus.Answer{Status: corpus.Present, Definitions: []*corpus.Definition{s.Definition}}, true
+	}
+	return a, false
+}
+
+func (j *moduleJudge) isSet(option string) bool {
+	return j.answer(symbol.Config, "CONFIG_"+option).Status == corpus.Present
+}
+
+// judge answers both questions. That which does not decide gives warnings at most.
+func (j *moduleJudge) judge(decides string) []Finding {
+	if decides == "" {
+		if decides = sourceQuestion; j.kernel.Version.Series() == j.version.Series() || j.kernel.Release == j.Release || j.kernel.Version == (kernelinfo.Version{}) {
+			decides = loadQuestion
+		}
+	}
+	load, source := j.judgeLoading(), j.judgeSource(decides == sourceQuestion)
+	if decides == sourceQuestion {
+		load = summariseLoading(load)
+	}
+	var all []Finding
+	for question, findings := range map[string][]Finding{loadQuestion: load, sourceQuestion: source} {
+		for _, f := range findings {
+			if f.Message = question + ": " + f.Message; question != decides {
+				f = f.atMost(Warn)
+			}
+			all = append(all, f)
+		}
+	}
+	slices.SortFunc(all, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.Rule, b.Rule), strings.Compare(a.Symbol, b.Symbol), strings.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(all)
+}
+
+// checkModules adds how each module fares on the kernels of its architecture. The kernels that they were built
+// for are sought in the set, and then in the corpus of opts. decides is a question, or empty for the default.
+func checkModules(ctx context.Context, report *Report, modules []*module, set *corpus.Set, opts corpus.Options, decides string) error {
+	if decides = strings.ToLower(decides); !slices.Contains([]string{"", loadQuestion, sourceQuestion}, decides) {
+		return fmt.Errorf("no question %q about a module; ask %s or %s", decides, loadQuestion, sourceQuestion)
+	}
+	if len(modules) == 0 {
+		return nil
+	}
+	stored, err := corpus.Open(ctx, nil, opts)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	builtIn, err := stored.Others()
+	if err != nil {
+		return err
+	}
+	known, siblings := slices.Concat(set.Kernels, stored.Kernels, builtIn.Kernels), exportsByBuild(modules)
+	results := make([][]Result, len(modules))
+	err = parallel.Each(ctx, len(modules), func(i int) error {
+		m := modules[i]
+		if err := m.recall(known); err != nil {
+			return fmt.Errorf("%s: %w", m.path, err)
+		}
+		for _, k := range set.Kernels {
+			if k.Arch != m.Arch || k.Origin == kernelinfo.Program {
+				continue
+			}
+			j := moduleJudge{module: m, set: set, kernel: k, siblings: siblings[m.Arch+" "+m.Release], types: kernelTypes{kernel: k}, causes: map[symbol.Symbol]string{}}
+			findings := j.judge(decides)
+			if err := cmp.Or(j.err, j.types.err, m.past.err); err != nil {
+				return fmt.Errorf("%s: %w", m.path, err)
+			}
+			results[i] = append(results[i], Result{Object: m.path, Program: m.Name, Kernel: k, Verdict: worstOf(findings), Findings: findings})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	checked := map[string]kernelSet{} // by name: its builds for other architectures count as the module itself
+	for _, r := range slices.Concat(results...) {
+		if checked[r.Program] == nil {
+			checked[r.Program] = kernelSet{}
+		}
+		checked[r.Program][r.Kernel] = true
+	}
+	for i, m := range modules {
+		report.Results = append(report.Results, results[i]...)
+		m.addUnchecked(report, set, owed(set, checked[m.Name]))
+		m.addNotes(report, results[i])
+	}
+	return nil
+}
+
+func exportsByBuild(modules []*module) map[string]map[string]siblingExport {
+	byBuild := map[string]map[string]siblingExport{}
+	for _, m := range modules {
+		build := m.Arch + " " + m.Release
+		if byBuild[build] == nil {
+			byBuild[build] = map[string]siblingExport{}
+		}
+		for _, e := range m.Exports {
+			d := &corpus.Definition{Text: e.Namespace, CRC: e.CRC, Modules: []string{m.Name}}
+			if e.GPLOnly {
+				d.Flags = symbol.GPLOnly
+			}
+			byBuild[build][e.Name] = siblingExport{d, m.InTree}
+		}
+	}
+	return byBuild
+}
+
+func (m *module) addUnchecked(report *Report, set *corpus.Set, due kernelSet) {
+	left := LeftOut{Object: m.path, Reason: "it is built for " + cmp.Or(m.Arch, "an unknown architecture")}
+	for _, k := range set.Kernels {
+		switch {
+		case k.Arch == m.Arch && k.Origin != kernelinfo.Program:
+		case due[k]:
+			f := rule(notCheckedRule).finding("", "the module was not checked, as "+left.Reason, "give its build for these kernels too, or select only kernels that it is for")
+			report.Results = append(report.Results, Result{Object: m.path, Program: m.Name, Kernel: k, Verdict: f.Verdict, Findings: []Finding{f}})
+		default:
+			left.Kernels = append(left.Kernels, k)
+		}
+	}
+	if len(left.Kernels) > 0 {
+		report.LeftOut = append(report.LeftOut, left)
+	}
+}
+
+// addNotes says what the answers about the source rest on, and what they cannot show.
+func (m *module) addNotes(report *Report, results []Result) {
+	if !slices.ContainsFunc(results, func(r Result) bool { return r.Kernel.Release != m.Release }) {
+		return
+	}
+	note := func(message string) { report.Notes = append(report.Notes, Note{Object: m.path, Message: message}) }
+	note("a binary does not show macros, inline functions, the fields that its code uses, or callbacks that it sets at run time, so its source may fail to build for those too")
+	if k := m.past.kernel; k != nil && k.Release != m.Release && m.past.own == nil {
+		note("its own kernel, " + m.Release + ", is not at hand, so " + k.ID + " stands for what its source was written against")
+	}
+	if len(m.untyped) > 0 {
+		const shown = 5
+		note(fmt.Sprintf("without DWARF, the types of these tables of functions could not be told, and they were not checked: %s%s",
+			strings.Join(m.untyped[:min(len(m.untyped), shown)], ", "), strings.Repeat(" and more", min(len(m.untyped)/(shown+1), 1))))
+	}
+}

@@ -1,0 +1,121 @@
+package check
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/depcheck/depcheck/internal/elftypes"
+	"github.com/depcheck/depcheck/internal/kernelfile/compress"
+	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+)
+
+// maxModuleSize is above that of a graphics driver with its debug information.
+const maxModuleSize = 2 << 30
+
+// module is a kernel module to be judged.
+type module struct {
+	path string
+	*kmod.Module
+	*kmod.Needs
+	version kernelinfo.Version
+
+	// past is what its source was written against. It and the rest are completed by recall.
+	past kernelTypes
+	// filled are the members of the kernel's structs that it initialises.
+	filled []filledMember
+	// untyped names the tables whose types could not be told.
+	untyped []string
+}
+
+var moduleName = regexp.MustCompile(`(?i)\.ko(\.(gz|xz|zst))?$`)
+
+// readInputs reads the eBPF objects at a path or, if it has none, the kernel modules.
+func readInputs(path string) (objects []*Object, modules []*module, err error) {
+	if info, statErr := os.Stat(path); statErr == nil && !info.IsDir() && moduleName.MatchString(path) {
+		m, err := readModule(path)
+		return nil, []*module{m}, err
+	}
+	if objects, err = ReadObjects(path); !errors.Is(err, errNoObjects) || namedAsObject(path) {
+		return objects, nil, err
+	}
+	// The separator has the walk enter a directory even if that is a link.
+	walkErr := filepath.WalkDir(path+string(filepath.Separator), func(file string, e fs.DirEntry, err error) error {
+		if err != nil || e.IsDir() || !moduleName.MatchString(file) {
+			return err
+		}
+		m, err := readModule(file)
+		modules = append(modules, m)
+		return err
+	})
+	if len(modules) > 0 {
+		return nil, modules, walkErr
+	}
+	if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() {
+		if m, notModule := readModule(path); notModule == nil {
+			return nil, []*module{m}, nil
+		}
+	}
+	return nil, nil, err
+}
+
+func readModule(path string) (*module, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	m, err := decodeModule(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	m.path, m.Name = path, cmp.Or(m.Name, moduleName.ReplaceAllString(filepath.Base(path), ""))
+	return m, nil
+}
+
+func decodeModule(r io.Reader) (m *module, err error) {
+	plain, err := compress.NewReader(r)
+	if err != nil {
+		return nil, err
+	}
+	defer plain.Close()
+	var image bytes.Buffer
+	if _, err := io.CopyN(&image, plain, int64(len(elf.ELFMAG))); image.String() != elf.ELFMAG {
+		if err == nil || errors.Is(err, io.EOF) {
+			err = errors.New("it is named as a kernel module, but is no ELF file; build it again")
+		}
+		return nil, err
+	}
+	if n, err := image.ReadFrom(io.LimitReader(plain, maxModuleSize)); err != nil {
+		return nil, err
+	} else if n == maxModuleSize {
+		return nil, fmt.Errorf("larger than the limit of %d GiB; strip its debug information", maxModuleSize>>30)
+	}
+	m = &module{}
+	if m.Needs, err = kmod.ReadNeeds(image.Bytes()); err != nil {
+		return nil, err
+	}
+	if m.Module, err = kmod.Read(image.Bytes()); err != nil {
+		return nil, err
+	}
+	m.version, _, _ = kernelinfo.ParseVersion(m.Release)
+	if m.BTF, m.Symbols = nil, nil; !m.HasDWARF {
+		return m, nil
+	}
+	f, err := elf.NewFile(bytes.NewReader(image.Bytes()))
+	if err == nil {
+		m.past.own, err = elftypes.ReadUses(f)
+	}
+	if errors.Is(err, elftypes.ErrNoTypes) {
+		err = nil
+	}
+	return m, err
+}

@@ -1,0 +1,226 @@
+package check
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/symbol"
+)
+
+// The rules of the second question: will the module's source still build and behave there?
+var (
+	ruleSourceExport    = rule{"module-source-export", Fail, "something that the source uses is no longer exported to it"}
+	ruleSourcePrototype = rule{"module-source-prototype", Fail, "a function that the module imports has another prototype"}
+	ruleSourceMember    = rule{"module-source-member", Fail, "a member that the module fills in a table of operations is gone, or has another type"}
+	ruleSourceUnknown   = rule{"module-source-unknown", Unknown, "the module or the kernel lacks the types that would tell whether the source builds"}
+)
+
+const nextProbe = "adapt the source, behind a compile probe"
+
+// judgeSource leaves out, unless it decides, what the findings about loading say too.
+func (j *moduleJudge) judgeSource(decides bool) (findings []Finding) {
+	switch {
+	case j.kernel.Release == j.Release, !decides && j.past.own == nil && j.past.kernel == nil:
+		return nil
+	case j.past.own == nil && j.past.kernel == nil:
+		return []Finding{ruleSourceUnknown.finding("", "the module has no DWARF, and no kernel like its own, "+j.Release+", is at hand",
+			"check a build that is not stripped, or add that kernel to the corpus")}
+	}
+	if decides && !j.kernel.Knows.Has(kernelinfo.KnowsExports) {
+		findings = append(findings, ruleSourceUnknown.finding("", kernelinfo.NeedsExports.String(), nextWholeKernel))
+	}
+	for _, imported := range j.Imports {
+		switch a, fromSibling := j.export(imported.Name); {
+		case fromSibling || imported.Name == "module_layout" || fromTracing.MatchString(imported.Name):
+		case a.Status == corpus.Present || !j.kernel.Knows.Has(kernelinfo.KnowsExports):
+			if decides && a.Status == corpus.Present {
+				findings = append(findings, j.judgeTerms(imported, a.Definitions[0], ruleSourceExport, ruleSourceExport)...)
+			}
+			if imported.Called { // else it only fills a table, whose member changes along with it
+				findings = append(findings, j.judgePrototype(imported.Name, a)...)
+			}
+		case !decides || imported.Weak:
+		case a.Status == corpus.Unknown:
+			findings = append(findings, ruleSourceUnknown.about(exportOf(imported.Name), uncertainty(imported.Name, a), nextWholeKernel))
+		default:
+			findings = append(findings, j.judgeLostExport(imported.Name)...)
+		}
+	}
+	for _, member := range j.filled {
+		findings = append(findings, j.judgeMember(member)...)
+	}
+	return findings
+}
+
+// throughHeaders matches the imports that, by the kernel's custom, only macros and inline functions name.
+// Those change along with them. fromTracing are the ones that TRACE_EVENT writes.
+var (
+	throughHeaders = regexp.MustCompile(`^(_|kmalloc_|kvfree_call_rcu|kmem_cache_alloc_|pv_|paravirt_)|_(noprof|key|slowpath|slow)$`)
+	fromTracing    = regexp.MustCompile(`^(trace_|perf_trace_|bpf_trace_run|ftrace_|event_triggers_)`)
+)
+
+// judgeLostExport fails only a function that is still there, and is closed to modules. What is
+// gone may live on as a macro or an inline function, or may have been named by one alone.
+func (j *moduleJudge) judgeLostExport(name string) []Finding {
+	subject := exportOf(name)
+	if throughHeaders.MatchString(name) || slices.ContainsFunc([]string{name + "_noprof", "__" + name, "_" + name}, func(behind string) bool {
+		return j.answer(symbol.Export, behind).Status == corpus.Present && len(j.past.lookup(exportOf(behind))) == 0
+	}) {
+		return nil
+	}
+	if past := j.past.kernel; past != nil && past.Knows.Has(kernelinfo.KnowsExports) && len(j.past.lookup(subject)) == 0 {
+		return []Finding{ruleSourceExport.about(subject, name+" is not the kernel's, so it was not judged", "check the module that exports it together with this one").atMost(Warn)}
+	}
+	// An inline function that was not inlined has a symbol too, but cannot be traced.
+	if slices.ContainsFunc(j.answer(symbol.Func, name).Symbols, func(d *corpus.Definition) bool {
+		return d.Text == name && d.Copies == 1 && d.Flags&symbol.Traceable != 0
+	}) {
+		return []Finding{ruleSourceExport.about(subject, "the kernel has "+name+", but no longer exports it", nextProbe)}
+	}
+	f := ruleSourceExport.about(subject, name+" is no longer exported; a binary cannot show whether a macro or an inline function stands in", "if none does, "+nextProbe)
+	if j.past.function(name) == nil { // few drivers name a variable themselves
+		return []Finding{f.atMost(Warn)}
+	}
+	return []Finding{f.atMost(Unknown)}
+}
+
+func (j *moduleJudge) judgePrototype(name string, export corpus.Answer) []Finding {
+	subject := symbol.Symbol{Kind: symbol.Func, Name: name}
+	old, now := j.past.function(name), j.types.function(name)
+	switch {
+	case old == nil:
+		return nil
+	case now == nil && export.Status == corpus.Present && !export.Definitions[0].InVmlinux() && j.kernel.Modules().Types != kernelinfo.Complete:
+		return []Finding{ruleSourceUnknown.finding("", "the kernel's modules came without their types", "add its debug package")}
+	case now == nil:
+		return nil
+	}
+	verdict := judgeCall(j.types.reread(old), now)
+	if verdict == OK {
+		return nil
+	}
+	f := ruleSourcePrototype.about(subject, name+" changed: "+describeChange(old, now), nextProbe).atMost(verdict)
+	if throughHeaders.MatchString(name) {
+		f.Next, f.Verdict = "if the source names it itself, and not through a macro, "+nextProbe, Warn
+	}
+	return []Finding{f}
+}
+
+// judgeCall says what becomes of a call that was written for the old prototype.
+func judgeCall(old, now *btfscan.Type) Verdict {
+	if len(old.Members) != len(now.Members) || old.Variadic && !now.Variadic {
+		return Fail
+	}
+	worst := OK
+	for i, p := range old.Members {
+		worst = max(worst, judgeConversion(p.Type, now.Members[i].Type))
+		if at := slices.IndexFunc(now.Members, func(q btfscan.Member) bool { return q.Name == p.Name }); p.Name != "" && at >= 0 && at != i {
+			worst = max(worst, Misread)
+		}
+	}
+	switch {
+	case old.Elem.Underlying().Kind == btfscan.Void:
+		return worst
+	case now.Elem.Underlying().Kind == btfscan.Void: // which matters only if the result is used
+		return max(worst, Warn)
+	}
+	return max(worst, judgeConversion(now.Elem, old.Elem))
+}
+
+// judgeConversion follows the kernel's compiler flags, which make an error of a pointer of the wrong type.
+func judgeConversion(from, to *btfscan.Type) Verdict {
+	a, b := from.Underlying(), to.Underlying()
+	number := func(t *btfscan.Type) bool { return t.Kind == btfscan.Int || t.Kind == btfscan.Enum }
+	switch {
+	case sameType(from, to), number(a) && number(b) && b.Size >= a.Size:
+		return OK
+	case number(a) && number(b):
+		return Warn
+	case a.Kind != btfscan.Pointer || b.Kind != btfscan.Pointer:
+		return Fail
+	case !sameType(a.Elem, b.Elem) && a.Elem.Underlying().Kind != btfscan.Void && b.Elem.Underlying().Kind != btfscan.Void:
+		return Fail
+	case strings.HasSuffix(spellC(a.Elem), " const") && !strings.HasSuffix(spellC(b.Elem), " const"):
+		return Warn
+	}
+	return OK
+}
+
+// describeChange words what changed in a prototype, or else gives both types.
+func describeChange(old, now *btfscan.Type) string {
+	var texts []string
+	if old.Kind == btfscan.Func && now.Kind == btfscan.Func {
+		for _, c := range compare.Types(old, now) {
+			if c.Kind != compare.ParamRenamed {
+				texts = append(texts, c.String())
+			}
+		}
+	}
+	return cmp.Or(strings.Join(texts, "; "), old.String()+" became "+now.String())
+}
+
+func (j *moduleJudge) judgeMember(m filledMember) []Finding {
+	subject := symbol.Symbol{Kind: symbolKinds[m.holder.Kind], Name: m.holder.Name}
+	name := m.holder.Name + "." + strings.Join(m.path, ".")
+	finding := func(r rule, message, next string) []Finding {
+		return []Finding{r.finding(name, message, next).of(name, subject)}
+	}
+	a := j.answer(subject.Kind, subject.Name)
+	switch {
+	case j.ownsType(subject):
+		return nil
+	case a.Status == corpus.Unknown:
+		return []Finding{ruleSourceUnknown.about(subject, uncertainty(m.holder.String(), a), nextWholeKernel)}
+	case a.Status == corpus.Absent:
+		return []Finding{ruleSourceMember.about(subject, "the module fills a "+m.holder.String()+", which the kernel does not have", nextProbe)}
+	}
+	holder := slices.MaxFunc(a.Definitions, func(x, y *corpus.Definition) int {
+		return sharedFields(x.Type, m.holder) - sharedFields(y.Type, m.holder)
+	}).Type
+	t := holder
+	for _, step := range m.path {
+		f, ok := t.Field(step)
+		if !ok {
+			message := "the module fills " + name + ", which is gone"
+			if renamed, ok := compare.Renamed(m.holder, holder, step); ok {
+				message += "; it seems to be " + renamed.Name + " now"
+			}
+			return finding(ruleSourceMember, message, nextProbe+": depcheck shim --for module "+name)
+		}
+		for t = f.Type; t.Underlying().Kind == btfscan.Array; {
+			t = t.Underlying().Elem
+		}
+	}
+	if m.function == "" || sameType(t, j.types.reread(m.typ)) { // an imported function changes along with the member
+		return nil
+	}
+	return finding(ruleSourceMember, m.function+" no longer fits "+name+": "+describeChange(cmp.Or(callback(m.typ), m.typ), cmp.Or(callback(t), t)), nextProbe+": depcheck shim --for module "+name)
+}
+
+// ownsType reports whether a struct is the module's own: its kernel lacks it or has it in this module alone.
+// With no such kernel at hand, that is so of a struct that no kernel has.
+func (j *moduleJudge) ownsType(sym symbol.Symbol) bool {
+	if past := j.past.kernel; past != nil && past.Modules().Types == kernelinfo.Complete {
+		own := j.past.declared(sym)
+		return !slices.ContainsFunc(j.past.lookup(sym), func(d *corpus.Definition) bool {
+			return !slices.Equal(d.Modules, []string{j.Name}) && (own == nil || 2*sharedFields(d.Type, own) > len(own.Fields()))
+		})
+	}
+	known, err := j.set.Resolver(nil).Known(sym)
+	return !known && err == nil
+}
+
+func sharedFields(a, b *btfscan.Type) (n int) {
+	for _, f := range a.Fields() {
+		if _, ok := b.Field(f.Name); ok {
+			n++
+		}
+	}
+	return n
+}
