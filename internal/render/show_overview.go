@@ -170,6 +170,14 @@ func (o *overview) changes(h *compare.History) []overviewChange {
 	for _, step := range h.Of(0).Steps {
 		own := builtChanges(step)
 		listed := slices.DeleteFunc(slices.Clone(own), func(c compare.Change) bool { return c.Nested() || onlyMoves(c, h.Target) })
+		if callbacks := slices.DeleteFunc(slices.Clone(listed), func(c compare.Change) bool { return !retypesCallback(c) }); len(callbacks) > 1 {
+			var names []string
+			for _, c := range callbacks {
+				names = append(names, c.Path)
+			}
+			place(compare.Worst(callbacks).String(), someOfMany(names)+": prototypes changed", step)
+			listed = slices.DeleteFunc(listed, retypesCallback)
+		}
 		for _, s := range compare.Fold(listed) {
 			if len(s.Inside) > 0 { // of an unnamed struct or union
 				s.Text += ": " + s.Inside[0].Text + strings.Repeat(", and more", min(len(s.Inside)-1, 1))
@@ -178,7 +186,7 @@ func (o *overview) changes(h *compare.History) []overviewChange {
 		}
 		if slices.ContainsFunc(own, func(c compare.Change) bool { return !c.Nested() && onlyMoves(c, h.Target) }) {
 			moved = append(moved, step)
-		} else if len(listed) == 0 && len(own) > 0 {
+		} else if len(listed) == 0 && len(own) > 0 && !slices.ContainsFunc(own, retypesCallback) {
 			inside = append(inside, step)
 		}
 	}
@@ -198,6 +206,11 @@ func (o *overview) changes(h *compare.History) []overviewChange {
 		lines = append(lines, overviewChange{"namesake", "on " + o.labels.Of(family.Kernels...), "another of this name is in " + someOfMany(family.Modules)})
 	}
 	return lines
+}
+
+// retypesCallback reports whether a change gives a function pointer another prototype, which takes lines to spell.
+func retypesCallback(c compare.Change) bool {
+	return c.Kind == compare.FieldType && !c.Nested() && strings.Contains(c.Old, "(*)(") && strings.Contains(c.New, "(*)(")
 }
 
 // builtChanges leaves out of a step the builds that merely lack the symbol.

@@ -61,14 +61,23 @@ func (p *page) columnHeading(o *overview, column overviewColumn, notes *[]string
 	return strings.Join(strings.Fields(label), "\n")
 }
 
+// overviewChanges gives the changes of each row, and those that a few rows share once.
 func (p *page) overviewChanges(o *overview) {
-	started := false
-	for _, row := range o.rows {
-		if len(row.Changes) == 0 {
+	const mostShared = 3
+	started, said := false, make([]bool, len(o.rows))
+	for i, row := range o.rows {
+		if len(row.Changes) == 0 || said[i] {
 			continue
 		}
+		titles := []string{targetTitle(row.Target)}
+		for j := i + 1; j < min(len(o.rows), i+20) && len(titles) < mostShared; j++ {
+			if other := o.rows[j]; !said[j] && other.Target.Kind == row.Target.Kind && slices.Equal(other.Changes, row.Changes) {
+				_, name, _ := strings.Cut(targetTitle(other.Target), " ")
+				said[j], titles = true, append(titles, name)
+			}
+		}
 		p.tight, started = started, true
-		p.caption(targetTitle(row.Target))
+		p.caption(strings.Join(titles, ", "))
 		p.block()
 		for _, c := range row.Changes {
 			p.labelled(0, c.Label, c.Text+" ("+c.Where+")")

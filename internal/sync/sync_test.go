@@ -113,7 +113,7 @@ func (g *syncRig) try(ctx context.Context) (result Result, err error) {
 
 func (g *syncRig) into(ctx context.Context) Corpus {
 	g.outcome = corpus.Outcome{}
-	return Corpus{g.path("k.corpus"), func(paths []string, distros map[string]string) (unread []string, err error) {
+	return Corpus{Path: g.path("k.corpus"), Add: func(paths []string, distros map[string]string) (unread []string, err error) {
 		g.outcome, err = corpus.Add(ctx, g.path("k.corpus"), paths, corpus.Options{Distros: distros})
 		return g.outcome.Unread, err
 	}}
