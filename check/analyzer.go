@@ -30,7 +30,7 @@ type analyzer struct {
 
 // Rules lists every rule of the gate.
 func Rules() []Rule {
-	return slices.Concat(objectRules(), []Rule{notCheckedRule}, listMirrorRules(), requirementRules)
+	return slices.Concat(objectRules(), []Rule{notCheckedRule}, moduleRules(), listMirrorRules(), requirementRules)
 }
 
 func objectRules() (all []Rule) {

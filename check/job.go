@@ -33,6 +33,9 @@ type Job struct {
 	Mirrors []string
 
 	Options Options
+	// Question says what decides the verdict of a kernel module among the Files: "load" or "source".
+	// If it is empty, that is the first on a kernel of the module's own series, and the second elsewhere.
+	Question string
 	// Compiler is the command that compiles a mirror's header, cc if it is
 	// empty. The flags of the settings follow it, and then CFlags.
 	Compiler, CFlags []string
@@ -83,6 +86,9 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 	var layouts []*mirror.Layout
 	if err = checkIgnoredKernels(ctx, s, set.Kernels, job.Corpus); err == nil {
 		found, layouts, err = work.check(ctx, set, user)
+	}
+	if err == nil {
+		err = checkModules(ctx, found, work.modules, set, job.Corpus, job.Question)
 	}
 	if err == nil && job.WriteBaseline != "" {
 		rules.Baseline, err = writeBaseline(ctx, job.WriteBaseline, rules.judge(set.Kernels, found.Results), whole)

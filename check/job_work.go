@@ -16,6 +16,7 @@ import (
 // work is what one run is to check.
 type work struct {
 	objects      []*Object
+	modules      []*module
 	requirements []requirement
 	mirrors      []mirrorSpec
 	// named says that the job chose these, and partial that it set aside what the settings list.
@@ -41,7 +42,7 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 		w.requirements, w.mirrors, w.partial = nil, nil, listed > 0 || !objectsNamed
 		err = w.addNamed(job)
 	case listed == 0:
-		err = fmt.Errorf("nothing to check: name an eBPF object, a requirement or a mirror, or list some in %s", cmp.Or(s.Path, settings.Name))
+		err = fmt.Errorf("nothing to check: name an eBPF object, a module, a requirement or a mirror, or list some in %s", cmp.Or(s.Path, settings.Name))
 	default:
 		if files, err = s.ObjectPaths(); err == nil {
 			err = refuseFlags(s)
@@ -50,14 +51,16 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 	for _, file := range files {
 		if err == nil {
 			var objects []*Object
-			objects, err = ReadObjects(file)
-			w.objects = append(w.objects, objects...)
+			var modules []*module
+			objects, modules, err = readInputs(file)
+			w.objects, w.modules = append(w.objects, objects...), append(w.modules, modules...)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	w.objects, w.requirements = distinctBy(w.objects, (*Object).String), distinctBy(w.requirements, requirement.String)
+	w.modules = distinctBy(w.modules, func(m *module) string { return m.path })
 	w.mirrors = distinctBy(w.mirrors, func(m mirrorSpec) string { return strings.Join(append([]string{m.String()}, m.Compiler...), "\x00") })
 	compiler := job.Compiler
 	if len(compiler) == 0 {
@@ -135,6 +138,9 @@ func (w *work) files() []string {
 	var files []string
 	for _, o := range w.objects {
 		files = append(files, o.Path)
+	}
+	for _, m := range w.modules {
+		files = append(files, m.path)
 	}
 	for _, m := range w.mirrors {
 		files = append(files, m.File)

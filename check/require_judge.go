@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"context"
-	_ "embed" // for the unset options
 	"fmt"
 	"slices"
 	"strings"
@@ -241,15 +240,10 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 	return []Finding{{Rule: ruleRequireMissing, Verdict: Fail, Subject: subject, Message: absence(n.name, missing), Next: next}}, nil
 }
 
-// unsetOptions lists the options that the configs of the built-in kernels all leave unset.
-//
-//go:embed unset_options.txt
-var unsetOptions string
-
 // judgeUnset passes an option that is not set only if some config names it. A misspelt one is not set either.
 func (j *requirementJudge) judgeUnset(option symbol.Symbol, hint string) ([]Finding, error) {
 	known, err := j.resolver.Known(option)
-	if err != nil || known || strings.Contains(unsetOptions, "\n"+strings.TrimPrefix(option.Name, "CONFIG_")+"\n") {
+	if err != nil || known {
 		return nil, err
 	}
 	message := "no config at hand names " + option.Name + ", so an option that is not set cannot be told from one that does not exist"

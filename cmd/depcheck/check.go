@@ -20,7 +20,7 @@ const verifierLimits = "Only a kernel's verifier can tell whether a program keep
 type checkFlags struct {
 	settings                string
 	require, mirror, cflags []string
-	arch, loader            string
+	arch, loader, question  string
 	set, attach             []string
 	failOn                  string
 	baseline, writeBaseline string
@@ -34,9 +34,9 @@ func (a *app) checkCommand() *cobra.Command {
 	var f checkFlags
 	cmd := &cobra.Command{
 		Use:   "check [FILE...]",
-		Short: "Say whether eBPF programs, required symbols and mirrored structs work on each kernel",
-		Long: `check is the gate. FILE is an eBPF object, an executable that embeds some, or a
-directory of either. With no FILE, --require or --mirror, it checks what
+		Short: "Say whether eBPF programs, modules, required symbols and mirrored structs work on each kernel",
+		Long: `check is the gate. FILE is an eBPF object, an executable that embeds some, a
+kernel module, or a directory of those. With no FILE, --require or --mirror, it checks what
 depcheck.yaml lists.
 
 Each program gets a verdict on each kernel:
@@ -67,6 +67,7 @@ The first three exit 1; --fail-on moves that line.`,
 func (f *checkFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.require, "require", nil, "a `SYMBOL[=TYPE]` that must exist, as in 'rdma_counter.port=u32 offset=144'; repeatable")
+	flags.StringVar(&f.question, "question", "", "`load` or source: what decides the verdict of a module (default load within its series, and source elsewhere)")
 	flags.StringArrayVar(&f.mirror, "mirror", nil, "compare `FILE:OURS=THEIRS`, a struct of an ELF file or C header, with the kernel's; repeatable")
 	flags.StringArrayVar(&f.cflags, "cflags", nil, "`FLAGS` for compiling a header, after $CC, $CPPFLAGS and $CFLAGS")
 	flags.StringVar(&f.arch, "arch", "", "take every object as built for this `ARCH`")

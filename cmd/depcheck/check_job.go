@@ -14,7 +14,7 @@ import (
 
 // job turns the flags and the environment into what the gate is to do.
 func (f *checkFlags) job(files []string) (job check.Job, err error) {
-	job = check.Job{Files: files, Require: f.require, Mirrors: f.mirror, Baseline: f.baseline, WriteBaseline: f.writeBaseline}
+	job = check.Job{Files: files, Require: f.require, Mirrors: f.mirror, Question: f.question, Baseline: f.baseline, WriteBaseline: f.writeBaseline}
 	if f.failOn != "" {
 		if _, err := settings.ParseFailOn(f.failOn); cmp.Or(err, job.FailOn.UnmarshalText([]byte(f.failOn))) != nil {
 			return job, fmt.Errorf("--fail-on: %w", err)
