@@ -48,16 +48,19 @@ func judgeArguments(p *pass) {
 	if len(p.targets) == 0 || program.section.Hook == loader.Tracepoint {
 		return
 	}
+	var uses []walk.Use // each argument takes over the room of the last
+	var through []walk.Access
 	for i, access := range p.run.Accesses {
 		slot, ok := slotOf(p, access)
 		if !ok {
 			continue
 		}
-		a := argument{pass: p, access: access, slot: slot}
+		a := argument{pass: p, access: access, slot: slot, uses: uses, through: through}
 		if slot < len(program.declared) {
 			a.declared = program.declared[slot]
 		}
 		at := a.gather(i)
+		uses, through = a.uses[:0], a.through[:0]
 		for j, t := range p.targets {
 			if a.which, a.params, a.worst = j, program.handed(t), Misread; at < 0 || t.prototype == nil {
 				continue

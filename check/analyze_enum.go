@@ -47,7 +47,7 @@ func judgeWideValue(p *pass, site int, relo *core.Relo) Finding {
 }
 
 var (
-	constantName = regexp.MustCompile(`\b_*[A-Z][A-Z0-9]*_\w+`)
+	constantName = regexp.MustCompile(`\b_*[A-Z][A-Z0-9]*_\w+\(?`)
 	// sentinel matches the names that count enumerators. A program bounds its own arrays by them.
 	sentinel = regexp.MustCompile(`(^|_)(NR|NUM|MAX|LAST|COUNT|END)(_|$)`)
 )
@@ -56,8 +56,15 @@ var (
 type comparison struct {
 	trail
 	walk.Use
-	// named are the words of its line that may be enumerators.
-	named []string
+}
+
+// named lists the words of the comparison's line that may be enumerators. A macro that takes arguments is none.
+func (c comparison) named() []string {
+	type namesAt int
+	object, at := c.object, c.At
+	return remember(&object.memo, namesAt(at), func() []string {
+		return slices.DeleteFunc(constantName.FindAllString(object.LineAt(at).Text, -1), func(word string) bool { return strings.HasSuffix(word, "(") })
+	})
 }
 
 // about reports whether the comparison may be one with a value.
@@ -66,8 +73,7 @@ func (c comparison) about(value int64) bool {
 }
 
 func judgeComparison(t trail, a walk.Access, u walk.Use) {
-	type namesAt int
-	c := comparison{t, u, remember(&t.object.memo, namesAt(u.At), func() []string { return constantName.FindAllString(t.object.LineAt(u.At).Text, -1) })}
+	c := comparison{trail: t, Use: u}
 	var own, actual *btfscan.Type
 	line := u.At
 	if a.Site >= 0 && a.Offset == 0 {
@@ -76,7 +82,7 @@ func judgeComparison(t trail, a walk.Access, u walk.Use) {
 			return
 		}
 		own, actual = t.object.relo(a.Site).Local.Type.Underlying(), result.Field.Type.Underlying()
-		if own.Kind == btfscan.Enum && c.named == nil {
+		if own.Kind == btfscan.Enum && len(c.named()) == 0 {
 			line = t.object.lineOf(t.object.relo(a.Site), a.At)
 		}
 	} else if d := t.yieldOfArgument(a); d != nil && d.Underlying().Kind == btfscan.Enum {
@@ -126,7 +132,7 @@ func (c comparison) meantIn(own *btfscan.Type) (meant []btfscan.Value) {
 		if !c.about(v.Value) {
 			continue
 		}
-		named := slices.Contains(c.named, v.Name)
+		named := slices.Contains(c.named(), v.Name)
 		if v.Name = core.Essential(v.Name); named {
 			return []btfscan.Value{v}
 		}
@@ -140,7 +146,7 @@ func (c comparison) meantByLine(actual *btfscan.Type) (meant []btfscan.Value) {
 	if c.Constant == 0 && (actual == nil || actual.Kind != btfscan.Enum) {
 		return nil // a test for null, or of a flag
 	}
-	for _, name := range c.named {
+	for _, name := range c.named() {
 		if now, found := valueOn(c.kernel, actual, name); !found {
 			continue
 		} else if decls := c.object.Types.Lookup(name); len(decls) > 0 && decls[0].Enumerator {
