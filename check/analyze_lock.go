@@ -1,8 +1,6 @@
 package check
 
 import (
-	"cmp"
-
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
@@ -15,42 +13,68 @@ var ruleSpinLock = rule{"spin-lock", Fail, "the program calls or returns while i
 var spinLocks = &analyzer{rules: []rule{ruleSpinLock}, reached: func(p *pass) {
 	for _, lock := range p.program.helpers {
 		if p.object.Code[lock].Imm == int64(asm.FnSpinLock) && p.run.Reached(lock) && !p.run.Limited {
-			f, at := judgeLock(p, lock)
-			p.claim(claim{Finding: f, at: lock, line: at})
+			p.claim(judgeLock(p, lock))
 		}
 	}
 }}
 
-// judgeLock gives a finding only if every path from a lock breaks a rule, since the verifier may know that some are never taken.
-func judgeLock(p *pass, lock int) (first Finding, line int) {
+// judgeLock finds a fault that every path from a lock meets, or one that only paths with a lock come to.
+// For any other, the verifier may know that the path is never taken.
+func judgeLock(p *pass, lock int) claim {
 	f := p.object.FuncAt(lock)
-	seen := map[int]bool{}
-	for queue := []int{lock + 1}; len(queue) > 0; queue = queue[1:] {
+	unlocked := map[int]bool{}
+	starts := []int{f.Start}
+	for at := f.Start; at < f.End; at++ {
+		if in := p.object.Code[at]; in.Calls() && (in.Ref == bpfobj.RefFunc || in.Helper() && in.Imm == int64(asm.FnSpinUnlock)) {
+			starts = append(starts, at+1)
+		}
+	}
+	flood(p, f, starts, func(at int) bool {
+		unlocked[at] = true
+		return !p.object.Code[at].Helper() || p.object.Code[at].Imm != int64(asm.FnSpinLock)
+	})
+	var mildest, certain claim
+	spared := false
+	flood(p, f, []int{lock + 1}, func(at int) bool {
+		fault, ends := underLock(p, f, p.object.Code[at])
+		switch {
+		case !ends:
+		case fault.Verdict == OK:
+			spared = true
+		case !unlocked[at] && fault.Verdict > certain.Verdict:
+			certain = claim{Finding: fault, at: at, line: at}
+		case mildest.Verdict == OK || fault.Verdict < mildest.Verdict:
+			mildest = claim{Finding: fault, at: lock, line: at}
+		}
+		return !ends
+	})
+	if spared || certain.Verdict != OK {
+		return certain
+	}
+	return mildest
+}
+
+// flood visits the reached instructions of a function that follow from some, as far as visit returns true.
+func flood(p *pass, f *bpfobj.Func, queue []int, visit func(at int) bool) {
+	for seen := map[int]bool{}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		if seen[at] || at < f.Start || at >= f.End || !p.run.Reached(at) {
 			continue
 		}
-		seen[at] = true
-		in := p.object.Code[at]
-		if fault, ends := underLock(p, f, in); ends && fault.Verdict == OK {
-			return Finding{}, noLine
-		} else if ends {
-			if first.Verdict == OK || fault.Verdict < first.Verdict {
-				first, line = fault, at
-			}
+		if seen[at] = true; !visit(at) {
 			continue
 		}
+		in := p.object.Code[at]
 		to, branches := in.Branch(at)
 		if branches {
 			queue = append(queue, to)
 		}
 		if in.Wide() {
 			queue = append(queue, at+2)
-		} else if !branches || in.JumpOp() != asm.Ja {
+		} else if !in.Jump() || in.JumpOp() != asm.Ja && in.JumpOp() != asm.Exit {
 			queue = append(queue, at+1)
 		}
 	}
-	return first, cmp.Or(line, lock)
 }
 
 // underLock judges an instruction of a function that holds a lock, and says whether the path is followed no further.

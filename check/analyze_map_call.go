@@ -30,7 +30,31 @@ var mapCalls = &analyzer{rules: []rule{ruleMapUse, rulePointer}, reached: func(p
 			}
 		}
 	}
+	for _, at := range p.program.helpers {
+		if p.object.Code[at].Imm == int64(asm.FnForEachMapElem) && p.run.Reached(at) {
+			p.report(judgeMapLoop(p, at), at)
+		}
+	}
 }}
+
+// judgeMapLoop judges a call of bpf_for_each_map_elem to which paths bring different maps.
+func judgeMapLoop(p *pass, at int) Finding {
+	refused := p.kernel.Outgrew(facts.SharedLoops).Not()
+	if refused.No() || p.kernel.ListsHelper(int64(asm.FnForEachMapElem)).No() {
+		return Finding{}
+	}
+	var names []string
+	for _, use := range p.out.walker.Walk(p.load, walk.Thorough).MapUses {
+		if use.At == at {
+			names = append(names, p.object.Maps[use.Map].Name)
+		}
+	}
+	if len(names) < 2 {
+		return Finding{}
+	}
+	return ruleMapUse.finding(names[0], fmt.Sprintf("one call of bpf_for_each_map_elem gets map %s or map %s, which this verifier refuses", names[0], names[1]),
+		"make a call for each map, with a callback of its own so that the compiler does not merge them").whenLikely(refused)
+}
 
 func judgeMapCall(p *pass, helper int64, m *bpfobj.Map) Finding {
 	s, t := p.program.section, ebpf.MapType(m.Type)
@@ -75,43 +99,4 @@ func judgeElement(p *pass, lookup int, m *bpfobj.Map) {
 		f = f.whenLikely(p.kernel.Outgrew(facts.CertainLookups).Not())
 	}
 	p.claim(claim{Finding: f, at: lookup, line: at})
-}
-
-// untestedUse finds an instruction that needs a call's result not to be null, and comes before any branch. It returns [noLine] if there is none.
-func untestedUse(o *bpfobj.Object, call int) int {
-	const callerSaved = 1<<asm.R6 - 1
-	copies := uint16(1) << asm.R0 // the registers that hold the result
-	holds := func(r uint8) bool { return copies&(1<<r) != 0 }
-	for at := call + 1; at < len(o.Code) && copies != 0; at++ {
-		switch in := o.Code[at]; {
-		case in.Helper():
-			if arg, ok := pointerArguments[asm.BuiltinFunc(in.Imm)]; ok && holds(uint8(arg)) {
-				return at
-			}
-			copies &^= callerSaved
-		case in.Jump(), in.Class() == asm.LdClass && !in.Wide():
-			return noLine
-		case in.Class().IsStore():
-			if holds(in.Dst) {
-				return at
-			} else if in.Mode() == asm.AtomicMode {
-				copies &^= 1<<asm.R0 | 1<<in.Src
-			}
-		case in.Class() == asm.LdXClass && holds(in.Src), in.Class() == asm.ALU64Class && in.ALUOp() == asm.Add && holds(in.Dst):
-			return at
-		case in.Class() == asm.ALU64Class && in.ALUOp() == asm.Mov && in.UsesSrc() && in.Off == 0 && holds(in.Src):
-			copies |= 1 << in.Dst
-		default:
-			if copies &^= 1 << in.Dst; in.Wide() {
-				at++
-			}
-		}
-	}
-	return noLine
-}
-
-// pointerArguments give, for the helpers that work on an element, the register in which they take it.
-var pointerArguments = map[asm.BuiltinFunc]asm.Register{
-	asm.FnSpinLock: asm.R1, asm.FnTimerInit: asm.R1, asm.FnTimerSetCallback: asm.R1, asm.FnTimerStart: asm.R1, asm.FnTimerCancel: asm.R1,
-	asm.FnKptrXchg: asm.R1, asm.FnGetCurrentComm: asm.R1, asm.FnMapUpdateElem: asm.R3,
 }

@@ -11,7 +11,7 @@ import (
 var analyzers = append([]*analyzer{
 	opening, programTypes, mapDefinitions, mapUses, mapSharing, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
 	relocations, helperCalls, instructions, kconfigs, kernelSymbols,
-	contextAccesses, mapCalls, spinLocks, stackDepths, stackReads, licenses,
+	contextAccesses, mapCalls, nullResults, spinLocks, stackDepths, stackReads, licenses,
 }, readAnalyzers...)
 
 // analyzer makes one decision, and is one file: analyze_*.go. It sets the stages that it needs.

@@ -70,3 +70,30 @@ SEC("tc") int keeps_lock(void *ctx)
 	return 0;
 	// want *: fail spin-lock
 }
+
+SEC("tc") int sometimes_calls_helper(struct __sk_buff *skb)
+{
+	FIND(g);
+	bpf_spin_lock(&g->lock);
+	if (skb->len > 100)
+		// want *: fail spin-lock
+		g->count = bpf_ktime_get_ns();
+	bpf_spin_unlock(&g->lock);
+	return 0;
+}
+
+/* The verifier knows that both branches go the same way. */
+SEC("tc") int sometimes_locks(struct __sk_buff *skb)
+{
+	FIND(g);
+	long large = skb->len > 100;
+
+	barrier_var(large);
+	if (large)
+		bpf_spin_lock(&g->lock);
+	g->count++;
+	barrier_var(large);
+	if (large)
+		bpf_spin_unlock(&g->lock);
+	return bpf_get_prandom_u32();
+}

@@ -86,3 +86,30 @@ ANYWHERE int writes_map_itself(void *ctx)
 	*(volatile int *)&counts = 0;
 	return 0;
 }
+
+static long visit(void *map, void *key, void *value, void *shared) { return 0; }
+
+ANYWHERE int visits_either(void *ctx)
+{
+	void *map = bpf_get_prandom_u32() ? (void *)&counts : (void *)&names;
+
+	// want <5.13: fail helper
+	// want <5.13: fail instruction
+	// want >=5.13,<6.10: fail map-use
+	return bpf_for_each_map_elem(map, visit, 0, 0);
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 65536);
+} events SEC(".maps");
+
+ANYWHERE int trusts_ring(void *ctx)
+{
+	long *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+
+	// want *: fail pointer-access
+	*event = 1;
+	bpf_ringbuf_submit(event, 0);
+	return 0;
+}

@@ -32,3 +32,19 @@ ANYWHERE int has_helper_set_key(void *ctx)
 	bpf_get_current_comm(&key, sizeof(key));
 	return bpf_map_delete_elem(&seen, &key);
 }
+
+__noinline int fills(struct padded *out)
+{
+	if (out)
+		out->id = bpf_get_prandom_u32();
+	return 0;
+}
+
+/* To the verifier, a global function reads what it is to fill. */
+ANYWHERE int has_function_set_key(void *ctx)
+{
+	struct padded key;
+
+	// want <6.6: fail stack-read
+	return fills(&key);
+}

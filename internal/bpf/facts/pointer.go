@@ -20,6 +20,7 @@ var (
 	unwrittenBytes = feature("reading bytes of the stack that were never written", 6, 4, "")
 	unwrittenSlots = feature("reading the stack below all that was written", 6, 8, "")
 	LockedCalls    = feature("calling and leaving a static function under a spin lock", 6, 9, "")
+	SharedLoops    = feature("one call of bpf_for_each_map_elem for several maps", 6, 10, "")
 	CertainLookups = feature("using an array's element at a constant index without a test for null", 6, 14, "")
 )
 

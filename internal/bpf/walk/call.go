@@ -20,6 +20,9 @@ type call struct {
 func (m *machine) call(v *visit, at int, in bpfobj.Insn, s *state) bool {
 	if in.Ref == bpfobj.RefFunc {
 		f := m.object.Funcs[in.Target]
+		if f.Global {
+			m.handToGlobal(at, f, s.regs[1:1+lastArgument])
+		}
 		for _, after := range m.subprogram(f, s) {
 			if f.Global && m.depth == Tracing {
 				after.regs[0] = m.yield(Access{At: at, Site: -1, Base: -1, Yield: Result})
@@ -194,7 +197,6 @@ func (m *machine) isolate(f *bpfobj.Func, s *state, args []value) {
 			args[i] = value{}
 			continue
 		}
-		m.escapes(arg)
 		if s.forget(arg); arg.region != context && arg.from != read && arg.region != field {
 			args[i] = value{}
 		} else if arg.region != context {

@@ -39,11 +39,10 @@ type machine struct {
 	returns     map[call][]state
 	// copies has the size of the last copy to each address of the stack.
 	copies map[int64]int64
-	// usesMap has the instructions that are in MapUses.
-	usesMap bitset
+	// usesMap and readsUnwritten have the instructions that are in MapUses and Unwritten.
+	usesMap, readsUnwritten bitset
+	// written is what any path so far may have written.
 	written stackBytes
-	// early are the reads of the stack that came before any write.
-	early map[int]span
 }
 
 func newMachine(g *Graph, inputs Inputs, depth Depth) *machine {
@@ -56,7 +55,7 @@ func newMachine(g *Graph, inputs Inputs, depth Depth) *machine {
 		Graph: g, inputs: inputs, depth: depth,
 		questions: map[Input]int32{}, accesses: map[Access]int32{}, uses: map[Use]bool{},
 		assumptions: map[Assumption]*Assumption{}, returns: map[call][]state{}, copies: map[int64]int64{},
-		usesMap: newBitset(size), early: map[int]span{},
+		usesMap: newBitset(size), readsUnwritten: newBitset(size),
 	}
 	if depth != Quick {
 		m.steps = MaxSteps - MaxSteps/4 // it only refines a quick walk, so it may give up sooner
@@ -74,7 +73,6 @@ func (m *machine) start(program *bpfobj.Func) *Run {
 			m.enter(f, state{})
 		}
 	}
-	m.findUnwritten()
 	return m.Run
 }
 

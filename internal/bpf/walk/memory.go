@@ -54,9 +54,13 @@ func (m *machine) memory(at int, in bpfobj.Insn, s *state) {
 }
 
 func (m *machine) useMap(at int, v value) {
-	if v.region == table && !m.usesMap.has(at) {
+	if v.region != table {
+		return
+	}
+	use, in := MapUse{at, int(v.ref)}, m.object.Code[at]
+	if !m.usesMap.has(at) || in.Helper() && in.Imm == int64(asm.FnForEachMapElem) && m.spend(len(m.MapUses)) && !slices.Contains(m.MapUses, use) {
 		m.usesMap.add(at)
-		m.MapUses = append(m.MapUses, MapUse{at, int(v.ref)})
+		m.MapUses = append(m.MapUses, use)
 	}
 }
 

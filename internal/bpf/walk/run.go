@@ -198,21 +198,21 @@ type Null struct{ At, Extern int }
 
 // MapUse is an instruction that hands a map to a helper, or that loads or stores through the map's own address.
 type MapUse struct {
-	// Map is a position in [bpfobj.Object.Maps]. Of several that paths bring to the instruction, it is the first.
+	// Map is a position in [bpfobj.Object.Maps]. Of several that paths bring to the instruction, it is the first;
+	// but bpf_for_each_map_elem has a use for each.
 	At, Map int
 }
 
 // Run is the outcome of one walk. It is read-only.
 type Run struct {
 	// Limited says that the walk gave up. Accesses and Uses are then incomplete.
-	Limited  bool
-	Accesses []Access
-	Uses     []Use
-	Nulls    []Null
-	Excerpts []Excerpt
-	Returns  []Return
-	MapUses  []MapUse
-	// Unwritten is empty if the walk gave up.
+	Limited   bool
+	Accesses  []Access
+	Uses      []Use
+	Nulls     []Null
+	Excerpts  []Excerpt
+	Returns   []Return
+	MapUses   []MapUse
 	Unwritten []Unwritten
 
 	asked         []question

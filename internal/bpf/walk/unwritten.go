@@ -1,13 +1,16 @@
 package walk
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"github.com/cilium/ebpf/asm"
+
+	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
-// Unwritten is an instruction that reads, or has a helper read, a byte of the stack that no path writes.
+// Unwritten is an instruction that reads, or has a helper read, a byte of the stack that no path to it has written.
 type Unwritten struct {
 	At int
 	// Offset counts from the frame pointer.
@@ -78,9 +81,30 @@ func (m *machine) reads(at int, address, size value) {
 	if address.region != stack || !size.isNumber() {
 		return
 	}
-	s := span{address.n, address.n + int64(uint32(size.n))}
-	if _, lacks := m.written.lacks(s); lacks {
-		m.early[at] = s
+	if u, lacks := m.written.lacks(span{address.n, address.n + int64(uint32(size.n))}); lacks && !m.readsUnwritten.has(at) {
+		m.readsUnwritten.add(at)
+		u.At = at
+		m.Unwritten = append(m.Unwritten, u)
+	}
+}
+
+// handToGlobal notes that a global function may read, and then write, all that its parameters point to.
+func (m *machine) handToGlobal(at int, f *bpfobj.Func, args []value) {
+	if f.Type != nil {
+		args = args[:min(len(args), len(f.Type.Members))]
+		for i, arg := range args {
+			t := f.Type.Members[i].Type.Underlying()
+			if t.Kind != btfscan.Pointer || arg.region != stack {
+				continue
+			}
+			if t = t.Elem.Underlying(); t.Opaque && t.Name != "" {
+				t = cmp.Or(m.object.Types.First(t.Kind, t.Name), t)
+			}
+			m.reads(at, arg, number(int64(t.Size)))
+		}
+	}
+	for _, arg := range args {
+		m.escapes(arg)
 	}
 }
 
@@ -100,15 +124,6 @@ func (m *machine) handOver(at int, helper asm.BuiltinFunc, args []value) {
 	default:
 		for _, arg := range args {
 			m.escapes(arg)
-		}
-	}
-}
-
-func (m *machine) findUnwritten() {
-	for _, at := range slices.Sorted(maps.Keys(m.early)) {
-		if u, lacks := m.written.lacks(m.early[at]); lacks && !m.Limited {
-			u.At = at
-			m.Unwritten = append(m.Unwritten, u)
 		}
 	}
 }
