@@ -66,6 +66,9 @@ func judgeReturns(t trail, allowed facts.Results, checked facts.Fact) {
 		if r.Assumed {
 			f.Verdict, f.Message = min(f.Verdict, Unknown), f.Message+"; whether it comes to that depends on a setting or an option"
 		}
+		if r.Known && r.Ranged {
+			f.Verdict, f.Message = min(f.Verdict, Warn), f.Message+", unless the verifier rules that branch out by a value's range"
+		}
 		t.report(f, r.At)
 	}
 }

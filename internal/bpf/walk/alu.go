@@ -207,10 +207,17 @@ func (m *machine) compute(at int, in bpfobj.Insn, a, b value) value {
 		return v
 	case absorbs && (a.zero() || b.zero()):
 		return number(0)
-	case absorbs:
-		return decidedBy(cmp.Or(a.open(), b.open()))
 	}
-	return decidedBy(openOf(a, b))
+	v := decidedBy(openOf(a, b))
+	if absorbs {
+		v = decidedBy(cmp.Or(a.open(), b.open()))
+	}
+	if m.depth == Tracing {
+		if v.marks = computed; (a.marks|b.marks)&computed != 0 {
+			v.marks |= intricate
+		}
+	}
+	return v
 }
 
 // openOf names an open input that would make both operands constant.

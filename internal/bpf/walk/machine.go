@@ -340,6 +340,7 @@ func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, go
 		return to, true
 	}
 	if !certain {
+		s.ranged = s.regs[in.Dst].marks&intricate != 0
 		other := s.fork()
 		m.assume(&other, open, at, to)
 		m.arrive(v, to, &other)
@@ -352,7 +353,7 @@ func (m *machine) jump(v *visit, at int, in bpfobj.Insn, s *state) (next int, go
 func (m *machine) end(at int, s *state) {
 	v := s.regs[0]
 	m.use(at, v.cut(), Consumed)
-	r := Return{At: at, Access: -1, Assumed: s.assumed != nil}
+	r := Return{At: at, Access: -1, Assumed: s.assumed != nil, Ranged: s.ranged}
 	if v.isNumber() {
 		r.Known, r.Value = true, v.n
 	} else if v.from == read && v.n == 0 && v.marks&Compared == 0 {

@@ -105,8 +105,10 @@ const (
 	Lent
 	// Passed: it is an argument of a global function, which the verifier knows by its declaration.
 	Passed
-	narrowed // its high half was dropped
-	supplied // it is a number that came from an input, and so is not in the source
+	narrowed  // its high half was dropped
+	computed  // it is the result of arithmetic on an unknown value; only [Tracing] notes this and the next
+	intricate // it took several steps of that
+	supplied  // it is a number that came from an input, and so is not in the source
 )
 
 // Access is a read or write of the program's context or of the kernel's memory,
@@ -191,6 +193,9 @@ type Return struct {
 	Access int
 	// Assumed says that the path depends on an open input.
 	Assumed bool
+	// Ranged says that the last open branch before it tested the result of several steps of
+	// arithmetic, whose range may decide that branch for the verifier.
+	Ranged bool
 }
 
 // Null is an instruction that follows the address of an extern whose address is zero.

@@ -169,6 +169,8 @@ type state struct {
 	cells   []cell
 	owned   bool
 	assumed *Assumption
+	// ranged is for [Return.Ranged].
+	ranged bool
 }
 
 // fork returns a copy that may change apart from s.
@@ -249,7 +251,8 @@ func (s *state) forget(address value) {
 
 // absorb makes s hold for other's paths too, and reports whether that changed it.
 func (s *state) absorb(other *state, open int32) bool {
-	changed := false
+	changed := s.ranged && !other.ranged
+	s.ranged = s.ranged && other.ranged
 	for i, v := range s.regs {
 		s.regs[i] = join(v, other.regs[i], open)
 		changed = changed || s.regs[i] != v
