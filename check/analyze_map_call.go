@@ -44,7 +44,7 @@ func judgeMapLoop(p *pass, at int) Finding {
 		return Finding{}
 	}
 	var names []string
-	for _, use := range p.out.walker.Walk(p.load, walk.Thorough).MapUses {
+	for _, use := range p.traced().MapUses {
 		if use.At == at {
 			names = append(names, p.object.Maps[use.Map].Name)
 		}
