@@ -169,7 +169,7 @@ func (a *attempt) describe(k *facts.Kernel, notes *bootNotes) boot.Load {
 		})
 	}
 	for i := range a.Maps {
-		if m, differs := a.complete(&a.Maps[i]); differs {
+		if m, differs := a.complete(&a.Maps[i]); shrink(&m) || differs {
 			load.Maps = append(load.Maps, m)
 		}
 	}
@@ -262,6 +262,25 @@ func (a *attempt) complete(m *bpfobj.Map) (made boot.Map, differs bool) {
 		made.Inner, differs = &template, differs || changed
 	}
 	return made, differs
+}
+
+// shrink makes a large map small enough for a guest, if its size means nothing to the verifier, and reports whether it did.
+func shrink(m *boot.Map) bool {
+	const large, entryOverhead, mostEntries = 16 << 20, 48, 1 << 27 // a kernel may refuse more entries, so those stay
+	switch ebpf.MapType(m.Type) {
+	case ebpf.Hash, ebpf.PerCPUHash, ebpf.LRUHash, ebpf.LRUCPUHash, ebpf.StackTrace:
+		if m.Entries <= mostEntries && uint64(m.Entries)*(uint64(m.KeySize)+uint64(m.ValueSize)+entryOverhead) > large {
+			m.Entries = 1
+			return true
+		}
+	case ebpf.RingBuf:
+		if m.Entries > large && m.Entries&(m.Entries-1) == 0 {
+			m.Entries = large
+			return true
+		}
+	default:
+	}
+	return false
 }
 
 // turnsOff reports whether a finding is of an optional map that user space does without.

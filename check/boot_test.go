@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cilium/ebpf"
+
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/boot"
 	"github.com/depcheck/depcheck/internal/boot/guest"
@@ -77,6 +79,19 @@ func TestTheKernelHasTheLastWord(t *testing.T) {
 		}
 		if strings.Join(got, ", ") != c.want || r.Booted != c.booted || c.note != "" && !hasNote(report, c.note) || c.note == "" && hasNote(report, "report") {
 			t.Errorf("%s: got %v, booted %v, notes %v", c.name, got, r.Booted, report.Notes)
+		}
+	}
+}
+
+func TestOnlyMapsWhoseSizeIsNothingToTheVerifierShrink(t *testing.T) {
+	for m, want := range map[boot.Map]uint32{
+		{Type: uint32(ebpf.Hash), KeySize: 40, ValueSize: 96, Entries: 1 << 24}: 1,
+		{Type: uint32(ebpf.Hash), KeySize: 40, ValueSize: 96, Entries: 1 << 10}: 1 << 10,
+		{Type: uint32(ebpf.Hash), KeySize: 4, ValueSize: 4, Entries: 1<<32 - 1}: 1<<32 - 1,
+		{Type: uint32(ebpf.Array), KeySize: 4, ValueSize: 96, Entries: 1 << 24}: 1 << 24,
+	} {
+		if before := m.Entries; shrink(&m) != (want != before) || m.Entries != want {
+			t.Errorf("%d entries became %+v, want %d", before, m, want)
 		}
 	}
 }

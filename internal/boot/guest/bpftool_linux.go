@@ -130,7 +130,7 @@ var (
 	blamedSection = regexp.MustCompile(`from ELF section '([^']+)'`)
 	// chatter is what libbpf writes besides the cause: before it, or as the error travels up.
 	chatter = regexp.MustCompile(`^Error: failed to (load|open) object|failed to load object|': failed to load: |^supported section|skipping |` +
-		`Retrying without BTF|failed to relocate|failed to perform CO-RE|failed to prepare load|failed to load program`)
+		`bpftool is now running|^If it used to work|Retrying without BTF|failed to relocate|failed to perform CO-RE|failed to prepare load|failed to load program`)
 	byKernel = regexp.MustCompile(`BPF program load failed|': failed to create|loading \.BTF into kernel.*mandatory`)
 )
 
