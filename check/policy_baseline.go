@@ -42,6 +42,7 @@ type baselineKernel struct {
 	Version string `json:"version"`
 	Arch    string `json:"arch"`
 	Flavour string `json:"flavour"`
+	Distro  string `json:"distro,omitempty"`
 }
 
 // findingKey is what a finding is known by.

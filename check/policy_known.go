@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/settings"
 )
@@ -130,6 +131,7 @@ func (f *baselineFile) references(k *corpus.Kernel) []string {
 		return b.Arch != k.Arch || b.Flavour != k.Flavour && b.Flavour != "generic"
 	})
 	for _, alike := range []func(baselineKernel) bool{
+		func(b baselineKernel) bool { return distro.Family(b.Distro) == distro.Family(k.Distro) },
 		func(b baselineKernel) bool { v, _ := b.version(); return v.Series() == k.Version.Series() },
 		func(b baselineKernel) bool { return b.Flavour == k.Flavour },
 	} {

@@ -64,7 +64,7 @@ func newBaseline(o *Outcome, dir string) *baseline {
 	b := &baseline{dir, baselineFile{Version: baselineVersion, Kernels: []baselineKernel{}, Findings: []baselineEntry{}}}
 	for _, k := range o.Kernels {
 		version := fmt.Sprintf("%d.%d.%d", k.Version.Major, k.Version.Minor, k.Version.Patch)
-		b.file.Kernels = append(b.file.Kernels, baselineKernel{k.ID, version, k.Arch, k.Flavour})
+		b.file.Kernels = append(b.file.Kernels, baselineKernel{k.ID, version, k.Arch, k.Flavour, k.Distro})
 	}
 	at, keys := map[occurrence]int{}, keyer()
 	for i := range o.Results {
