@@ -116,7 +116,10 @@ func Load(path string) (*Settings, error) {
 }
 
 // Resolve turns a path of the file into one from the working directory.
-func (s *Settings) Resolve(path string) string { return filepath.Join(s.split(path)) }
+func (s *Settings) Resolve(path string) string {
+	dir, rest := s.split(path)
+	return filepath.Join(dir, rest)
+}
 
 // split says where a path of the file starts, and what follows.
 func (s *Settings) split(path string) (dir, rest string) {
