@@ -147,8 +147,6 @@ func TestFixturesFareAsOnBootedKernels(t *testing.T) {
 		foreseen := slices.ContainsFunc(r.Findings, func(f Finding) bool {
 			return f.Verdict == Fail && (row["outcome"] != "loads" || !slices.Contains(attachRules, f.Rule))
 		})
-		// Where modules have no BTF, the corpus cannot tell which types they lack.
-		foreseen = foreseen || fails && r.Program == "in_a_module" && r.Verdict == Unknown
 		if row["object"] != "verifier.bpf.o" && (foreseen != fails || !ok && row["program"] != wholeObject) {
 			t.Errorf("%s %s on %s %s, but the verdict is %s: %+v", row["object"], row["program"], row["kernel"], row["outcome"], r.Verdict, r.Findings)
 		}

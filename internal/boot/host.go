@@ -139,7 +139,7 @@ func (h *Host) machine(ctx context.Context, k Kernel, from *source, tools *toolb
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Machine{Arch: k.Arch, Image: found.image, Files: files, KVM: kvm, Patience: h.Patience}, found, nil
+	return &Machine{Arch: k.Arch, Release: k.Release, Image: found.image, Files: files, KVM: kvm, Patience: h.Patience}, found, nil
 }
 
 // try boots a kernel once, and again after each crash.

@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -33,15 +34,18 @@ type platform struct {
 
 // platforms are by the architecture's name in a corpus.
 var platforms = map[string]platform{
-	// RHEL 9 and 10 need more than QEMU's default processor, and five levels of page tables are slow to emulate.
-	"x86_64": {"amd64", "qemu-system-x86_64", "qemu-system-x86", "qemu-system-x86-core", "pc", "max,la57=off", "ttyS0"},
+	// RHEL 9 needs more than QEMU's default processor, and wide vectors are slow to emulate.
+	"x86_64": {"amd64", "qemu-system-x86_64", "qemu-system-x86", "qemu-system-x86-core", "pc", "Nehalem", "ttyS0"},
 	"arm64":  {"arm64", "qemu-system-aarch64", "qemu-system-arm", "qemu-system-aarch64-core", "virt", "neoverse-n1", "ttyAMA0"},
 }
+
+// needsV3 matches the releases of RHEL 10 and later, which are built for x86-64-v3.
+var needsV3 = regexp.MustCompile(`\.el\d\d`)
 
 // Machine is a kernel to boot.
 type Machine struct {
 	// Arch is x86_64 or arm64.
-	Arch string
+	Arch, Release string
 	// Image is the kernel as a boot loader takes it.
 	Image []byte
 	// Files are the guest's, by absolute path. /init must run package guest.
@@ -138,6 +142,9 @@ func (m *Machine) Run(ctx context.Context, job Job, hear func(Message)) error {
 func (m *Machine) arguments(filesSize int) []string {
 	p := platforms[m.Arch]
 	accel, cpu := "tcg", p.cpu
+	if m.Arch == "x86_64" && needsV3.MatchString(m.Release) {
+		cpu = "max,la57=off"
+	}
 	if m.KVM {
 		accel, cpu = "kvm", "host"
 		if m.Arch == "arm64" {

@@ -79,7 +79,7 @@ ANYWHERE int in_a_module(void *ctx)
 	struct rvt_ibport *port = current();
 
 	// want >=6.1: warn type-in-module
-	// want 5.10: unknown type-missing
+	// want 5.10: fail type-missing
 	return BPF_CORE_READ(port, pma_tag);
 }
 

@@ -91,7 +91,7 @@ func (k *Kernel) Find(kind symbol.Kind, name string) corpus.Answer {
 		a, err = k.set.Answer(k.Kernel, wanted)
 		// The types of modules may have come from DWARF, which no loader reads.
 		if k.keep(err); len(a.Definitions) > 0 && typeKinds.Has(kind) && k.Origin == kernelinfo.OwnBTF && !k.SeesModules() {
-			a = corpus.Answer{Reason: kernelinfo.MaybeInModule}
+			a = corpus.Answer{Status: corpus.Absent}
 		}
 	}
 	k.mutex.Lock()
