@@ -8,11 +8,12 @@ import (
 
 // analyzers is the one list of what the gate looks for in an eBPF object. They
 // run in this order, which is also that of equally bad findings on one line.
-var analyzers = append([]*analyzer{
+var analyzers = []*analyzer{
 	opening, programTypes, mapDefinitions, mapUses, mapSharing, attachSupport, kprobes, tracepoints, trampolines, hooks, structOps,
 	relocations, helperCalls, instructions, kconfigs, kernelSymbols,
 	contextAccesses, mapCalls, nullResults, spinLocks, stackDepths, stackReads, licenses,
-}, readAnalyzers...)
+	pointerAccesses, returnValues, fieldReads, enumerators, arguments, records, fixedOffsets, limits,
+}
 
 // analyzer makes one decision, and is one file: analyze_*.go. It sets the stages that it needs.
 type analyzer struct {
