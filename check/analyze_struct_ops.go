@@ -60,6 +60,9 @@ func attachOp(p *pass, op bpfobj.Op, t *target) Finding {
 	}
 	if pointer := member.Type.Underlying(); pointer.Kind == btfscan.Pointer && pointer.Elem.Underlying().Kind == btfscan.Func {
 		t.prototype = pointer.Elem.Underlying()
+	} else if op.Program != nil {
+		return ruleTargetMissing.about(subject, fmt.Sprintf("map %s sets %s to a program, but the kernel's is %s", op.Map, op.Member, member.Type),
+			"have user space clear the member before loading").of(t.subject.Name, subject)
 	}
 	return found(subject, wrapper.Definitions)
 }

@@ -77,6 +77,7 @@ func browseSite(b browser.Tab) {
 
 	b.Press(".search input", "x-evil")
 	b.Sees(".search a", "struct type"+injected)
+	b.Expect(`document.querySelector(".search ul").ariaBusy`, "false") // else the link may be replaced in mid-click
 	b.Click(".search a")
 	b.Sees("h1", "struct type"+injected)
 

@@ -7,6 +7,7 @@ struct tcp_congestion_ops {
 	void (*cong_avoid)(void);
 	void (*unset_and_unknown)(void);
 	void (*gone)(void);
+	void (*flags)(void);
 	char name[16];
 };
 
@@ -27,11 +28,17 @@ SEC("struct_ops")
 // want *: fail target-missing
 void lost(__u64 *ctx) {}
 
+/* The kernel's flags is a number. */
+SEC("struct_ops")
+// want *: fail target-missing
+void no_function(__u64 *ctx) {}
+
 SEC(".struct_ops")
 struct tcp_congestion_ops control = {
 	.ssthresh = (void *)threshold,
 	.undo_cwnd = (void *)undo,
 	.gone = (void *)lost,
+	.flags = (void *)no_function,
 	.name = "fixture",
 };
 

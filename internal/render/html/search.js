@@ -170,7 +170,10 @@ function startSearch(form) {
       const ended = () => {
         loads.set(name, index[name] ? "loaded" : "failed");
         if (name === "others") for (const kind in index.others) index.others[kind] = unpack(index.others[kind]);
+        // The list is made anew, and must not lose the result that the keys have chosen.
+        const chosen = all("a, button", list).indexOf(document.activeElement);
         show();
+        if (chosen >= 0) (all("a, button", list)[chosen] ?? input).focus();
       };
       loads.set(name, "loading");
       document.head.append(element("script", {src: `${root}${name}.js`, onload: ended, onerror: ended}));
