@@ -274,6 +274,7 @@ func searchSite(b browser.Tab) {
 		b.Sees(".search li", want)
 	}
 	search(b, "sk_rcvbfu")
+	b.Expect(`document.querySelector(".search ul").ariaBusy`, "false") // else the button may be replaced in mid-click
 	b.Click(".search button")
 	b.Press(".search input", kb.Enter)
 	b.Expect(`document.querySelector("h1").textContent + " " + document.querySelector(".picked th")?.firstChild.data.trim()`, "struct sock sk_rcvbuf")
