@@ -143,7 +143,7 @@ func TestStructOpsListOnlyWhatIsSet(t *testing.T) {
 			got = append(got, op.Program.Name)
 		}
 	}
-	if want := "ssthresh threshold undo_cwnd undo gone lost name ssthresh linked_threshold enqueue enqueues"; strings.Join(got, " ") != want {
+	if want := "ssthresh threshold undo_cwnd undo gone lost flags no_function name ssthresh linked_threshold enqueue enqueues"; strings.Join(got, " ") != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
