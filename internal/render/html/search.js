@@ -172,8 +172,9 @@ function startSearch(form) {
         if (name === "others") for (const kind in index.others) index.others[kind] = unpack(index.others[kind]);
         // The list is made anew, and must not lose the result that the keys have chosen.
         const chosen = all("a, button", list).indexOf(document.activeElement);
+        if (chosen >= 0) input.focus(); // the list is hidden, and takes no focus, once the form has lost it
         show();
-        if (chosen >= 0) (all("a, button", list)[chosen] ?? input).focus();
+        all("a, button", list)[chosen]?.focus();
       };
       loads.set(name, "loading");
       document.head.append(element("script", {src: `${root}${name}.js`, onload: ended, onerror: ended}));
