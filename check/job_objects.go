@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
@@ -39,7 +40,7 @@ func (u *userSpace) check(ctx context.Context, objects []*Object, set *corpus.Se
 		return nil, err
 	}
 	// Setups are judged together where they share their kernels, as nearly all do.
-	batches := groupBy(all, func(p *planned) string {
+	batches := lists.GroupBy(all, func(p *planned) string {
 		key := []string{p.profile}
 		for _, k := range p.kernels {
 			key = append(key, k.ID)
@@ -128,19 +129,6 @@ func (u *userSpace) optional(o *Object) (programs, maps map[string]string) {
 	return programs, maps
 }
 
-// groupBy splits a list by key, keeping the order of first appearance.
-func groupBy[T any, K comparable](list []T, key func(T) K) (groups [][]T) {
-	at := map[K]int{}
-	for _, item := range list {
-		k := key(item)
-		if _, ok := at[k]; !ok {
-			at[k], groups = len(groups), append(groups, nil)
-		}
-		groups[at[k]] = append(groups[at[k]], item)
-	}
-	return groups
-}
-
 // judgeBatch takes setups of distinct objects, with one profile and the same kernels.
 func judgeBatch(ctx context.Context, batch []*planned, set *corpus.Set) ([]Result, error) {
 	if kernels := batch[0].kernels; len(kernels) < len(set.Kernels) {
@@ -226,7 +214,7 @@ func mergeResults(each []Result) Result {
 		findings, r.Booted = append(findings, other.Findings...), r.Booted && other.Booted
 	}
 	r.Findings = nil
-	for _, same := range groupBy(findings, func(f Finding) Finding { f.Profile = ""; return f }) {
+	for _, same := range lists.GroupBy(findings, func(f Finding) Finding { f.Profile = ""; return f }) {
 		var profiles []string
 		for _, f := range same {
 			profiles = append(profiles, f.Profile)

@@ -166,7 +166,7 @@ func describeChange(old, now *btfscan.Type) string {
 }
 
 func (j *moduleJudge) judgeMember(m filledMember) []Finding {
-	subject := symbol.Symbol{Kind: symbolKinds[m.holder.Kind], Name: m.holder.Name}
+	subject := symbol.Symbol{Kind: declaredKinds[m.holder.Kind], Name: m.holder.Name}
 	name := m.holder.Name + "." + strings.Join(m.path, ".")
 	finding := func(r rule, message, next string) []Finding {
 		return []Finding{r.finding(name, message, next).of(name, subject)}

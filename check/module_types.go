@@ -109,7 +109,7 @@ func (k *kernelTypes) appendLeads(list []symbol.Symbol, sym symbol.Symbol) []sym
 func namedIn(list []symbol.Symbol, t *btfscan.Type) []symbol.Symbol {
 	for ; t != nil; t = t.Elem {
 		if t.Kind.Tagged() && t.Name != "" {
-			return append(list, symbol.Symbol{Kind: symbolKinds[t.Kind], Name: t.Name})
+			return append(list, symbol.Symbol{Kind: declaredKinds[t.Kind], Name: t.Name})
 		}
 		for _, m := range t.Members {
 			list = namedIn(list, m.Type)

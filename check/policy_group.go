@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // applyGroups excuses a result if every group that it belongs to can do without it.
@@ -92,7 +93,7 @@ func markDeadEnds(deadEnds []deadEnd) {
 				failures = append(failures, own)
 			}
 		}
-		causes := func(own []*Finding) int { return len(groupBy(own, func(f *Finding) string { return f.Message })) }
+		causes := func(own []*Finding) int { return len(lists.GroupBy(own, func(f *Finding) string { return f.Message })) }
 		slices.SortStableFunc(failures, func(a, b []*Finding) int { return causes(a) - causes(b) })
 		for i := 0; i < len(failures) && len(failures) > 1; i++ {
 			for _, f := range failures[i] {

@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -75,7 +76,7 @@ func proposeArchitectures(draft *settings.Draft, objects []*Object, set *corpus.
 		arches[o.Arch] = slices.ContainsFunc(set.Kernels, func(k *corpus.Kernel) bool { return k.Arch == o.Arch })
 	}
 	// A named architecture is owed to every object, so each must have a build for all of them.
-	for _, builds := range groupBy(objects, twinKey) {
+	for _, builds := range lists.GroupBy(objects, twinKey) {
 		for arch := range arches {
 			if !arches[arch] || !slices.ContainsFunc(builds, func(o *Object) bool { return o.Arch == arch }) {
 				return
@@ -177,7 +178,7 @@ func proposeObjectGroups(draft *settings.Draft, objects []*Object) {
 		names[filepath.Base(o.String())]++
 	}
 	propose := func(why string, key func(*Object) string) {
-		for _, same := range groupBy(objects, key) {
+		for _, same := range lists.GroupBy(objects, key) {
 			g := settings.DraftGroup{Why: why}
 			for _, o := range same {
 				name := filepath.Base(o.String())

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
@@ -103,7 +102,7 @@ func (j *requirementJudge) checkTypeNames(results []Result) error {
 		return nil
 	}
 	for _, t := range ctype.Names(j.typ) {
-		known, err := j.resolver.Known(symbol.Symbol{Kind: symbolKinds[t.Kind], Name: t.Name})
+		known, err := j.resolver.Known(symbol.Symbol{Kind: declaredKinds[t.Kind], Name: t.Name})
 		if err != nil {
 			return err
 		}
@@ -113,10 +112,6 @@ func (j *requirementJudge) checkTypeNames(results []Result) error {
 		}
 	}
 	return nil
-}
-
-var symbolKinds = map[btfscan.Kind]symbol.Kind{
-	btfscan.Struct: symbol.Struct, btfscan.Union: symbol.Union, btfscan.Enum: symbol.Enum, btfscan.Typedef: symbol.Typedef,
 }
 
 type requirementJudge struct {

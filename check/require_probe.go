@@ -153,7 +153,7 @@ func (p *probe) step(from part, name string) (part, bool) {
 		base = 0
 	}
 	if t.Opaque {
-		whole := p.lookup(symbolKinds[t.Kind], t.Name)
+		whole := p.lookup(declaredKinds[t.Kind], t.Name)
 		if whole == nil {
 			p.add(ruleRequireUnknown, Unknown, nextWholeKernel, "%s leads to %s, whose members the kernel does not give", from.name, t)
 			return from, false

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -51,7 +52,7 @@ func (s setup) compute(set *corpus.Set) ([]setup, error) {
 		each = append(each, own)
 	}
 	var merged []setup
-	for _, same := range groupBy(each, func(s setup) string { return fmt.Sprint(s.options.Set, s.findings) }) {
+	for _, same := range lists.GroupBy(each, func(s setup) string { return fmt.Sprint(s.options.Set, s.findings) }) {
 		for _, other := range same[1:] {
 			same[0].kernels = append(same[0].kernels, other.kernels...)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -123,7 +124,7 @@ func (f *Found) notes() (notes []string) {
 func (f *Found) byFile() [][]compare.Use {
 	uses := slices.Clone(f.Uses)
 	slices.SortStableFunc(uses, func(a, b compare.Use) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line) })
-	return groupBy(uses, func(u *compare.Use) string { return u.Path })
+	return lists.GroupBy(uses, func(u compare.Use) string { return u.Path })
 }
 
 // sourceText makes a line of source safe for a terminal.

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // Gate is a run of the gate, grouped for reading. All its formats share it.
@@ -110,7 +111,7 @@ func NewGate(outcome *check.Outcome) *Gate {
 		position[k] = i
 	}
 	var rows []matrixRow
-	for _, results := range groupBy(outcome.Results, func(r *check.Result) string { return r.Object }) {
+	for _, results := range lists.GroupBy(outcome.Results, func(r check.Result) string { return r.Object }) {
 		object, cells := newGateObject(results, outcome.Kernels, position)
 		for _, l := range outcome.Layouts {
 			if l.Object == object.Path {
@@ -125,32 +126,13 @@ func NewGate(outcome *check.Outcome) *Gate {
 	return g
 }
 
-// groupBy splits a list by key, keeping the order of first appearance.
-// A group whose items stand together is a part of the list, and no copy.
-func groupBy[T any, K comparable](list []T, key func(*T) K) [][]T {
-	var groups [][]T
-	at := map[K]int{}
-	for start, end := 0, 0; start < len(list); start = end {
-		k := key(&list[start])
-		for end = start + 1; end < len(list) && key(&list[end]) == k; {
-			end++
-		}
-		if n, ok := at[k]; ok {
-			groups[n] = append(groups[n], list[start:end]...)
-		} else {
-			at[k], groups = len(groups), append(groups, list[start:end:end])
-		}
-	}
-	return groups
-}
-
 // newGateObject also returns the object's own verdict on each kernel.
 func newGateObject(results []check.Result, kernels []*corpus.Kernel, position map[*corpus.Kernel]int) (*gateObject, []matrixCell) {
 	object := &gateObject{Path: results[0].Object, standings: standingsOf(results, position)}
 	whole := make([]matrixCell, len(kernels))
 	var rows []matrixRow
 	var findings []gateFinding
-	for _, program := range groupBy(results, func(r *check.Result) string { return r.Program }) {
+	for _, program := range lists.GroupBy(results, func(r check.Result) string { return r.Program }) {
 		slices.SortStableFunc(program, func(a, b check.Result) int { return position[a.Kernel] - position[b.Kernel] })
 		row := matrixRow{program[0].Program, make([]matrixCell, len(kernels))}
 		for _, r := range program {
@@ -206,7 +188,7 @@ func mergeFindings(findings []gateFinding, position map[*corpus.Kernel]int) []ga
 		kernels string
 	}
 	var merged []gateFinding
-	for _, same := range groupBy(findings, func(f *gateFinding) identity {
+	for _, same := range lists.GroupBy(findings, func(f gateFinding) identity {
 		var kernels []byte
 		for _, k := range f.Kernels {
 			kernels = binary.AppendUvarint(kernels, uint64(position[k]))

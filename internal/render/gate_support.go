@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -122,9 +123,9 @@ func (g *Gate) supports() []support {
 		return all
 	}
 	// An object that is left out on a kernel must have a build for it, which has the same programs.
-	builds := groupBy(g.objects, func(o **gateObject) string {
+	builds := lists.GroupBy(g.objects, func(o *gateObject) string {
 		var names []string
-		for _, r := range (*o).Matrix.Rows {
+		for _, r := range o.Matrix.Rows {
 			names = append(names, r.Name)
 		}
 		return strings.Join(slices.Sorted(slices.Values(names)), "\x00")
@@ -254,7 +255,7 @@ func (g *Gate) supportJSON() []supportJSON {
 	}
 	runs := []supportJSON{}
 	for _, o := range g.objects {
-		for _, line := range groupBy(lines, func(i *int) int { return g.labels.LineOf(g.Kernels[*i]) }) {
+		for _, line := range lists.GroupBy(lines, func(i int) int { return g.labels.LineOf(g.Kernels[i]) }) {
 			var before standing
 			for _, i := range line {
 				s := o.standings[i]

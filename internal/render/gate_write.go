@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -59,7 +60,7 @@ func (g *Gate) remark(r *check.Report) {
 		}
 		notes = append(notes, n)
 	}
-	for _, same := range groupBy(notes, func(n *check.Note) string { return n.Message }) {
+	for _, same := range lists.GroupBy(notes, func(n check.Note) string { return n.Message }) {
 		var objects []string
 		for _, n := range same {
 			if n.Object != "" {
