@@ -45,10 +45,10 @@ const (
 	nextAdapt       = "adapt the code that relies on it, then the requirement"
 )
 
-// The limits of one run. A verdict takes up to two kilobytes until it is reported.
+// The limits of one run. A verdict takes up to four kilobytes until it is reported.
 const (
 	maxRequirements = 250_000
-	maxVerdicts     = 500_000
+	maxVerdicts     = 250_000
 )
 
 // checkRequirements judges each requirement on each kernel of the set. A named set

@@ -77,7 +77,7 @@ func TestLongListsMeetTheirLimits(t *testing.T) {
 	}
 	for _, c := range []struct{ text, kernels, want string }{
 		{"require: [" + strings.Repeat("a,", 2<<20) + "a]", "5.10", "limit of about 1048576 entries"},
-		{list(45_000), "*", "limit of 500000 verdicts"},
+		{list(45_000), "*", "limit of 250000 verdicts"},
 		{list(5_100), "5.10", "only the gravest 5000 of 5100 findings"},
 	} {
 		if err := os.WriteFile("long.yaml", []byte(c.text), 0o600); err != nil {
