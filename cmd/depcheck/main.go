@@ -20,6 +20,7 @@ const tidyingTime = 500 * time.Millisecond
 
 func main() {
 	held := make([]byte, ballast)
+	useHugePages(ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() {
 		stop() // a second Ctrl-C does not wait
