@@ -11,12 +11,14 @@ import (
 // would, so JSON keeps its meaning.
 func Inert(w io.Writer) io.Writer { return &inertWriter{w: w} }
 
+const azure = "##vso"
+
 type inertWriter struct {
 	w io.Writer
 	// colons is how many the line starts with after its spaces, or -1 once something else has come.
 	colons int
 	// recent are the last bytes written.
-	recent [len("##vso")]byte
+	recent [len(azure)]byte
 }
 
 func (i *inertWriter) Write(p []byte) (int, error) {
@@ -30,12 +32,11 @@ func (i *inertWriter) Write(p []byte) (int, error) {
 			i.colons, escape = -1, `\u003a`
 		case c == ':' && i.colons == 0:
 			i.colons = 1
-		case c == '[' && (bytes.HasSuffix(i.recent[:], []byte("##")) || string(i.recent[:]) == "##vso"):
+		case c == '[' && i.opensCommand(p[:at]):
 			i.colons, escape = -1, `\u005b`
 		case c != ' ' && c < 0x80 || i.colons > 0: // some spaces lie beyond ASCII
 			i.colons = -1
 		}
-		i.recent = [...]byte{i.recent[1], i.recent[2], i.recent[3], i.recent[4], c}
 		if escape != "" {
 			if _, err := io.WriteString(i.w, string(p[done:at])+escape); err != nil {
 				return done, err
@@ -43,6 +44,19 @@ func (i *inertWriter) Write(p []byte) (int, error) {
 			done = at + 1
 		}
 	}
+	i.recent = i.lastOf(p)
 	n, err := i.w.Write(p[done:])
 	return done + n, err
+}
+
+// lastOf returns the last bytes written, once p has been too.
+func (i *inertWriter) lastOf(p []byte) (last [len(azure)]byte) {
+	p = p[max(0, len(p)-len(last)):]
+	copy(last[copy(last[:], i.recent[len(p):]):], p)
+	return last
+}
+
+func (i *inertWriter) opensCommand(p []byte) bool {
+	last := i.lastOf(p)
+	return bytes.HasSuffix(last[:], []byte("##")) || string(last[:]) == azure
 }

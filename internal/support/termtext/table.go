@@ -1,11 +1,15 @@
 package termtext
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/pkg/twcache"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
 )
@@ -99,22 +103,37 @@ func (t Table) alignments() []tw.Align {
 	return aligns
 }
 
-// WriteText prints the table without borders, two spaces between its columns.
-func (t Table) WriteText(w io.Writer) error {
-	var out strings.Builder
-	cells := tw.CellConfig{
-		Formatting: tw.CellFormatting{AutoFormat: tw.Off, AutoWrap: tw.WrapNone},
-		Padding:    tw.CellPadding{Global: tw.Padding{Right: gutter, Overwrite: true}},
-		Alignment:  tw.CellAlignment{PerColumn: t.alignments()},
-	}
-	table := tablewriter.NewTable(&out,
+// layout is a table of tablewriter's, with its output. Each makes a cache of 400 kB that text does
+// not need, so they are used again, with a small one.
+type layout struct {
+	*tablewriter.Table
+	out bytes.Buffer
+}
+
+var layouts = sync.Pool{New: func() any {
+	l := new(layout)
+	l.Table = tablewriter.NewTable(&l.out,
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
 			Borders:  tw.BorderNone,
 			Symbols:  tw.NewSymbols(tw.StyleNone),
 			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
 		})),
-		tablewriter.WithHeaderConfig(cells), tablewriter.WithRowConfig(cells),
+		tablewriter.WithStringerCacheCustom(twcache.NewLRU[reflect.Type, reflect.Value](1)),
 		tablewriter.WithTrimSpace(tw.Off), tablewriter.WithEastAsian(tw.Off))
+	return l
+}}
+
+// WriteText prints the table without borders, two spaces between its columns.
+func (t Table) WriteText(w io.Writer) error {
+	cells := tw.CellConfig{
+		Formatting: tw.CellFormatting{AutoFormat: tw.Off, AutoWrap: tw.WrapNone},
+		Padding:    tw.CellPadding{Global: tw.Padding{Right: gutter, Overwrite: true}},
+		Alignment:  tw.CellAlignment{PerColumn: t.alignments()},
+	}
+	table := layouts.Get().(*layout)
+	defer layouts.Put(table)
+	table.out.Reset()
+	table.Options(tablewriter.WithHeaderConfig(cells), tablewriter.WithRowConfig(cells)).Reset()
 	if len(t.Header) > 0 {
 		table.Header(t.Header)
 	}
@@ -124,7 +143,7 @@ func (t Table) WriteText(w io.Writer) error {
 	if err := table.Render(); err != nil {
 		return fmt.Errorf("lay out a table: %w", err)
 	}
-	for line := range strings.Lines(out.String()) {
+	for line := range strings.Lines(table.out.String()) {
 		if _, err := io.WriteString(w, strings.TrimRight(t.Indent+line, " \n")+"\n"); err != nil {
 			return err
 		}
