@@ -30,6 +30,8 @@ type file struct {
 	recent [1 << 13]atomic.Pointer[record]
 	// parts counts the members of the types that were built since the records were last let go of.
 	parts atomic.Int64
+	// compared says that two of its kernels are compared whole. The result holds on to what is read, so letting go would free little.
+	compared atomic.Bool
 }
 
 func openFile(path string) (*file, error) {
@@ -130,7 +132,7 @@ const maxParts = 1 << 18
 
 // trim lets go of all records and bodies once their types pass the bound. They are read again as needed.
 func (f *file) trim() {
-	if f.parts.Load() < maxParts || f.parts.Swap(0) < maxParts {
+	if f.parts.Load() < maxParts || f.compared.Load() || f.parts.Swap(0) < maxParts {
 		return
 	}
 	for i := range f.records {

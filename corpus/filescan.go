@@ -13,6 +13,9 @@ import (
 )
 
 func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
+	if filter.differing {
+		f.compared.Store(true)
+	}
 	prefix := filter.name.prefix()
 	from := f.BlockOf(prefix)
 	to := min(from+1, len(f.Blocks))

@@ -2,6 +2,7 @@ package corpus
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -195,7 +196,7 @@ func (r *record) untyped(e *storedEntry) (Definition, error) {
 	if e.modules == "" {
 		return def, nil
 	}
-	def.Modules = nil
+	def.Modules = make([]string, 0, len(e.modules))
 	names := r.file.moduleNames
 	for d := (store.Decoder{Rest: e.modules}); d.Rest != ""; {
 		gap := d.Below(len(names))
@@ -204,6 +205,7 @@ func (r *record) untyped(e *storedEntry) (Definition, error) {
 		}
 		def.Modules, names = append(def.Modules, names[gap]), names[gap+1:]
 	}
+	def.Modules = slices.Clip(def.Modules) // it is shared
 	return def, nil
 }
 
