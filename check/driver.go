@@ -169,7 +169,7 @@ func (p *pass) claim(c claim) {
 	}
 	f := p.object.locate(c.Finding, c.line)
 	repeated, later := gist{f.Rule, f.Symbol, f.Line}, p.load.variant > lastPatch
-	if later && p.out.said[repeated] || !p.out.walker.Walk(p.load, walk.Thorough).Reached(c.at) {
+	if later && p.out.said[repeated] || !p.out.walker.Reaches(p.load, c.at) {
 		return
 	}
 	if worst, condition := condition(p, c.at); condition != "" && !c.conditional {

@@ -58,7 +58,7 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	work, err := gather(&job, s)
+	work, err := gather(ctx, &job, s)
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func addUnchecked(report *Report, objects []*Object, set *corpus.Set) {
 			}
 		}
 	}
-	report.Results, report.LeftOut = nil, nil
+	report.Results, report.LeftOut = report.Results[:0], nil
 	for _, o := range objects {
 		name := o.String()
 		report.Results = append(report.Results, results[name]...)

@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/parallel"
 )
 
 // work is what one run is to check.
@@ -25,7 +26,7 @@ type work struct {
 }
 
 // gather reads what the job names, or else what the settings list.
-func gather(job *Job, s *settings.Settings) (*work, error) {
+func gather(ctx context.Context, job *Job, s *settings.Settings) (*work, error) {
 	listed := len(s.Objects) + len(s.Requirements) + len(s.Mirrors)
 	objectsNamed := len(job.Files)+len(job.Objects) > 0
 	w := &work{objects: slices.Clone(job.Objects), named: objectsNamed || len(job.Require)+len(job.Mirrors) > 0}
@@ -48,13 +49,8 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 			err = refuseFlags(s)
 		}
 	}
-	for _, file := range files {
-		if err == nil {
-			var objects []*Object
-			var modules []*module
-			objects, modules, err = readInputs(file)
-			w.objects, w.modules = append(w.objects, objects...), append(w.modules, modules...)
-		}
+	if err == nil {
+		err = w.read(ctx, files)
 	}
 	if err != nil {
 		return nil, err
@@ -73,6 +69,17 @@ func gather(job *Job, s *settings.Settings) (*work, error) {
 		return nil, errors.New("an architecture, a loader, .rodata values and targets are for eBPF objects, and none was given")
 	}
 	return w, nil
+}
+
+// read reads files side by side. The error is that of the first bad one.
+func (w *work) read(ctx context.Context, files []string) error {
+	objects, modules, errs := make([][]*Object, len(files)), make([][]*module, len(files)), make([]error, len(files))
+	err := parallel.Each(ctx, len(files), func(i int) error {
+		objects[i], modules[i], errs[i] = readInputs(files[i])
+		return errs[i]
+	})
+	w.objects, w.modules = append(w.objects, slices.Concat(objects...)...), slices.Concat(modules...)
+	return cmp.Or(append(errs, err)...)
 }
 
 func (w *work) addListed(s *settings.Settings) error {

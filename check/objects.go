@@ -1,11 +1,11 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
@@ -22,22 +22,25 @@ func offer(name string, known []string) string {
 	return ""
 }
 
-// judgeAll prepares the kernels side by side, since each reads its own files, and then walks the programs side by side.
-func judgeAll(ctx context.Context, plans []*plan, kernels *corpus.Set, list []*analyzer) ([]Result, error) {
-	prepared := make([][][]pass, len(kernels.Kernels)) // by kernel, object and program
-	err := parallel.Each(ctx, len(prepared), func(i int) error {
-		k := sync.OnceValue(func() *facts.Kernel { return facts.Of(kernels, kernels.Kernels[i]) })
-		prepared[i] = make([][]pass, len(plans))
-		for j, object := range plans {
-			if object.unsuited(kernels.Kernels[i]) != "" {
-				continue
-			}
-			if prepared[i][j] = prepare(object, k(), list); k().Err() != nil {
-				return k().Err()
-			}
+// judgeAll works side by side in three rounds: on kernels, since each reads its own files; on each
+// object and kernel, with the cores on different objects, so that they wait for different types; and on programs.
+func judgeAll(ctx context.Context, plans []*plan, set *corpus.Set, list []*analyzer) ([]Result, error) {
+	kernels := make([]*facts.Kernel, len(set.Kernels))
+	err := parallel.Each(ctx, len(kernels), func(i int) error {
+		if slices.ContainsFunc(plans, func(p *plan) bool { return p.unsuited(set.Kernels[i]) == "" }) {
+			kernels[i] = facts.Of(set, set.Kernels[i])
 		}
 		return nil
 	})
+	prepared := make([][]pass, len(kernels)*len(plans)) // by kernel and object, then by program
+	err = cmp.Or(err, parallel.Each(ctx, len(prepared), func(i int) error {
+		k, object := i/len(plans), plans[i%len(plans)]
+		if object.unsuited(set.Kernels[k]) != "" {
+			return nil
+		}
+		prepared[i] = prepare(object, kernels[k], list)
+		return kernels[k].Err()
+	}))
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +49,9 @@ func judgeAll(ctx context.Context, plans []*plan, kernels *corpus.Set, list []*a
 	var results []Result
 	for j, object := range plans {
 		var onKernels [][]pass
-		for _, onKernel := range prepared {
-			if onKernel[j] != nil {
-				onKernels = append(onKernels, onKernel[j])
+		for i := j; i < len(prepared); i += len(plans) {
+			if prepared[i] != nil {
+				onKernels = append(onKernels, prepared[i])
 			}
 		}
 		for n := 0; n < len(object.programs) && onKernels != nil; n++ {

@@ -3,6 +3,7 @@ package walk
 import (
 	"container/heap"
 	"slices"
+	"sync"
 
 	"github.com/cilium/ebpf/asm"
 
@@ -113,6 +114,9 @@ type arrival struct {
 	conditions []*Assumption
 }
 
+// spareArrivals are those of finished visits. They are most of what a walk allocates.
+var spareArrivals = sync.Pool{New: func() any { return new(arrival) }}
+
 // visit is one call of a function, being walked until nothing new is learnt.
 type visit struct {
 	f        *bpfobj.Func
@@ -156,6 +160,11 @@ func (m *machine) enter(f *bpfobj.Func, s state) []state {
 	for _, a := range v.arrivals[returned] {
 		exits = append(exits, a.fork())
 	}
+	for _, list := range v.arrivals {
+		for _, a := range list {
+			spareArrivals.Put(a)
+		}
+	}
 	return exits
 }
 
@@ -163,12 +172,13 @@ func (m *machine) enter(f *bpfobj.Func, s state) []state {
 func (m *machine) arrive(v *visit, at int, s *state) {
 	const arrivalCost = 16
 	others := v.arrivals[at]
-	if at >= v.f.End || !m.spend(arrivalCost+len(s.cells)+len(others)) {
+	if at >= v.f.End || m.depth == sampling && len(others) > 0 || !m.spend(arrivalCost+len(s.cells)+len(others)) {
 		return
 	}
 	var a *arrival
 	if i := m.partner(others, s); i < 0 {
-		a = &arrival{state: s.fork(), at: at}
+		a = spareArrivals.Get().(*arrival)
+		*a = arrival{state: s.fork(), at: at}
 		v.arrivals[at] = append(others, a)
 	} else if a = others[i]; !m.merge(a, s) {
 		return

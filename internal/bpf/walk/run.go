@@ -286,6 +286,8 @@ const (
 	// Tracing is Thorough, and also has an access for the result of every helper and for
 	// each load from a variable or a map, to tell where a returned value comes from.
 	Tracing
+	// sampling follows only the first path to each instruction, so it misses code but reaches none that is dead.
+	sampling
 )
 
 // Walker walks one program, once for each distinct set of answers to the
@@ -293,7 +295,7 @@ const (
 type Walker struct {
 	graph   *Graph
 	program *bpfobj.Func
-	runs    [Tracing + 1][]*Run
+	runs    [sampling + 1][]*Run
 }
 
 // Walker returns a walker for a program of the graph's object.
@@ -310,6 +312,11 @@ func (w *Walker) Walk(inputs Inputs, depth Depth) *Run {
 	run := newMachine(w.graph, inputs, depth).start(w.program)
 	w.runs[depth] = append(runs, run)
 	return run
+}
+
+// Reaches reports whether a [Thorough] walk reaches an instruction. Most often a single path shows that.
+func (w *Walker) Reaches(inputs Inputs, at int) bool {
+	return w.Walk(inputs, sampling).reached.has(at) || w.Walk(inputs, Thorough).Reached(at)
 }
 
 // bitset is a set of instructions. It is sparse, since a program is a small

@@ -232,6 +232,11 @@ func TestWhateverRunsIsReached(t *testing.T) {
 			p.run(w.program, 0, uint64(len(p.memory)))
 		}
 		known := answers{{Known, p.inputs[0]}, {Known, p.inputs[1]}}
+		for at := range p.Code {
+			if w.Reaches(known, at) != w.Walk(known, Thorough).Reached(at) {
+				t.Fatalf("seed %d: a single path reaches instruction %d, which is dead", seed, at)
+			}
+		}
 		for i, run := range []*Run{w.Walk(known, Quick), w.Walk(known, Thorough), w.Walk(bothOpen, Quick)} {
 			for at := range p.Code {
 				if p.visited[at] && !run.Reached(at) {
