@@ -18,10 +18,10 @@ const (
 	nextSyscall        = "declare the program with BPF_KSYSCALL: the call's arguments are in the pt_regs that argument 1 points to"
 )
 
-var ruleArgument = rule{"argument-moved", Misread, "an argument is another parameter on this kernel"}
+var ruleArgument = Rule{"argument-moved", Misread, "an argument is another parameter on this kernel"}
 
 // arguments judges each argument, and each result, that reached code uses.
-var arguments = &analyzer{rules: []rule{ruleArgument}, reached: judgeArguments}
+var arguments = &analyzer{rules: []Rule{ruleArgument}, reached: judgeArguments}
 
 // argument is the use of one slot of one target.
 type argument struct {

@@ -9,10 +9,10 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleLSMInactive = rule{"lsm-inactive", Warn, "bpf is not among the security modules that start by default"}
+var ruleLSMInactive = Rule{"lsm-inactive", Warn, "bpf is not among the security modules that start by default"}
 
 // attachSupport judges what a kind of attachment needs of the kernel, whatever its target.
-var attachSupport = &analyzer{rules: []rule{ruleKernelConfig, ruleLSMInactive, ruleTargetUnverified}, program: func(p *pass) {
+var attachSupport = &analyzer{rules: []Rule{ruleKernelConfig, ruleLSMInactive, ruleTargetUnverified}, program: func(p *pass) {
 	k, s := p.kernel, p.program.section
 	if !p.supported || s.Hook == loader.NoHook {
 		return
@@ -21,7 +21,7 @@ var attachSupport = &analyzer{rules: []rule{ruleKernelConfig, ruleLSMInactive, r
 	if (s.Program == "KPROBE" || s.Hook.Trampoline()) && k.Knows.Has(kernelinfo.KnowsSymbols) && !k.Knows.Has(kernelinfo.KnowsTraceable) && !k.Built("DYNAMIC_FTRACE").No() {
 		p.note(ruleTargetUnverified.finding(s.Name,
 			"the kernel's files do not say which functions can be traced, so a target that exists may yet be refused",
-			"check against the kernel's image or, for the running kernel, as root with tracefs mounted").atMost(Warn), p.program.firstOfKind)
+			"check against the kernel's image or, for the running kernel, as root with tracefs mounted").inDoubt(), p.program.firstOfKind)
 	}
 }}
 

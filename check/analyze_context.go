@@ -11,10 +11,10 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleContextAccess = rule{"context-access", Fail, "the program reads past its last argument, or uses its record or context in a way that the kernel refuses"}
+var ruleContextAccess = Rule{"context-access", Fail, "the program reads past its last argument, or uses its record or context in a way that the kernel refuses"}
 
 // contextAccesses judges the loads from the context that the verifier checks.
-var contextAccesses = &analyzer{rules: []rule{ruleContextAccess}, reached: func(p *pass) {
+var contextAccesses = &analyzer{rules: []Rule{ruleContextAccess}, reached: func(p *pass) {
 	for _, a := range p.run.Accesses {
 		if offset, ok := p.load.contextOffset(a); ok && a.Direct {
 			judgeContextAccess(p, a, offset)
@@ -174,7 +174,7 @@ func judgeSlot(p *pass, t target, slot int64) Finding {
 			slot+1, t.subject.Name, spellParam(params[slot]), since.Full()),
 		"if it is the argument that you mean, read it with bpf_probe_read_kernel(&value, 8, &ctx[n]), or use a kprobe or raw_tp")
 	if !loads.No() {
-		return f.atMost(Warn)
+		return f.inDoubt()
 	}
 	return f
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleReadEnum = rule{"read-enum", Misread, "an enumerator has another value in the kernel than the program is given"}
+var ruleReadEnum = Rule{"read-enum", Misread, "an enumerator has another value in the kernel than the program is given"}
 
 // enumerators judges the constants that stand for the kernel's enumerators.
-var enumerators = &analyzer{rules: []rule{ruleReadEnum}, reached: func(p *pass) {
+var enumerators = &analyzer{rules: []Rule{ruleReadEnum}, reached: func(p *pass) {
 	for _, site := range p.program.sites {
 		if relo := p.object.relo(site); relo.Kind == core.Value && p.run.Reached(site) {
 			p.claim(claim{Finding: judgeWideValue(p, site, relo), at: site, line: p.object.lineOf(relo, site)})

@@ -15,13 +15,13 @@ import (
 )
 
 var (
-	ruleKfunc = rule{"kfunc", Fail, "a kfunc is missing, has another prototype, or is kept from this kind of program"}
-	ruleKsym  = rule{"ksym", Fail, "a __ksym variable is missing, ambiguous, or has another type"}
+	ruleKfunc = Rule{"kfunc", Fail, "a kfunc is missing, has another prototype, or is kept from this kind of program"}
+	ruleKsym  = Rule{"ksym", Fail, "a __ksym variable is missing, ambiguous, or has another type"}
 )
 
 // kernelSymbols finds each kfunc and ksym, for the walk, and judges the object, the programs and the code that need it.
 var kernelSymbols = &analyzer{
-	rules: []rule{ruleKfunc, ruleKsym, ruleKernelBTF, ruleKernelConfig},
+	rules: []Rule{ruleKfunc, ruleKsym, ruleKernelBTF, ruleKernelConfig},
 	object: func(p *pass) {
 		for i, e := range p.object.Externs {
 			if e.Kind == bpfobj.Kconfig {
@@ -138,7 +138,7 @@ func (b *boundExtern) unresolved(e *bpfobj.Extern, f Finding) Finding {
 }
 
 // resolved binds an extern that the kernel has.
-func (b *boundExtern) resolved(e *bpfobj.Extern, r rule, subject symbol.Symbol, defs []*corpus.Definition) Finding {
+func (b *boundExtern) resolved(e *bpfobj.Extern, r Rule, subject symbol.Symbol, defs []*corpus.Definition) Finding {
 	if b.loader.SkipsModules && e.Type != nil && !defs[0].InVmlinux() {
 		return b.unresolved(e, r.about(subject, subject.Name+" is in "+modulesOf(defs)+", where "+b.loader.Name+" does not look", ""))
 	}
@@ -150,7 +150,7 @@ func (b *boundExtern) resolved(e *bpfobj.Extern, r rule, subject symbol.Symbol, 
 	return Finding{}
 }
 
-func externInModule(r rule, subject symbol.Symbol, module string) Finding {
+func externInModule(r Rule, subject symbol.Symbol, module string) Finding {
 	return r.about(subject, subject.Name+" is in "+module, "load the module first").atMost(Warn)
 }
 
@@ -159,7 +159,7 @@ func otherType(e *bpfobj.Extern, name string, t *btfscan.Type) string {
 }
 
 // onlyDeclared finds a struct that the kernel defines and the extern's type only declares, which to a loader is another kind of type.
-func onlyDeclared(k *facts.Kernel, e *bpfobj.Extern, r rule, subject symbol.Symbol) Finding {
+func onlyDeclared(k *facts.Kernel, e *bpfobj.Extern, r Rule, subject symbol.Symbol) Finding {
 	for _, name := range e.Undefined {
 		if len(k.InVmlinux(symbol.Struct, name))+len(k.InVmlinux(symbol.Union, name)) > 0 {
 			return r.about(subject, "the object declares "+name+" but does not define it, so its type for "+subject.Name+" does not match the kernel's",
@@ -217,7 +217,7 @@ func (b *boundExtern) bindKfunc(k *facts.Kernel, e *bpfobj.Extern) Finding {
 		b.followed = ruleKfunc.unlessAllowed(k.Compiles(facts.Exceptions), "compile exceptions", "return an error instead").of(name, subject)
 	case listed.Status == corpus.Unknown:
 		b.followed = ruleKfunc.about(subject, "the kernel has a function "+name+", but its files do not say whether that is a kfunc",
-			"check against the kernel's image or package").atMost(Warn)
+			"check against the kernel's image or package").inDoubt()
 	}
 	return b.resolved(e, ruleKfunc, subject, a.Definitions)
 }

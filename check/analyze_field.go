@@ -11,13 +11,13 @@ import (
 )
 
 var (
-	ruleReadSize     = rule{"read-size", Misread, "a read is narrower or wider than the field"}
-	ruleReadSign     = rule{"read-sign", Misread, "a field is signed in the kernel and unsigned in the program, or the reverse"}
-	ruleReadBitfield = rule{"read-bitfield", Misread, "a bit-field is read without the kernel's shifts"}
+	ruleReadSize     = Rule{"read-size", Misread, "a read is narrower or wider than the field"}
+	ruleReadSign     = Rule{"read-sign", Misread, "a field is signed in the kernel and unsigned in the program, or the reverse"}
+	ruleReadBitfield = Rule{"read-bitfield", Misread, "a bit-field is read without the kernel's shifts"}
 )
 
 // fieldReads compares each reached read of a relocated field with the kernel's field.
-var fieldReads = &analyzer{rules: []rule{ruleReadSize, ruleReadSign, ruleReadBitfield}, reached: judgeFieldReads}
+var fieldReads = &analyzer{rules: []Rule{ruleReadSize, ruleReadSign, ruleReadBitfield}, reached: judgeFieldReads}
 
 // fieldRead is an access to a field that the kernel has.
 type fieldRead struct {
@@ -64,7 +64,7 @@ func judgeExcerpt(p *pass, e walk.Excerpt) Finding {
 		"read the member itself from the kernel, and not the whole struct")
 }
 
-func (r *fieldRead) finding(by rule, next, format string, args ...any) Finding {
+func (r *fieldRead) finding(by Rule, next, format string, args ...any) Finding {
 	return by.ofRelocation(r.relo, fmt.Sprintf(format, args...), next)
 }
 

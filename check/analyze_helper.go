@@ -13,10 +13,10 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleHelper = rule{"helper", Fail, "reachable code calls a helper that the kernel lacks, or keeps from this type of program"}
+var ruleHelper = Rule{"helper", Fail, "reachable code calls a helper that the kernel lacks, or keeps from this type of program"}
 
 // helperCalls judges the calls of helpers that are reached.
-var helperCalls = &analyzer{rules: []rule{ruleHelper, ruleKernelConfig}, reached: func(p *pass) {
+var helperCalls = &analyzer{rules: []Rule{ruleHelper, ruleKernelConfig}, reached: func(p *pass) {
 	class := p.program.section.Class()
 	for _, at := range p.program.helpers {
 		id := p.object.Code[at].Imm
@@ -68,7 +68,7 @@ func judgeHelper(p *pass, at int) Finding {
 }
 
 // judgeCaller judges whether the kernel offers a helper or a kfunc to the program's class.
-func judgeCaller(p *pass, r rule, name string, at int, allows func(class string) facts.Fact) Finding {
+func judgeCaller(p *pass, r Rule, name string, at int, allows func(class string) facts.Fact) Finding {
 	s := p.program.section
 	allowed := allows(s.Class())
 	if allowed.Yes() || !p.supported {

@@ -10,11 +10,11 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 )
 
-var ruleInstruction = rule{"instruction", Fail, "an instruction or construct is newer than the kernel"}
+var ruleInstruction = Rule{"instruction", Fail, "an instruction or construct is newer than the kernel"}
 
 // instructions judges what a program's code needs beyond the first instruction set.
 var instructions = &analyzer{
-	rules: []rule{ruleInstruction},
+	rules: []Rule{ruleInstruction},
 	program: func(p *pass) {
 		uses := constructsOf(p)
 		if len(uses.indirect) > 0 {

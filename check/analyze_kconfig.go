@@ -21,11 +21,11 @@ const kernelVersion = "LINUX_KERNEL_VERSION"
 
 const nextKconfigType = "declare a tristate as enum libbpf_tristate, text as a char array, and a number as a wide enough integer"
 
-var ruleKconfig = rule{"kconfig", Fail, "a __kconfig variable has no value, or one that does not fit its type"}
+var ruleKconfig = Rule{"kconfig", Fail, "a __kconfig variable has no value, or one that does not fit its type"}
 
 // kconfigs gives each __kconfig variable its value, for the walk, or says why the loader would not.
 var kconfigs = &analyzer{
-	rules: []rule{ruleKconfig},
+	rules: []Rule{ruleKconfig},
 	object: func(p *pass) {
 		for i, e := range p.object.Externs {
 			if e.Kind != bpfobj.Kconfig || p.object.loader.Variables == nil {

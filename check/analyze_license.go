@@ -10,13 +10,13 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/offers"
 )
 
-var ruleLicense = rule{"license", Fail, "the program needs a licence that is compatible with the GPL"}
+var ruleLicense = Rule{"license", Fail, "the program needs a licence that is compatible with the GPL"}
 
 // gplLicenses are those that license_is_gpl_compatible accepts.
 var gplLicenses = []string{"GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"}
 
 // licenses judges an object under another licence, or none.
-var licenses = &analyzer{rules: []rule{ruleLicense}, reached: func(p *pass) {
+var licenses = &analyzer{rules: []Rule{ruleLicense}, reached: func(p *pass) {
 	if slices.Contains(gplLicenses, cmp.Or(p.object.License, p.object.loader.License)) {
 		return
 	}

@@ -1,10 +1,10 @@
 package check
 
-var ruleLimit = rule{"analysis-limit", Unknown, "the object could not be followed in full"}
+var ruleLimit = Rule{"analysis-limit", Unknown, "the object could not be followed in full"}
 
 // limits says what the other analyzers could not see.
 var limits = &analyzer{
-	rules: []rule{ruleLimit},
+	rules: []Rule{ruleLimit},
 	reached: func(p *pass) {
 		if p.plain.run.Limited {
 			p.note(ruleLimit.finding(p.program.Name,

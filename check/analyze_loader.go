@@ -7,10 +7,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 )
 
-var ruleLoader = rule{"loader", Fail, "the loader cannot open the object"}
+var ruleLoader = Rule{"loader", Fail, "the loader cannot open the object"}
 
 // opening judges what the loader refuses before it asks any kernel.
-var opening = &analyzer{rules: []rule{ruleLoader}, object: func(p *pass) {
+var opening = &analyzer{rules: []Rule{ruleLoader}, object: func(p *pass) {
 	type key struct{}
 	l := p.object.loader
 	for _, o := range remember(&p.object.memo, key{}, func() []loader.Obstacle { return l.Obstacles(p.object.Object) }) {

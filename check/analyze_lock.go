@@ -7,10 +7,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 )
 
-var ruleSpinLock = rule{"spin-lock", Fail, "the program calls or returns while it holds a bpf_spin_lock"}
+var ruleSpinLock = Rule{"spin-lock", Fail, "the program calls or returns while it holds a bpf_spin_lock"}
 
 // spinLocks judges what follows each bpf_spin_lock.
-var spinLocks = &analyzer{rules: []rule{ruleSpinLock}, reached: func(p *pass) {
+var spinLocks = &analyzer{rules: []Rule{ruleSpinLock}, reached: func(p *pass) {
 	for _, lock := range p.program.helpers {
 		if p.object.Code[lock].Imm == int64(asm.FnSpinLock) && p.run.Reached(lock) && !p.run.Limited {
 			p.claim(judgeLock(p, lock))

@@ -14,12 +14,12 @@ import (
 )
 
 var (
-	ruleMapType       = rule{"map-type", Fail, "the kernel lacks the type of a map"}
-	ruleMapDefinition = rule{"map-definition", Fail, "the kernel refuses the key size, value size or flags of a map"}
+	ruleMapType       = Rule{"map-type", Fail, "the kernel lacks the type of a map"}
+	ruleMapDefinition = Rule{"map-definition", Fail, "the kernel refuses the key size, value size or flags of a map"}
 )
 
 // mapDefinitions judges the maps, which are all created before any program is loaded.
-var mapDefinitions = &analyzer{rules: []rule{ruleMapType, ruleMapDefinition}, object: func(p *pass) {
+var mapDefinitions = &analyzer{rules: []Rule{ruleMapType, ruleMapDefinition}, object: func(p *pass) {
 	for i := range p.object.Maps {
 		for m := &p.object.Maps[i]; m != nil; m = m.Inner {
 			p.note(judgeMap(p.kernel, m), p.object.firstUse(bpfobj.RefMap, i))

@@ -15,7 +15,7 @@ import (
 )
 
 // mapCalls judges what reached code does with a map: the helper that gets it, the element that comes back, and loads from the map itself.
-var mapCalls = &analyzer{rules: []rule{ruleMapUse, rulePointer}, reached: func(p *pass) {
+var mapCalls = &analyzer{rules: []Rule{ruleMapUse, rulePointer}, reached: func(p *pass) {
 	for _, use := range p.run.MapUses {
 		in, m := p.object.Code[use.At], &p.object.Maps[use.Map]
 		switch {

@@ -11,10 +11,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 )
 
-var ruleMapSharing = rule{"map-sharing", Fail, "programs that each load alone cannot share a program array"}
+var ruleMapSharing = Rule{"map-sharing", Fail, "programs that each load alone cannot share a program array"}
 
 // mapSharing judges the programs that use a program array, or are put in it. The first to load sets what the others must be.
-var mapSharing = &analyzer{rules: []rule{ruleMapSharing}, together: func(whole *pass, programs []pass) {
+var mapSharing = &analyzer{rules: []Rule{ruleMapSharing}, together: func(whole *pass, programs []pass) {
 	for i, m := range whole.object.Maps {
 		if ebpf.MapType(m.Type) != ebpf.ProgramArray {
 			continue

@@ -8,10 +8,10 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleMapUse = rule{"map-use", Fail, "the kernel keeps a map from this kind of program, or from a helper"}
+var ruleMapUse = Rule{"map-use", Fail, "the kernel keeps a map from this kind of program, or from a helper"}
 
 // mapUses judges the maps that a program refers to. The kernel does that before it looks at what is reached.
-var mapUses = &analyzer{rules: []rule{ruleMapUse}, program: func(p *pass) {
+var mapUses = &analyzer{rules: []Rule{ruleMapUse}, program: func(p *pass) {
 	if !p.supported {
 		return
 	}
@@ -56,12 +56,4 @@ func judgeMapUse(p *pass, m *bpfobj.Map) Finding {
 		}
 	}
 	return f
-}
-
-// worse returns the finding with the worse verdict, or the first.
-func worse(a, b Finding) Finding {
-	if b.Verdict > a.Verdict {
-		return b
-	}
-	return a
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // nullResults judges the use of a helper's result that may be null on every kernel. Lookups in maps are for [mapCalls].
-var nullResults = &analyzer{rules: []rule{rulePointer}, reached: func(p *pass) {
+var nullResults = &analyzer{rules: []Rule{rulePointer}, reached: func(p *pass) {
 	for _, call := range p.program.helpers {
 		id := p.object.Code[call].Imm
 		if !mayReturnNull(asm.BuiltinFunc(id)) || !p.run.Reached(call) {

@@ -15,10 +15,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-var ruleFixedOffset = rule{"fixed-offset", Misread, "a kernel struct is read at an offset that is built into the program"}
+var ruleFixedOffset = Rule{"fixed-offset", Misread, "a kernel struct is read at an offset that is built into the program"}
 
 // fixedOffsets judges the reads of the kernel's structs that have no relocation.
-var fixedOffsets = &analyzer{rules: []rule{ruleFixedOffset}, reached: func(p *pass) {
+var fixedOffsets = &analyzer{rules: []Rule{ruleFixedOffset}, reached: func(p *pass) {
 	for t := range p.trails {
 		for _, a := range p.run.Accesses {
 			if !isFixed(a) {

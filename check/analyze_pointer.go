@@ -9,10 +9,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-var rulePointer = rule{"pointer-access", Fail, "the verifier refuses a load or store through a pointer to the kernel's memory"}
+var rulePointer = Rule{"pointer-access", Fail, "the verifier refuses a load or store through a pointer to the kernel's memory"}
 
 // pointerAccesses judges each load and store by the type that the verifier has for its pointer.
-var pointerAccesses = &analyzer{rules: []rule{rulePointer}, reached: func(p *pass) {
+var pointerAccesses = &analyzer{rules: []Rule{rulePointer}, reached: func(p *pass) {
 	for t := range p.trails {
 		for _, a := range p.run.Accesses {
 			// A helper may copy from anywhere, but nothing may be added to a pointer that could be null.

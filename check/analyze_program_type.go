@@ -10,13 +10,13 @@ import (
 )
 
 var (
-	ruleProgramType = rule{"program-type", Fail, "the kernel lacks the program type or attach type"}
-	ruleSectionName = rule{"section-name", Fail, "the loader does not know a section's name, or cannot attach by it"}
+	ruleProgramType = Rule{"program-type", Fail, "the kernel lacks the program type or attach type"}
+	ruleSectionName = Rule{"section-name", Fail, "the loader does not know a section's name, or cannot attach by it"}
 )
 
 // programTypes judges whether the kernel has eBPF, and each kind of program, at all.
 var programTypes = &analyzer{
-	rules: []rule{ruleProgramType, ruleSectionName, ruleKernelBTF, ruleKernelConfig},
+	rules: []Rule{ruleProgramType, ruleSectionName, ruleKernelBTF, ruleKernelConfig},
 	object: func(p *pass) {
 		if p.kernel.Built("BPF_SYSCALL").No() {
 			p.note(missingOption("BPF_SYSCALL", "it loads no eBPF at all"), noLine)

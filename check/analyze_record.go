@@ -10,10 +10,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-var ruleRecord = rule{"record-offset", Misread, "an offset in a tracepoint's record is another field on this kernel"}
+var ruleRecord = Rule{"record-offset", Misread, "an offset in a tracepoint's record is another field on this kernel"}
 
 // records judges what a tracepoint program reads of its record.
-var records = &analyzer{rules: []rule{ruleRecord, ruleReadSize}, reached: judgeRecordReads}
+var records = &analyzer{rules: []Rule{ruleRecord, ruleReadSize}, reached: judgeRecordReads}
 
 // recordRead is an access to the record of one tracepoint.
 type recordRead struct {
@@ -81,7 +81,7 @@ func (r *recordRead) findMeant() {
 	}
 }
 
-func (r *recordRead) finding(by rule, field, format string, args ...any) Finding {
+func (r *recordRead) finding(by Rule, field, format string, args ...any) Finding {
 	f := by.about(r.target.subject, fmt.Sprintf(format, args...),
 		"read the record through the kernel's own trace_event_raw_ struct for this event with CO-RE, or use tp_btf")
 	f.Symbol += "." + field

@@ -13,19 +13,19 @@ import (
 )
 
 var (
-	ruleFieldMissing = rule{"field-missing", Fail, "reachable code uses a field that the kernel's type lacks"}
-	ruleFieldType    = rule{"field-type", Fail, "reachable code uses a field that is another kind of type in the kernel"}
-	ruleTypeMissing  = rule{"type-missing", Fail, "reachable code uses a type that the kernel lacks"}
-	ruleValueMissing = rule{"enum-value-missing", Fail, "reachable code uses an enumerator that the kernel lacks"}
-	ruleTypeInModule = rule{"type-in-module", Warn, "a type is there only while a module is loaded"}
-	ruleAmbiguous    = rule{"type-ambiguous", Fail, "the kernel has several types of one name, and they give different answers"}
-	ruleRelocation   = rule{"relocation-refused", Fail, "the loader cannot write a relocation's result into its instruction"}
-	ruleLoadSize     = rule{"load-size", Fail, "a direct load or store of a field changed size, and the loader cannot resize it"}
+	ruleFieldMissing = Rule{"field-missing", Fail, "reachable code uses a field that the kernel's type lacks"}
+	ruleFieldType    = Rule{"field-type", Fail, "reachable code uses a field that is another kind of type in the kernel"}
+	ruleTypeMissing  = Rule{"type-missing", Fail, "reachable code uses a type that the kernel lacks"}
+	ruleValueMissing = Rule{"enum-value-missing", Fail, "reachable code uses an enumerator that the kernel lacks"}
+	ruleTypeInModule = Rule{"type-in-module", Warn, "a type is there only while a module is loaded"}
+	ruleAmbiguous    = Rule{"type-ambiguous", Fail, "the kernel has several types of one name, and they give different answers"}
+	ruleRelocation   = Rule{"relocation-refused", Fail, "the loader cannot write a relocation's result into its instruction"}
+	ruleLoadSize     = Rule{"load-size", Fail, "a direct load or store of a field changed size, and the loader cannot resize it"}
 )
 
 // relocations judges the CO-RE relocations that have no answer, or one that cannot be applied.
 var relocations = &analyzer{
-	rules:   []rule{ruleFieldMissing, ruleFieldType, ruleTypeMissing, ruleValueMissing, ruleTypeInModule, ruleAmbiguous, ruleRelocation, ruleLoadSize},
+	rules:   []Rule{ruleFieldMissing, ruleFieldType, ruleTypeMissing, ruleValueMissing, ruleTypeInModule, ruleAmbiguous, ruleRelocation, ruleLoadSize},
 	object:  func(p *pass) { noteRefusals(p, p.object.shared) },
 	program: func(p *pass) { noteRefusals(p, p.program.ownSites) },
 	reached: func(p *pass) {
@@ -46,7 +46,7 @@ var relocations = &analyzer{
 	},
 }
 
-func (r rule) ofRelocation(relo *core.Relo, message, next string) Finding {
+func (r Rule) ofRelocation(relo *core.Relo, message, next string) Finding {
 	subject, _ := symbolOf(relo.Root)
 	return r.finding("", message, next).of(relo.String(), subject)
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/walk"
 )
 
-var ruleReturn = rule{"return-value", Fail, "the program returns a value that its hook does not allow"}
+var ruleReturn = Rule{"return-value", Fail, "the program returns a value that its hook does not allow"}
 
 // returnValues judges a result that is constant, or of which the verifier knows nothing.
-var returnValues = &analyzer{rules: []rule{ruleReturn}, reached: func(p *pass) {
+var returnValues = &analyzer{rules: []Rule{ruleReturn}, reached: func(p *pass) {
 	for t := range p.trails {
 		if allowed, checked := resultsOf(t); p.supported && !checked.No() {
 			judgeReturns(t, allowed, checked)
@@ -67,7 +67,8 @@ func judgeReturns(t trail, allowed facts.Results, checked facts.Fact) {
 			f.Verdict, f.Message = min(f.Verdict, Unknown), f.Message+"; whether it comes to that depends on a setting or an option"
 		}
 		if r.Known && r.Ranged {
-			f.Verdict, f.Message = min(f.Verdict, Warn), f.Message+", unless the verifier rules that branch out by a value's range"
+			f.Message += ", unless the verifier rules that branch out by a value's range"
+			f = f.inDoubt()
 		}
 		t.report(f, r.At)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var ruleStackDepth = rule{"stack-depth", Fail, "a chain of calls takes more stack, or more frames, than the kernel allows"}
+var ruleStackDepth = Rule{"stack-depth", Fail, "a chain of calls takes more stack, or more frames, than the kernel allows"}
 
 // The verifier's limits, in bytes.
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // stackDepths adds up the frames of each chain of calls, as check_max_stack_depth does.
-var stackDepths = &analyzer{rules: []rule{ruleStackDepth}, reached: func(p *pass) {
+var stackDepths = &analyzer{rules: []Rule{ruleStackDepth}, reached: func(p *pass) {
 	if len(p.program.linked) < 2 || !p.supported || p.run.Limited {
 		return
 	}
@@ -42,7 +42,8 @@ var stackDepths = &analyzer{rules: []rule{ruleStackDepth}, reached: func(p *pass
 	f, at := (&stackRules{frames: frames, private: !private.No(), fine: !fine.No(), deep: !deep.No()}).judge(p)
 	if f.Verdict == OK {
 		if f, at = (&stackRules{frames: frames, private: private.Yes(), fine: fine.Yes(), deep: deep.Yes()}).judge(p); f.Verdict != OK {
-			f.Verdict, f.Message = Warn, f.Message+", unless it has the laxer rules of later kernels"
+			f.Message += ", unless it has the laxer rules of later kernels"
+			f = f.inDoubt()
 		}
 	}
 	p.claim(claim{Finding: f.of(p.program.Name, symbol.Symbol{}), at: p.program.Start, line: at})

@@ -15,7 +15,7 @@ import (
 
 // structOps judges the members that struct_ops maps set: to data, or to a program.
 var structOps = &analyzer{
-	rules: []rule{ruleTargetMissing, ruleTargetInModule, ruleTargetUnverified, ruleProgramType},
+	rules: []Rule{ruleTargetMissing, ruleTargetInModule, ruleTargetUnverified, ruleProgramType},
 	object: func(p *pass) {
 		for _, op := range p.object.Ops {
 			switch f := attachOp(p, op, &target{}); {

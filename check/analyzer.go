@@ -18,7 +18,7 @@ var analyzers = []*analyzer{
 // analyzer makes one decision, and is one file: analyze_*.go. It sets the stages that it needs.
 type analyzer struct {
 	// rules are all that it can give. Several analyzers may give one rule.
-	rules []rule
+	rules []Rule
 	// object runs once for each object and kernel. What it notes holds for every program.
 	object func(*pass)
 	// program runs next, once for each program and kernel, for what holds whatever code is reached.
@@ -31,15 +31,13 @@ type analyzer struct {
 
 // Rules lists every rule of the gate.
 func Rules() []Rule {
-	return slices.Concat(objectRules(), []Rule{notCheckedRule}, moduleRules(), listMirrorRules(), requirementRules)
+	return slices.Concat(objectRules(), []Rule{ruleNotChecked}, moduleRules, []Rule{ruleSetting}, listMirrorRules(), requirementRules)
 }
 
-func objectRules() (all []Rule) {
-	all = append(all, Rule(ruleVerifier))
+func objectRules() []Rule {
+	all := []Rule{ruleVerifier}
 	for _, a := range analyzers {
-		for _, r := range a.rules {
-			all = append(all, Rule(r))
-		}
+		all = append(all, a.rules...)
 	}
 	slices.SortFunc(all, func(a, b Rule) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.Compact(all)

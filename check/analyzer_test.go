@@ -42,7 +42,7 @@ func TestAnalyzersGiveOnlyTheirOwnRules(t *testing.T) {
 				before := len(p.out.findings)
 				stage(p)
 				for _, f := range p.out.findings[before:] {
-					if !slices.ContainsFunc(a.rules, func(r rule) bool { return r.ID == f.Rule }) {
+					if !slices.ContainsFunc(a.rules, func(r Rule) bool { return r.ID == f.Rule }) {
 						t.Errorf("the analyzer of %v gave %+v", a.rules, f)
 					}
 				}

@@ -108,17 +108,13 @@ func withoutIdleWholeResults(results []Result) []Result {
 }
 
 func attemptsOf(batch []*planned, results []Result) (attempts []*attempt) {
-	type place struct {
-		object string
-		kernel *corpus.Kernel
-	}
-	plans, at := map[string]*planned{}, map[place]*attempt{}
+	plans, at := map[string]*planned{}, map[placed]*attempt{}
 	for _, p := range batch {
 		plans[p.name] = p
 	}
 	for i := range results {
 		r := &results[i]
-		here := place{r.Object, r.Kernel}
+		here := placed{r.Object, r.Kernel}
 		if at[here] == nil {
 			at[here] = &attempt{planned: plans[r.Object], kernel: r.Kernel, results: map[string]*Result{}, guessed: map[string]bool{}}
 			attempts = append(attempts, at[here])
@@ -213,7 +209,7 @@ func neededModules(k *facts.Kernel, findings []Finding) (modules []string) {
 }
 
 func needsModule(f Finding) bool {
-	return f.Verdict == Warn && slices.Contains([]RuleID{ruleTargetInModule.ID, ruleTypeInModule.ID, ruleKfunc.ID, ruleKsym.ID}, f.Rule)
+	return f.Verdict == Warn && f.by(ruleTargetInModule, ruleTypeInModule, ruleKfunc, ruleKsym)
 }
 
 // complete gives a map what user space always does, and reports whether that was anything.
@@ -285,7 +281,7 @@ func shrink(m *boot.Map) bool {
 
 // turnsOff reports whether a finding is of an optional map that user space does without.
 func (a *attempt) turnsOff(f Finding) bool {
-	return a.optionalMaps[f.Symbol] != "" && f.Verdict > Warn && (f.Rule == ruleMapType.ID || f.Rule == ruleMapDefinition.ID)
+	return a.optionalMaps[f.Symbol] != "" && f.Verdict > Warn && f.by(ruleMapType, ruleMapDefinition)
 }
 
 // bootNotes gathers, for each object and remark, the programs and kernels that it is about.

@@ -11,12 +11,11 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 )
 
-var ruleVerifier = rule{"verifier", Fail, "the booted kernel refused the program, for a reason that no other rule gives"}
+var ruleVerifier = Rule{"verifier", Fail, "the booted kernel refused the program, for a reason that no other rule gives"}
 
 // attachRules are those of which a program that only loaded proves nothing.
-var attachRules = []RuleID{
-	ruleSectionName.ID, ruleProgramType.ID, ruleKernelConfig.ID, ruleTargetMissing.ID, ruleTargetSuffixed.ID,
-	ruleTargetUntraceable.ID, ruleTargetDuplicate.ID, ruleTargetUnverified.ID,
+var attachRules = []Rule{
+	ruleSectionName, ruleProgramType, ruleKernelConfig, ruleTargetMissing, ruleTargetSuffixed, ruleTargetUntraceable, ruleTargetDuplicate, ruleTargetUnverified,
 }
 
 // hear changes the offline results by what the kernel did.
@@ -68,7 +67,7 @@ func (a *attempt) hearOne(r *Result, program *programPlan, o boot.Outcome, notes
 	default:
 		r.Booted = true
 		findings = slices.DeleteFunc(findings, func(f Finding) bool {
-			untried := o.Status == boot.Loaded && slices.Contains(attachRules, f.Rule) && (len(program.targets) > 0 || f.Rule != ruleSectionName.ID)
+			untried := o.Status == boot.Loaded && f.by(attachRules...) && (len(program.targets) > 0 || f.Rule != ruleSectionName.ID)
 			if untried || a.turnsOff(f) || f.Verdict != Fail && !isDoubt(f) {
 				return false
 			}
@@ -84,11 +83,8 @@ func (a *attempt) hearOne(r *Result, program *programPlan, o boot.Outcome, notes
 
 // isDoubt reports whether a finding says only that the program may not load or attach, which a booted kernel settles.
 func isDoubt(f Finding) bool {
-	if f.Rule == ruleTargetUnverified.ID {
-		return !strings.Contains(f.Message, "what the program reads")
-	}
-	ofLoading := slices.ContainsFunc(objectRules(), func(r Rule) bool { return r.ID == f.Rule && r.Worst == Fail })
-	return ofLoading && (f.Verdict == Unknown || f.Verdict == Warn && strings.HasPrefix(f.Message, mayNot))
+	ofLoading := func(r Rule) bool { return r.ID == f.Rule && (r.Worst == Fail || r == ruleTargetUnverified) }
+	return f.doubt || f.Verdict == Unknown && slices.ContainsFunc(objectRules(), ofLoading)
 }
 
 // isOldLibbpf reports whether a loader is a libbpf that lacks sections and features which the gate takes for granted.
@@ -127,8 +123,8 @@ func (a *attempt) isCause(f Finding, program *programPlan, o boot.Outcome, e exp
 	name := f.Symbol[strings.LastIndexByte(f.Symbol, '.')+1:]
 	switch {
 	case o.Status == boot.Unattached:
-		return slices.Contains(attachRules, f.Rule)
-	case o.Status == boot.Rejected, e.rules != nil && slices.Contains(e.rules, f.Rule):
+		return f.by(attachRules...)
+	case o.Status == boot.Rejected, f.by(e.rules...):
 		return true
 	case o.Source == "": // it came before the walk, or after it
 		return e.rules == nil
@@ -141,35 +137,36 @@ func (a *attempt) isCause(f Finding, program *programPlan, o boot.Outcome, e exp
 type explanation struct {
 	pattern, meaning, next string
 	// rules are those that foresee it.
-	rules []RuleID
+	rules []Rule
 }
 
 var explanations = []explanation{
 	{`CO-RE relocation|195896080|poison`, "the program uses a field, a type or an enumerator that this kernel lacks", "guard it with bpf_core_field_exists or its kin",
-		[]RuleID{"field-missing", "field-type", "type-missing", "enum-value-missing", "load-size", "helper", "kfunc"}},
+		[]Rule{ruleFieldMissing, ruleFieldType, ruleTypeMissing, ruleValueMissing, ruleLoadSize, ruleHelper, ruleKfunc}},
 	{`unknown func|invalid func|cannot use helper|not allowed in probe|might sleep|sleepable helper`, "the kernel does not offer this helper to the program",
-		"guard the call, or make it from another kind of program", []RuleID{"helper", "kfunc", "kernel-config"}},
-	{`kernel function|kfunc`, "the kernel does not take this call of a kfunc", "guard the call, or compare it with the kfunc's rules on this kernel", []RuleID{"kfunc", "license"}},
-	{`stack size|call stack|frames`, "a chain of calls takes too much stack", "move large variables into a per-CPU array", []RuleID{"stack-depth"}},
+		"guard the call, or make it from another kind of program", []Rule{ruleHelper, ruleKfunc, ruleKernelConfig}},
+	{`kernel function|kfunc`, "the kernel does not take this call of a kfunc", "guard the call, or compare it with the kfunc's rules on this kernel", []Rule{ruleKfunc, ruleLicense}},
+	{`stack size|call stack|frames`, "a chain of calls takes too much stack", "move large variables into a per-CPU array", []Rule{ruleStackDepth}},
 	{`bpf_context access|modified ctx ptr|multiple of 8|doesn't have \d+-th argument|arg\d+ type`, "the program uses its context in a way that this kind of program may not",
-		"read only the members and arguments that it has, each at its own size", []RuleID{"context-access"}},
-	{`At program exit|R0 has|R0 must`, "the program may return a value that its hook does not allow", "bound the value before returning it", []RuleID{"return-value"}},
-	{`invalid mem access '\w*(or_null|OR_NULL)`, "a pointer that may be null is followed", "test it for null first", []RuleID{"pointer-access"}},
-	{`invalid mem access '(scalar|inv)`, "a plain number is followed as if it were a pointer", "read through it with bpf_probe_read_kernel or BPF_CORE_READ", []RuleID{"pointer-access"}},
+		"read only the members and arguments that it has, each at its own size", []Rule{ruleContextAccess}},
+	{`At program exit|R0 has|R0 must`, "the program may return a value that its hook does not allow", "bound the value before returning it", []Rule{ruleReturn}},
+	{`invalid mem access '\w*(or_null|OR_NULL)`, "a pointer that may be null is followed", "test it for null first", []Rule{rulePointer}},
+	{`invalid mem access '(scalar|inv)`, "a plain number is followed as if it were a pointer", "read through it with bpf_probe_read_kernel or BPF_CORE_READ", []Rule{rulePointer}},
 	{`access beyond|cannot access ptr member|only read is supported|doesn't have field`, "the program reads or writes a kernel struct in a way that its type does not allow",
-		"read one member at a time, at its own size", []RuleID{"pointer-access"}},
-	{`invalid access to packet|outside of the packet`, "the program may read past the end of the packet", "compare the pointer with data_end first", []RuleID{}},
-	{`invalid (indirect )?read from stack`, "the program uses stack that it has not written, such as a struct's padding", "clear the whole variable with __builtin_memset", []RuleID{}},
+		"read one member at a time, at its own size", []Rule{rulePointer}},
+	{`invalid access to packet|outside of the packet`, "the program may read past the end of the packet", "compare the pointer with data_end first", []Rule{}},
+	{`invalid (indirect )?read from stack`, "the program uses stack that it has not written, such as a struct's padding", "clear the whole variable with __builtin_memset", []Rule{ruleStackRead}},
 	{`unbounded|min value is|max value is|invalid access to (map value|memory)|variable.offset|variable stack|math between|out of bounds|outside of the allowed`,
-		"the verifier cannot tell that an index or a size stays within its buffer", "compare or mask the value just before its use", []RuleID{}},
+		"the verifier cannot tell that an index or a size stays within its buffer", "compare or mask the value just before its use", []Rule{}},
 	{`too large\. Processed|too complex|infinite loop|back-edge`, "the verifier gave up on the program's loops and branches", "bound the loops, or use bpf_loop or a global function",
-		[]RuleID{"instruction"}},
-	{`Unreleased reference|reference leak`, "the program may return without releasing something that it acquired", "release it on every path", []RuleID{}},
-	{`cannot pass map_type`, "a helper is given a map of a type that it does not take", "use the helper that goes with the map's type", []RuleID{}},
-	{`R\d+ type=\S+ expected=|expected pointer|arg#\d`, "a call is given an argument of the wrong kind", "compare it with the function's prototype on this kernel", []RuleID{"kfunc"}},
-	{`GPL`, "the program needs a licence that is compatible with the GPL", "declare one in the section license", []RuleID{"license"}},
+		[]Rule{ruleInstruction}},
+	{`Unreleased reference|reference leak`, "the program may return without releasing something that it acquired", "release it on every path", []Rule{}},
+	{`cannot pass map_type`, "a helper is given a map of a type that it does not take", "use the helper that goes with the map's type", []Rule{ruleMapUse}},
+	{`holding a lock|spin_unlock is missing|inside bpf_spin_lock`, "the program calls or returns while it holds a bpf_spin_lock", "call bpf_spin_unlock first", []Rule{ruleSpinLock}},
+	{`R\d+ type=\S+ expected=|expected pointer|arg#\d`, "a call is given an argument of the wrong kind", "compare it with the function's prototype on this kernel", []Rule{ruleKfunc}},
+	{`GPL`, "the program needs a licence that is compatible with the GPL", "declare one in the section license", []Rule{ruleLicense}},
 	{`map '?\S+: (failed to create|map create|creating map)`, "the kernel does not make one of the object's maps", "compare its type, sizes and flags with what this kernel takes",
-		[]RuleID{"map-type", "map-definition"}},
+		[]Rule{ruleMapType, ruleMapDefinition}},
 }
 
 func explain(o boot.Outcome, said string) explanation {

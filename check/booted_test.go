@@ -145,7 +145,7 @@ func TestFixturesFareAsOnBootedKernels(t *testing.T) {
 		fails := strings.HasPrefix(row["outcome"], "fails")
 		// A program that only loaded may yet be unable to attach.
 		foreseen := slices.ContainsFunc(r.Findings, func(f Finding) bool {
-			return f.Verdict == Fail && (row["outcome"] != "loads" || !slices.Contains(attachRules, f.Rule))
+			return f.Verdict == Fail && (row["outcome"] != "loads" || !f.by(attachRules...))
 		})
 		if row["object"] != "verifier.bpf.o" && (foreseen != fails || !ok && row["program"] != wholeObject) {
 			t.Errorf("%s %s on %s %s, but the verdict is %s: %+v", row["object"], row["program"], row["kernel"], row["outcome"], r.Verdict, r.Findings)

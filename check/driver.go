@@ -103,22 +103,11 @@ func judgeVariants(p *pass, list []*analyzer) []Finding {
 		}
 		judgeReached(&other, list)
 	}
-	if len(out.findings) > 1 {
-		first := setOf(out.findings)
-		out.findings = slices.DeleteFunc(out.findings, func(f Finding) bool { defer delete(first, f); return !first[f] })
-	}
+	out.findings = distinctBy(out.findings, func(f Finding) Finding { return f })
 	slices.SortStableFunc(out.findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Verdict, a.Verdict), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	return slices.Clip(out.findings)
-}
-
-func setOf(findings []Finding) map[Finding]bool {
-	set := make(map[Finding]bool, len(findings))
-	for _, f := range findings {
-		set[f] = true
-	}
-	return set
 }
 
 // matters reports whether a variant can change what a plain pass reached.
@@ -139,7 +128,7 @@ func matters(v variant, p *pass) bool {
 func judgeReached(p *pass, list []*analyzer) {
 	for _, a := range list {
 		// The last two variants ask only whether the program loads.
-		if a.reached != nil && (p.load.variant < withoutModules || slices.ContainsFunc(a.rules, func(r rule) bool { return r.Worst == Fail })) {
+		if a.reached != nil && (p.load.variant < withoutModules || slices.ContainsFunc(a.rules, func(r Rule) bool { return r.Worst == Fail })) {
 			a.reached(p)
 		}
 	}
@@ -152,10 +141,15 @@ func judgeLastPatch(p *pass, list []*analyzer, fixed int) {
 	p.out = &collector{said: map[gist]bool{}, walker: out.walker, analyzers: list}
 	judgeReached(p, list)
 	maps.Copy(out.said, p.out.said)
-	first, last := setOf(out.findings[fixed:]), setOf(p.out.findings)
+	ends := map[Finding]int{} // a bit for each
+	for end, findings := range [][]Finding{out.findings[fixed:], p.out.findings} {
+		for _, f := range findings {
+			ends[f] |= 1 << end
+		}
+	}
 	out.findings = append(out.findings, p.out.findings...)
 	for i := fixed; i < len(out.findings); i++ {
-		if f := &out.findings[i]; !first[*f] || !last[*f] {
+		if f := &out.findings[i]; ends[*f] != 0b11 {
 			f.Verdict = min(f.Verdict, Unknown)
 			f.Message += "; whether that is reached depends on the kernel's patch level, which its files do not tell"
 		}
@@ -176,7 +170,7 @@ func (p *pass) claim(c claim) {
 		if p.load.variant == blindToData && f.Verdict != Fail {
 			return
 		}
-		f.Verdict, f.Message = min(f.Verdict, worst), f.Message+"; "+condition
+		f.Verdict, f.Message, f.doubt = min(f.Verdict, worst), f.Message+"; "+condition, f.doubt && worst != Warn // a boot tries one variant
 		if name := decidingSetting(p, c.at); name != "" {
 			f.Next = "have user space leave " + name + " alone on this kernel, and say so with --set; or " + f.Next
 		}

@@ -22,7 +22,7 @@ func judgeWith(t *testing.T, objects []*Object, kernels []string, list ...*analy
 // With a cap, a baseline of old findings could hide a new one.
 func TestEveryDistinctFindingIsKeptOnce(t *testing.T) {
 	const count = 1000
-	many := &analyzer{rules: []rule{ruleReadSize}, reached: func(p *pass) {
+	many := &analyzer{rules: []Rule{ruleReadSize}, reached: func(p *pass) {
 		for i := range 2 * count {
 			p.report(ruleReadSize.finding(strconv.Itoa(i%count), "too wide", "narrow it"), p.program.Start)
 		}

@@ -12,26 +12,24 @@ import (
 
 // The rules that belong to no one analyzer.
 var (
-	ruleKernelBTF    = rule{"kernel-btf", Fail, "the program needs a kernel that carries its own BTF"}
-	ruleKernelConfig = rule{"kernel-config", Fail, "the kernel was built without something that the program needs"}
+	ruleKernelBTF    = Rule{"kernel-btf", Fail, "the program needs a kernel that carries its own BTF"}
+	ruleKernelConfig = Rule{"kernel-config", Fail, "the kernel was built without something that the program needs"}
 )
 
-// rule is a rule for eBPF objects. The findings that it makes have its worst verdict.
-type rule Rule
-
-func (r rule) finding(symbol, message, next string) Finding {
+// finding makes a finding with the rule's worst verdict.
+func (r Rule) finding(symbol, message, next string) Finding {
 	return Finding{Rule: r.ID, Verdict: r.Worst, Symbol: symbol, Message: message, Next: next}
 }
 
 // about makes a finding about one of the kernel's symbols.
-func (r rule) about(subject symbol.Symbol, message, next string) Finding {
+func (r Rule) about(subject symbol.Symbol, message, next string) Finding {
 	f := r.finding(subject.Name, message, next)
 	f.Subject = subject
 	return f
 }
 
 // missing words a symbol that an answer does not have.
-func (r rule) missing(subject symbol.Symbol, what string, a corpus.Answer) Finding {
+func (r Rule) missing(subject symbol.Symbol, what string, a corpus.Answer) Finding {
 	if a.Status == corpus.Unknown {
 		return r.about(subject, fmt.Sprintf("found no %s: %s", what, a.Reason), "check against the kernel's packages").atMost(Unknown)
 	}
@@ -39,27 +37,55 @@ func (r rule) missing(subject symbol.Symbol, what string, a corpus.Answer) Findi
 }
 
 // unsupported words a feature that the kernel lacks.
-func (r rule) unsupported(f *facts.Feature, next string) Finding {
+func (r Rule) unsupported(f *facts.Feature, next string) Finding {
 	return r.finding(f.Name, fmt.Sprintf("the kernel has no support for %s, which came in Linux %s", f.Name, f.Since), next)
 }
 
-// mayNot starts the message of a refusal that is in doubt.
-const mayNot = "the kernel may not "
-
 // unlessAllowed words a refusal by booted kernels as "the kernel does not" and an action.
-func (r rule) unlessAllowed(allowed facts.Fact, action, next string) Finding {
+func (r Rule) unlessAllowed(allowed facts.Fact, action, next string) Finding {
 	switch allowed.Answer {
 	case facts.Yes:
 		return Finding{}
 	case facts.No:
 		return r.finding("", "the kernel does not "+action+"; "+allowed.Evidence, next)
 	}
-	return r.finding("", mayNot+action+"; "+allowed.Evidence, next).atMost(Warn)
+	return r.finding("", "the kernel may not "+action+"; "+allowed.Evidence, next).inDoubt()
 }
 
 func (f Finding) atMost(v Verdict) Finding {
 	f.Verdict = min(f.Verdict, v)
 	return f
+}
+
+func (r Rule) atMost(v Verdict) Rule {
+	r.Worst = min(r.Worst, v)
+	return r
+}
+
+// inDoubt makes a warning of a refusal that is not certain, and that a booted kernel would settle.
+func (f Finding) inDoubt() Finding {
+	f.doubt = f.Verdict != OK
+	return f.atMost(Warn)
+}
+
+// by reports whether one of these rules gave the finding.
+func (f Finding) by(rules ...Rule) bool {
+	return slices.ContainsFunc(rules, func(r Rule) bool { return r.ID == f.Rule })
+}
+
+// worse returns the finding with the worse verdict, or the first.
+func worse(a, b Finding) Finding {
+	if b.Verdict > a.Verdict {
+		return b
+	}
+	return a
+}
+
+func worstOf(findings []Finding) (worst Verdict) {
+	for _, f := range findings {
+		worst = max(worst, f.Verdict)
+	}
+	return worst
 }
 
 // of says what the finding is about: a name as users write it, and the kernel's symbol behind that.
@@ -82,7 +108,7 @@ func (f Finding) when(fact facts.Fact) Finding {
 // whenLikely is like when, for a refusal that later kernels dropped: in doubt, it only warns.
 func (f Finding) whenLikely(fact facts.Fact) Finding {
 	if f = f.when(fact); !fact.Yes() {
-		return f.atMost(Warn)
+		return f.inDoubt()
 	}
 	return f
 }

@@ -11,7 +11,7 @@ import (
 
 // adviseShims adds the command that writes an accessor to each finding about a field that one would read right.
 func adviseShims(results []Result, set *corpus.Set) {
-	mendable := []RuleID{"read-size", "read-sign", "read-bitfield", "load-size", "field-type", "field-missing"}
+	mendable := []Rule{ruleReadSize, ruleReadSign, ruleReadBitfield, ruleLoadSize, ruleFieldType, ruleFieldMissing}
 	type onKernel struct {
 		field  symbol.Target
 		kernel *corpus.Kernel
@@ -21,7 +21,7 @@ func adviseShims(results []Result, set *corpus.Set) {
 		r, copied := &results[i], false
 		for j, f := range r.Findings {
 			_, path, isField := strings.Cut(f.Symbol, ".")
-			if !isField || f.Verdict < Misread || !slices.Contains(mendable, f.Rule) {
+			if !isField || f.Verdict < Misread || !f.by(mendable...) {
 				continue
 			}
 			at := onKernel{symbol.Target{Symbol: f.Subject, Path: path}, r.Kernel}

@@ -64,7 +64,11 @@ func (u *userSpace) check(ctx context.Context, objects []*Object, set *corpus.Se
 	var plans []*plan
 	for _, p := range distinctBy(slices.Clone(all), func(p *planned) string { return p.name }) {
 		plans = append(plans, p.plan)
-		report.LeftOut = append(report.LeftOut, p.leftOut(set.Kernels)...)
+		for _, k := range set.Kernels {
+			if reason := p.unsuited(k); reason != "" {
+				report.leaveOut(p.name, reason, k)
+			}
+		}
 		report.Notes = append(report.Notes, p.notes(set.Kernels)...)
 	}
 	if len(results) == 0 {
@@ -160,7 +164,7 @@ func (p *planned) lostFeature(r *Result, f Finding, set *corpus.Set) string {
 	switch {
 	case f.Verdict <= Warn || f.Verdict == Misread && r.Verdict < Fail:
 		return ""
-	case p.optionalMaps[f.Symbol] != "" && strings.HasPrefix(string(f.Rule), "map-") && !p.reachesMap(r, f.Symbol, set):
+	case p.optionalMaps[f.Symbol] != "" && f.by(ruleMapType, ruleMapDefinition, ruleMapUse, ruleMapSharing) && !p.reachesMap(r, f.Symbol, set):
 		return p.optionalMaps[f.Symbol]
 	}
 	return p.optionalPrograms[r.Program]
@@ -169,7 +173,7 @@ func (p *planned) lostFeature(r *Result, f Finding, set *corpus.Set) string {
 // reachesMap reports whether a program may use a map, and so cannot load without it.
 func (p *planned) reachesMap(r *Result, name string, set *corpus.Set) bool {
 	at := slices.IndexFunc(p.programs, func(program *programPlan) bool { return program.Name == r.Program })
-	plain := prepare(p.plan, facts.Of(set, r.Kernel), analyzers)[at]
+	plain := remember(&p.memo, r.Kernel, func() []pass { return prepare(p.plan, facts.Of(set, r.Kernel), analyzers) })[at]
 	run := p.graph.Walker(plain.program.Func).Walk(plain.load, walk.Thorough)
 	for i, in := range p.Code {
 		if in.Ref == bpfobj.RefMap && p.Maps[in.Target].Name == name && run.Reached(i) {

@@ -131,12 +131,12 @@ func (w *work) addNamed(job *Job) error {
 }
 
 // distinctBy keeps the first of the items that have one key.
-func distinctBy[T any](list []T, key func(T) string) []T {
-	seen := map[string]bool{}
+func distinctBy[T any, K comparable](list []T, key func(T) K) []T {
+	seen := map[K]bool{}
 	return slices.DeleteFunc(list, func(item T) bool {
-		repeat := seen[key(item)]
+		before := len(seen)
 		seen[key(item)] = true
-		return repeat
+		return len(seen) == before
 	})
 }
 

@@ -65,4 +65,7 @@ func mirrorKind(word string) (btfscan.Kind, bool) {
 }
 
 // String is the text that the mirror was parsed from, or one that it could have been.
-func (m mirrorSpec) String() string { return cmp.Or(m.text, m.File+":"+m.Ours+"="+m.Theirs) }
+func (m mirrorSpec) String() string { return cmp.Or(m.text, m.File+":"+m.names()) }
+
+// names are alike for the builds of one mirror for several architectures.
+func (m mirrorSpec) names() string { return m.Ours + "=" + m.Theirs }

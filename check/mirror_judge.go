@@ -13,10 +13,10 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-const (
-	ruleMirrorMissing   RuleID = "mirror-missing"
-	ruleMirrorUnknown   RuleID = "mirror-unknown"
-	ruleMirrorAmbiguous RuleID = "mirror-ambiguous"
+var (
+	ruleMirrorMissing   = Rule{"mirror-missing", Fail, "the kernel lacks the struct that a mirror copies"}
+	ruleMirrorUnknown   = Rule{"mirror-unknown", Unknown, "a mirror could not be compared with the kernel's struct"}
+	ruleMirrorAmbiguous = Rule{"mirror-ambiguous", Warn, "a mirror fits only some of the kernel's structs of that name"}
 )
 
 // mirrorRules give each kind of difference its rule and its next step.
@@ -39,12 +39,7 @@ var mirrorRules = [...]struct {
 }
 
 func listMirrorRules() []Rule {
-	rules := []Rule{
-		settingRule,
-		{ruleMirrorMissing, Fail, "the kernel lacks the struct that a mirror copies"},
-		{ruleMirrorUnknown, Unknown, "a mirror could not be compared with the kernel's struct"},
-		{ruleMirrorAmbiguous, Warn, "a mirror fits only some of the kernel's structs of that name"},
-	}
+	rules := []Rule{ruleMirrorMissing, ruleMirrorUnknown, ruleMirrorAmbiguous}
 	for _, r := range mirrorRules {
 		if r.Purpose != "" {
 			rules = append(rules, r.Rule)
@@ -59,7 +54,7 @@ func listMirrorRules() []Rule {
 // A mirror cannot be compared where it was built for another word size or byte order
 // and its layout depends on that. It is [Unknown] on such a kernel if that is [owed].
 func checkMirrors(ctx context.Context, mirrors []mirrorSpec, set *corpus.Set) (*Report, []*mirror.Layout, error) {
-	files, checked := map[string]*mirror.File{}, map[[2]string]kernelSet{}
+	files, checked := map[string]*mirror.File{}, coverage{}
 	var judges []*mirrorJudge
 	for _, m := range mirrors {
 		key := strings.Join(append([]string{m.File, m.Dir}, m.Compiler...), "\x00")
@@ -72,12 +67,8 @@ func checkMirrors(ctx context.Context, mirrors []mirrorSpec, set *corpus.Set) (*
 			files[key] = file
 		}
 		j, err := newMirrorJudge(m, files[key], set)
-		names := [2]string{m.Ours, m.Theirs} // its builds for several architectures count as one
-		if checked[names] == nil {
-			checked[names] = kernelSet{}
-		}
 		if err == nil {
-			err = j.judgeAll(checked[names])
+			err = j.judgeAll(checked)
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", m.File, err)
@@ -87,7 +78,14 @@ func checkMirrors(ctx context.Context, mirrors []mirrorSpec, set *corpus.Set) (*
 	report := &Report{}
 	var layouts []*mirror.Layout
 	for _, j := range judges {
-		j.addTo(report, owed(set, checked[[2]string{j.Ours, j.Theirs}]))
+		due := checked.owed(set, j.names())
+		for _, r := range j.results {
+			if j.foreign[r.Kernel] == "" || due[r.Kernel] {
+				report.Results = append(report.Results, r)
+			} else {
+				report.leaveOut(j.File, j.foreign[r.Kernel]+" in "+j.Ours, r.Kernel)
+			}
+		}
 		layouts = append(layouts, j.layouts...)
 	}
 	return report, layouts, nil
@@ -153,7 +151,7 @@ func newMirrorJudge(m mirrorSpec, file *mirror.File, set *corpus.Set) (*mirrorJu
 	return j, err
 }
 
-func (j *mirrorJudge) judgeAll(checked kernelSet) error {
+func (j *mirrorJudge) judgeAll(checked coverage) error {
 	j.foreign = map[*corpus.Kernel]string{}
 	for _, k := range j.set.Kernels {
 		findings, reason, err := j.judge(k)
@@ -162,27 +160,10 @@ func (j *mirrorJudge) judgeAll(checked kernelSet) error {
 		}
 		j.results = append(j.results, Result{Object: j.File, Program: j.String(), Kernel: k, Findings: findings, Verdict: worstOf(findings)})
 		if j.foreign[k] = reason; reason == "" {
-			checked[k] = true
+			checked[placed{j.names(), k}] = true
 		}
 	}
 	return nil
-}
-
-func (j *mirrorJudge) addTo(report *Report, due kernelSet) {
-	var leftOut []LeftOut
-	for _, r := range j.results {
-		if j.foreign[r.Kernel] == "" || due[r.Kernel] {
-			report.Results = append(report.Results, r)
-			continue
-		}
-		reason := j.foreign[r.Kernel] + " in " + j.Ours
-		at := slices.IndexFunc(leftOut, func(l LeftOut) bool { return l.Reason == reason })
-		if at < 0 {
-			at, leftOut = len(leftOut), append(leftOut, LeftOut{Object: j.File, Reason: reason})
-		}
-		leftOut[at].Kernels = append(leftOut[at].Kernels, r.Kernel)
-	}
-	report.LeftOut = append(report.LeftOut, leftOut...)
 }
 
 // judge also says why the kernel is to be left out, if it is.
@@ -192,14 +173,12 @@ func (j *mirrorJudge) judge(k *corpus.Kernel) (findings []Finding, foreign strin
 	case err != nil:
 		return nil, "", err
 	case answer.Status == corpus.Absent:
-		f := j.finding(ruleMirrorMissing, Fail, sym, absence("struct "+j.name, answer), j.nextIfMissing)
-		return []Finding{f}, "", nil
+		return []Finding{j.finding(ruleMirrorMissing, sym, absence("struct "+j.name, answer), j.nextIfMissing)}, "", nil
 	case answer.Status == corpus.Unknown:
-		f := j.finding(ruleMirrorUnknown, Unknown, sym, uncertainty("struct "+j.name, answer), nextWholeKernel)
-		return []Finding{f}, "", nil
+		return []Finding{j.finding(ruleMirrorUnknown, sym, uncertainty("struct "+j.name, answer), nextWholeKernel)}, "", nil
 	}
 	if foreign = j.file.Foreign(j.ours, answer.Definitions[0].Type, k); foreign != "" {
-		f := j.finding(ruleMirrorUnknown, Unknown, sym, j.Ours+" cannot be compared, as "+foreign, "build it for the kernel's architecture")
+		f := j.finding(ruleMirrorUnknown, sym, j.Ours+" cannot be compared, as "+foreign, "build it for the kernel's architecture")
 		return []Finding{f}, foreign, nil
 	}
 	each := make([][]Finding, len(answer.Definitions))
@@ -213,7 +192,7 @@ func (j *mirrorJudge) judge(k *corpus.Kernel) (findings []Finding, foreign strin
 		}
 	}
 	if doubt != "" {
-		return append(slices.Clip(each[best]), j.finding(ruleMirrorAmbiguous, Warn, sym, doubt, nextNamesake)), "", nil
+		return append(slices.Clip(each[best]), j.finding(ruleMirrorAmbiguous, sym, doubt, nextNamesake)), "", nil
 	}
 	return each[best], "", nil
 }
@@ -239,8 +218,8 @@ func (j *mirrorJudge) answer(k *corpus.Kernel) (symbol.Symbol, corpus.Answer, er
 	return j.symbols[0], missing, nil
 }
 
-func (j *mirrorJudge) finding(rule RuleID, verdict Verdict, sym symbol.Symbol, message, next string) Finding {
-	f := Finding{Rule: rule, Verdict: verdict, Symbol: j.name, Subject: sym, Message: message, Next: next}
+func (j *mirrorJudge) finding(r Rule, sym symbol.Symbol, message, next string) Finding {
+	f := r.about(sym, message, next)
 	f.File, f.Line = j.position("")
 	return f
 }
@@ -265,12 +244,12 @@ func (j *mirrorJudge) compare(sym symbol.Symbol, theirs *btfscan.Type) *mirrorVe
 	j.compared[theirs.ID()] = v
 	c, err := mirror.Compare(j.ours, theirs)
 	if err != nil {
-		v.findings = []Finding{j.finding(ruleMirrorUnknown, Unknown, sym, "one side cannot be compared, as "+err.Error(), "mirror its parts one by one")}
+		v.findings = []Finding{j.finding(ruleMirrorUnknown, sym, "one side cannot be compared, as "+err.Error(), "mirror its parts one by one")}
 		return v
 	}
 	for _, d := range c.Differences {
 		rule := mirrorRules[d.Kind]
-		f := j.finding(rule.ID, rule.Worst, sym, d.Message, rule.next)
+		f := j.finding(rule.Rule, sym, d.Message, rule.next)
 		if d.Theirs != "" {
 			f.Symbol += "." + d.Theirs
 		}

@@ -19,14 +19,9 @@ const (
 	sourceQuestion = "source"
 )
 
-func moduleRules() (all []Rule) {
-	for _, r := range []rule{
-		ruleVermagic, ruleSignature, ruleMissingExport, ruleCRC, ruleGPLOnly, ruleNamespace, ruleLoadUnknown, ruleRebuild,
-		ruleSourceExport, ruleSourcePrototype, ruleSourceMember, ruleSourceUnknown,
-	} {
-		all = append(all, Rule(r))
-	}
-	return all
+var moduleRules = []Rule{
+	ruleVermagic, ruleSignature, ruleMissingExport, ruleCRC, ruleGPLOnly, ruleNamespace, ruleLoadUnknown, ruleRebuild,
+	ruleSourceExport, ruleSourcePrototype, ruleSourceMember, ruleSourceUnknown,
 }
 
 // moduleJudge holds one module to one kernel. It keeps the first error.
@@ -117,7 +112,7 @@ func checkModules(ctx context.Context, report *Report, modules []*module, set *c
 			return fmt.Errorf("%s: %w", m.path, err)
 		}
 		for _, k := range set.Kernels {
-			if k.Arch != m.Arch || k.Origin == kernelinfo.Program {
+			if !m.suits(k) {
 				continue
 			}
 			j := moduleJudge{module: m, set: set, kernel: k, siblings: siblings[m.Arch+" "+m.Release], types: kernelTypes{kernel: k}, causes: map[symbol.Symbol]string{}}
@@ -132,16 +127,13 @@ func checkModules(ctx context.Context, report *Report, modules []*module, set *c
 	if err != nil {
 		return err
 	}
-	checked := map[string]kernelSet{} // by name: its builds for other architectures count as the module itself
+	checked := coverage{}
 	for _, r := range slices.Concat(results...) {
-		if checked[r.Program] == nil {
-			checked[r.Program] = kernelSet{}
-		}
-		checked[r.Program][r.Kernel] = true
+		checked[placed{r.Program, r.Kernel}] = true
 	}
 	for i, m := range modules {
 		report.Results = append(report.Results, results[i]...)
-		m.addUnchecked(report, set, owed(set, checked[m.Name]))
+		m.addUnchecked(report, set, checked.owed(set, m.Name))
 		m.addNotes(report, results[i])
 	}
 	return nil
@@ -166,20 +158,18 @@ func exportsByBuild(modules []*module) map[string]map[string]siblingExport {
 }
 
 func (m *module) addUnchecked(report *Report, set *corpus.Set, due kernelSet) {
-	left := LeftOut{Object: m.path, Reason: "it is built for " + cmp.Or(m.Arch, "an unknown architecture")}
+	reason := "it is built for " + cmp.Or(m.Arch, "an unknown architecture")
 	for _, k := range set.Kernels {
-		switch {
-		case k.Arch == m.Arch && k.Origin != kernelinfo.Program:
-		case due[k]:
-			f := rule(notCheckedRule).finding("", "the module was not checked, as "+left.Reason, "give its build for these kernels too, or select only kernels that it is for")
-			report.Results = append(report.Results, Result{Object: m.path, Program: m.Name, Kernel: k, Verdict: f.Verdict, Findings: []Finding{f}})
-		default:
-			left.Kernels = append(left.Kernels, k)
+		if due[k] {
+			report.Results = append(report.Results, Result{Object: m.path, Program: m.Name, Kernel: k, Verdict: Unknown, Findings: unchecked("module", reason, nextOtherBuild)})
+		} else if !m.suits(k) {
+			report.leaveOut(m.path, reason, k)
 		}
 	}
-	if len(left.Kernels) > 0 {
-		report.LeftOut = append(report.LeftOut, left)
-	}
+}
+
+func (m *module) suits(k *corpus.Kernel) bool {
+	return k.Arch == m.Arch && k.Origin != kernelinfo.Program
 }
 
 // addNotes says what the answers about the source rest on, and what they cannot show.

@@ -14,14 +14,14 @@ import (
 
 // The rules of the first question: will this binary load there? They follow kernel/module/main.c and version.c.
 var (
-	ruleVermagic      = rule{"module-load-vermagic", Fail, "the module was built for another release, or with other basic options"}
-	ruleSignature     = rule{"module-load-signature", Fail, "the kernel takes only signed modules, and this one has no signature"}
-	ruleMissingExport = rule{"module-load-export", Fail, "the kernel does not export a symbol that the module imports"}
-	ruleCRC           = rule{"module-load-crc", Fail, "an import has another CRC in the kernel"}
-	ruleGPLOnly       = rule{"module-load-license", Fail, "an import is only for modules under the GPL"}
-	ruleNamespace     = rule{"module-load-namespace", Fail, "an import is in a namespace that the module may not use"}
-	ruleLoadUnknown   = rule{"module-load-unknown", Unknown, "the kernel came without what would tell whether the module loads"}
-	ruleRebuild       = rule{"module-load-rebuild", Warn, "the binary does not load on a kernel for which its source is judged"}
+	ruleVermagic      = Rule{"module-load-vermagic", Fail, "the module was built for another release, or with other basic options"}
+	ruleSignature     = Rule{"module-load-signature", Fail, "the kernel takes only signed modules, and this one has no signature"}
+	ruleMissingExport = Rule{"module-load-export", Fail, "the kernel does not export a symbol that the module imports"}
+	ruleCRC           = Rule{"module-load-crc", Fail, "an import has another CRC in the kernel"}
+	ruleGPLOnly       = Rule{"module-load-license", Fail, "an import is only for modules under the GPL"}
+	ruleNamespace     = Rule{"module-load-namespace", Fail, "an import is in a namespace that the module may not use"}
+	ruleLoadUnknown   = Rule{"module-load-unknown", Unknown, "the kernel came without what would tell whether the module loads"}
+	ruleRebuild       = Rule{"module-load-rebuild", Warn, "the binary does not load on a kernel for which its source is judged"}
 )
 
 const nextRebuild = "build the module for this kernel"
@@ -85,7 +85,7 @@ func (j *moduleJudge) judgeImport(imported kmod.Import, defs []*corpus.Definitio
 }
 
 // judgeTerms holds an import to its licence and its namespace, which both the kernel and modpost enforce.
-func (j *moduleJudge) judgeTerms(imported kmod.Import, d *corpus.Definition, licence, namespace rule) []Finding {
+func (j *moduleJudge) judgeTerms(imported kmod.Import, d *corpus.Definition, licence, namespace Rule) []Finding {
 	subject := exportOf(imported.Name)
 	if d.Flags&symbol.GPLOnly != 0 && !j.GPLCompatible() {
 		if imported.Weak {
@@ -112,7 +112,7 @@ func (j *moduleJudge) judgeTerms(imported kmod.Import, d *corpus.Definition, lic
 func summariseLoading(findings []Finding) []Finding {
 	var causes []string
 	for _, cause := range []struct {
-		rule
+		Rule
 		words string
 	}{{ruleVermagic, "vermagic"}, {ruleSignature, "signature"}, {ruleMissingExport, "missing exports"}, {ruleCRC, "CRCs"}, {ruleGPLOnly, "licence"}, {ruleNamespace, "namespaces"}} {
 		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule == cause.ID && f.Verdict == Fail }) {

@@ -15,10 +15,10 @@ import (
 
 // The rules of the second question: will the module's source still build and behave there?
 var (
-	ruleSourceExport    = rule{"module-source-export", Fail, "something that the source uses is no longer exported to it"}
-	ruleSourcePrototype = rule{"module-source-prototype", Fail, "a function that the module imports has another prototype"}
-	ruleSourceMember    = rule{"module-source-member", Fail, "a member that the module fills in a table of operations is gone, or has another type"}
-	ruleSourceUnknown   = rule{"module-source-unknown", Unknown, "the module or the kernel lacks the types that would tell whether the source builds"}
+	ruleSourceExport    = Rule{"module-source-export", Fail, "something that the source uses is no longer exported to it"}
+	ruleSourcePrototype = Rule{"module-source-prototype", Fail, "a function that the module imports has another prototype"}
+	ruleSourceMember    = Rule{"module-source-member", Fail, "a member that the module fills in a table of operations is gone, or has another type"}
+	ruleSourceUnknown   = Rule{"module-source-unknown", Unknown, "the module or the kernel lacks the types that would tell whether the source builds"}
 )
 
 const nextProbe = "adapt the source, behind a compile probe"
@@ -168,7 +168,7 @@ func describeChange(old, now *btfscan.Type) string {
 func (j *moduleJudge) judgeMember(m filledMember) []Finding {
 	subject := symbol.Symbol{Kind: declaredKinds[m.holder.Kind], Name: m.holder.Name}
 	name := m.holder.Name + "." + strings.Join(m.path, ".")
-	finding := func(r rule, message, next string) []Finding {
+	finding := func(r Rule, message, next string) []Finding {
 		return []Finding{r.finding(name, message, next).of(name, subject)}
 	}
 	a := j.answer(subject.Kind, subject.Name)

@@ -118,7 +118,7 @@ func TestDamagedModules(t *testing.T) {
 
 func TestDocsHaveTheRulesForModules(t *testing.T) {
 	manual, err := os.ReadFile(testenv.Root("docs", "modules.md"))
-	for _, r := range moduleRules() {
+	for _, r := range moduleRules {
 		if row := fmt.Sprintf("| `%s` | %s | %s |\n", r.ID, r.Worst, r.Purpose); err != nil || !strings.Contains(string(manual), row) {
 			t.Errorf("docs/modules.md (%v) lacks %s", err, row)
 		}

@@ -185,7 +185,7 @@ func (m *module) recall(known []*corpus.Kernel) error {
 	label := distro.Identify(distro.Signs{Release: m.Release})
 	closeness := func(k *corpus.Kernel) int {
 		switch {
-		case k.Arch != m.Arch || k.Origin == kernelinfo.Program:
+		case !m.suits(k):
 			return 0
 		case k.Release == m.Release:
 			return 4 + int(k.Modules().Types)

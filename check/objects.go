@@ -82,22 +82,6 @@ func (p *plan) unsuited(k *corpus.Kernel) string {
 	return "it is big-endian"
 }
 
-func (p *plan) leftOut(kernels []*corpus.Kernel) []LeftOut {
-	var list []LeftOut
-	for _, k := range kernels {
-		reason := p.unsuited(k)
-		if reason == "" {
-			continue
-		}
-		i := slices.IndexFunc(list, func(l LeftOut) bool { return l.Reason == reason })
-		if i < 0 {
-			i, list = len(list), append(list, LeftOut{Object: p.name, Reason: reason})
-		}
-		list[i].Kernels = append(list[i].Kernels, k)
-	}
-	return list
-}
-
 func (p *plan) notes(kernels []*corpus.Kernel) []Note {
 	var message string
 	switch {
@@ -120,7 +104,7 @@ func kernelNotes(plans []*plan, results []Result, kernels []*corpus.Kernel) []No
 	lacking := map[*corpus.Kernel]bool{}
 	for i := range results {
 		for _, f := range results[i].Findings {
-			if f.Verdict == Fail && slices.Contains([]RuleID{ruleTypeMissing.ID, ruleTargetMissing.ID, ruleKfunc.ID, ruleKsym.ID}, f.Rule) {
+			if f.Verdict == Fail && f.by(ruleTypeMissing, ruleTargetMissing, ruleKfunc, ruleKsym) {
 				lacking[results[i].Kernel] = true
 			}
 		}

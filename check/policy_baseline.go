@@ -74,7 +74,7 @@ func keyer() func(*Result, Finding) findingKey {
 			}
 			s = subject{places[r.Object], r.Program}
 			if m, err := parseMirror(s.program); err == nil && s.object != "" {
-				s.program = m.Ours + "=" + m.Theirs
+				s.program = m.names()
 			}
 			subjects[r.subject()] = s
 		}

@@ -141,7 +141,7 @@ func (a alternative) verdictOn(k *corpus.Kernel) Verdict {
 		for _, f := range r.Findings {
 			switch {
 			case a.inObject[r] && (f.Excuse == settings.Replaced || r.Optional || f.Feature != ""): // the object loads without it
-			case f.Verdict == Fail || f.Rule == notCheckedRule.ID:
+			case f.Verdict == Fail || f.Rule == ruleNotChecked.ID:
 				return Fail
 			case f.Excuse != settings.Ignored:
 				worst = max(worst, f.Verdict)

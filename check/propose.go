@@ -50,13 +50,11 @@ func Propose(draft *settings.Draft, objects []*Object, set *corpus.Set) error {
 	return nil
 }
 
-var bpf2goName = regexp.MustCompile(`_bpfe[lb](\.bpf)?\.o$`)
-
 func proposeLoader(draft *settings.Draft, objects []*Object) {
 	every := func(holds func(*Object) bool) bool {
 		return !slices.ContainsFunc(objects, func(o *Object) bool { return !holds(o) })
 	}
-	if every(func(o *Object) bool { return o.inGoProgram || bpf2goName.MatchString(o.Path) }) {
+	if every(func(o *Object) bool { return o.inGoProgram || bpf2goSuffix.MatchString(o.Path) }) {
 		draft.Loader, draft.WhyLoader = "cilium", "The objects come from bpf2go or a Go program, so cilium/ebpf loads them."
 		return
 	}

@@ -14,29 +14,22 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-const (
-	ruleRequireMissing   RuleID = "require-missing"
-	ruleRequireUnknown   RuleID = "require-unknown"
-	ruleRequireType      RuleID = "require-type"
-	ruleRequireSize      RuleID = "require-size"
-	ruleRequireOffset    RuleID = "require-offset"
-	ruleRequireValue     RuleID = "require-value"
-	ruleRequireModule    RuleID = "require-module"
-	ruleRequireSuffixed  RuleID = "require-suffixed"
-	ruleRequireAmbiguous RuleID = "require-ambiguous"
-)
+var (
+	ruleRequireMissing   = Rule{"require-missing", Fail, "the kernel lacks a required symbol, field, enumerator or parameter"}
+	ruleRequireUnknown   = Rule{"require-unknown", Unknown, "the kernel came without what would confirm a requirement"}
+	ruleRequireType      = Rule{"require-type", Fail, "a required symbol has another type"}
+	ruleRequireSize      = Rule{"require-size", Misread, "a required symbol has another size"}
+	ruleRequireOffset    = Rule{"require-offset", Misread, "a required field or parameter is in another place"}
+	ruleRequireValue     = Rule{"require-value", Fail, "a required enumerator or config option has another value"}
+	ruleRequireModule    = Rule{"require-module", Warn, "a required function or tracepoint is there only while a module is loaded"}
+	ruleRequireSuffixed  = Rule{"require-suffixed", Warn, "a required function has no symbol of exactly its name"}
+	ruleRequireAmbiguous = Rule{"require-ambiguous", Warn, "a requirement holds for only some of the kernel's symbols of that name"}
 
-var requirementRules = []Rule{
-	{ruleRequireMissing, Fail, "the kernel lacks a required symbol, field, enumerator or parameter"},
-	{ruleRequireUnknown, Unknown, "the kernel came without what would confirm a requirement"},
-	{ruleRequireType, Fail, "a required symbol has another type"},
-	{ruleRequireSize, Misread, "a required symbol has another size"},
-	{ruleRequireOffset, Misread, "a required field or parameter is in another place"},
-	{ruleRequireValue, Fail, "a required enumerator or config option has another value"},
-	{ruleRequireModule, Warn, "a required function or tracepoint is there only while a module is loaded"},
-	{ruleRequireSuffixed, Warn, "a required function has no symbol of exactly its name"},
-	{ruleRequireAmbiguous, Warn, "a requirement holds for only some of the kernel's symbols of that name"},
-}
+	requirementRules = []Rule{
+		ruleRequireMissing, ruleRequireUnknown, ruleRequireType, ruleRequireSize, ruleRequireOffset,
+		ruleRequireValue, ruleRequireModule, ruleRequireSuffixed, ruleRequireAmbiguous,
+	}
+)
 
 const (
 	nextWholeKernel = "check against the kernel's package, with its modules, symbols and config"
@@ -96,7 +89,7 @@ func (r *requirement) place() string {
 
 // checkTypeNames refuses a type that fits on no kernel because no kernel knows a name in it.
 func (j *requirementJudge) checkTypeNames(results []Result) error {
-	mismatch := func(f Finding) bool { return f.Rule == ruleRequireType }
+	mismatch := func(f Finding) bool { return f.Rule == ruleRequireType.ID }
 	if j.typ == nil || slices.ContainsFunc(results, func(r Result) bool { return r.Verdict <= Warn }) ||
 		!slices.ContainsFunc(results, func(r Result) bool { return slices.ContainsFunc(r.Findings, mismatch) }) {
 		return nil
@@ -222,17 +215,16 @@ func (j *requirementJudge) judgeNeed(k *corpus.Kernel, n need) ([]Finding, error
 			best, present = findings, true
 		}
 	}
-	lacksMember := len(best) > 0 && best[0].Rule == ruleRequireMissing
+	lacksMember := len(best) > 0 && best[0].Rule == ruleRequireMissing.ID
 	switch {
 	case present && (!lacksMember || missing.Status != corpus.Unknown):
 		return best, nil
 	case missing.Status == corpus.Unknown:
-		return []Finding{{Rule: ruleRequireUnknown, Verdict: Unknown, Subject: subject, Message: uncertainty(n.name, missing), Next: cmp.Or(n.hint, nextWholeKernel)}}, nil
+		return []Finding{ruleRequireUnknown.about(subject, uncertainty(n.name, missing), cmp.Or(n.hint, nextWholeKernel))}, nil
 	case subject.Kind == symbol.Config && j.value != nil && strings.EqualFold(*j.value, "n"):
 		return j.judgeUnset(subject, n.hint)
 	}
-	next := cmp.Or(n.hint, nextDoWithout)
-	return []Finding{{Rule: ruleRequireMissing, Verdict: Fail, Subject: subject, Message: absence(n.name, missing), Next: next}}, nil
+	return []Finding{ruleRequireMissing.about(subject, absence(n.name, missing), cmp.Or(n.hint, nextDoWithout))}, nil
 }
 
 // judgeUnset passes an option that is not set only if some config names it. A misspelt one is not set either.
@@ -242,7 +234,7 @@ func (j *requirementJudge) judgeUnset(option symbol.Symbol, hint string) ([]Find
 		return nil, err
 	}
 	message := "no config at hand names " + option.Name + ", so an option that is not set cannot be told from one that does not exist"
-	return []Finding{{Rule: ruleRequireUnknown, Verdict: Unknown, Subject: option, Message: message, Next: hint}}, nil
+	return []Finding{ruleRequireUnknown.about(option, message, hint)}, nil
 }
 
 func (j *requirementJudge) judgePresent(k *corpus.Kernel, t symbol.Target, category string, a corpus.Answer) ([]Finding, error) {
@@ -261,7 +253,7 @@ func (j *requirementJudge) judgePresent(k *corpus.Kernel, t symbol.Target, categ
 	best, doubt := bestNamesake(defs, each)
 	p := probe{kernel: k, target: t, findings: each[best]}
 	if doubt != "" {
-		p.add(ruleRequireAmbiguous, Warn, nextNamesake, "%s", doubt)
+		p.add(ruleRequireAmbiguous, nextNamesake, "%s", doubt)
 	}
 	p.examineCode(defs[best], a)
 	return p.findings, nil
@@ -289,14 +281,6 @@ func holdersOf(d *corpus.Definition) string {
 		return strings.Join(d.Modules[:most], ", ") + " and others"
 	}
 	return cmp.Or(strings.Join(d.Modules, ", "), symbol.Vmlinux)
-}
-
-func worstOf(findings []Finding) Verdict {
-	worst := OK
-	for _, f := range findings {
-		worst = max(worst, f.Verdict)
-	}
-	return worst
 }
 
 func compareFindings(a, b []Finding) int {

@@ -36,10 +36,8 @@ type part struct {
 	value   *btfscan.Value
 }
 
-func (p *probe) add(rule RuleID, verdict Verdict, next, format string, args ...any) {
-	p.findings = append(p.findings, Finding{
-		Rule: rule, Verdict: verdict, Subject: p.target.Symbol, Message: fmt.Sprintf(format, args...), Next: next,
-	})
+func (p *probe) add(r Rule, next, format string, args ...any) {
+	p.findings = append(p.findings, r.about(p.target.Symbol, fmt.Sprintf(format, args...), next))
 }
 
 func (p *probe) lookup(kind symbol.Kind, name string) *btfscan.Type {
@@ -58,15 +56,15 @@ func (p *probe) examineCode(d *corpus.Definition, a corpus.Answer) {
 	}
 	inVmlinux := d.InVmlinux() || slices.ContainsFunc(a.Symbols, (*corpus.Definition).InVmlinux)
 	if !inVmlinux {
-		p.add(ruleRequireModule, Warn, "load the module first", "%s is there only while module %s is loaded", name, holdersOf(d))
+		p.add(ruleRequireModule, "load the module first", "%s is there only while module %s is loaded", name, holdersOf(d))
 	}
 	exact := slices.ContainsFunc(a.Symbols, func(s *corpus.Definition) bool { return s.Text == name })
 	switch {
 	case kind != symbol.Func || exact:
 	case len(a.Symbols) > 0:
-		p.add(ruleRequireSuffixed, Warn, "look it up with its suffix; its arguments may differ", "the symbol of %s is %s", name, a.Symbols[0].Text)
+		p.add(ruleRequireSuffixed, "look it up with its suffix; its arguments may differ", "the symbol of %s is %s", name, a.Symbols[0].Text)
 	case inVmlinux && p.kernel.Knows.Has(kernelinfo.KnowsSymbols):
-		p.add(ruleRequireSuffixed, Warn, "do not attach to it", "%s has a type but no symbol", name)
+		p.add(ruleRequireSuffixed, "do not attach to it", "%s has a type but no symbol", name)
 	}
 }
 
@@ -89,11 +87,11 @@ func (p *probe) examineCategory(d *corpus.Definition) {
 	switch {
 	case p.category == "" || glob.Pattern(p.category).Match(d.Text):
 	case d.Text != "":
-		p.add(ruleRequireMissing, Fail, "correct the category, or leave it out", "the tracepoint is %s/%s, not %s/%[2]s", d.Text, p.target.Name, p.category)
+		p.add(ruleRequireMissing, "correct the category, or leave it out", "the tracepoint is %s/%s, not %s/%[2]s", d.Text, p.target.Name, p.category)
 	case d.Flags&symbol.NoEvent != 0:
-		p.add(ruleRequireMissing, Fail, "leave the category out", "%s is a bare tracepoint, which has no category", p.target.Name)
+		p.add(ruleRequireMissing, "leave the category out", "%s is a bare tracepoint, which has no category", p.target.Name)
 	default:
-		p.add(ruleRequireUnknown, Unknown, "leave the category out, or "+nextWholeKernel, "the kernel has %s, but does not say in which category", p.target.Name)
+		p.add(ruleRequireUnknown, "leave the category out, or "+nextWholeKernel, "the kernel has %s, but does not say in which category", p.target.Name)
 	}
 }
 
@@ -105,7 +103,7 @@ func (p *probe) examineConfig(got string) {
 	x, xOK := parseNumber(want)
 	y, yOK := parseNumber(bare)
 	if want != bare && (bare != got || !strings.EqualFold(want, bare)) && (!xOK || !yOK || x.Cmp(y) != 0) {
-		p.add(ruleRequireValue, Fail, "leave out kernels that are built so", "%s is %s, not %s", p.target.Name, got, *p.value)
+		p.add(ruleRequireValue, "leave out kernels that are built so", "%s is %s, not %s", p.target.Name, got, *p.value)
 	}
 }
 
@@ -116,14 +114,14 @@ func (p *probe) descend(d *corpus.Definition) (part, bool) {
 	lacksType := d.Type == nil
 	if p.target.Kind == symbol.Tracepoint && p.arg == nil && (len(steps) > 0 || p.typ == nil) {
 		switch {
-		case len(steps) > 0 && p.offset == nil && hasParameter(d.Type, steps[0]) && !hasField(d.Record, steps[0]):
+		case len(steps) > 0 && p.offset == nil && declares(d.Type, steps[0]) && !declares(d.Record, steps[0]):
 		case d.Record == nil && d.Flags&symbol.NoEvent != 0 && d.Type != nil:
 		default:
 			at.Type, lacksType = d.Record, d.Record == nil
 		}
 	}
 	if lacksType {
-		p.add(ruleRequireUnknown, Unknown, "require only that it exists", "the kernel has %s, but does not say what its type is", at.name)
+		p.add(ruleRequireUnknown, "require only that it exists", "the kernel has %s, but does not say what its type is", at.name)
 		return at, false
 	}
 	if p.target.Kind == symbol.Enumerator {
@@ -138,11 +136,8 @@ func (p *probe) descend(d *corpus.Definition) (part, bool) {
 	return at, true
 }
 
-func hasField(t *btfscan.Type, name string) bool {
-	return t != nil && slices.ContainsFunc(t.Fields(), func(m btfscan.Member) bool { return m.Name == name })
-}
-
-func hasParameter(t *btfscan.Type, name string) bool {
+// declares reports whether a record or a prototype, which may be nil, has a field or a parameter.
+func declares(t *btfscan.Type, name string) bool {
 	return t != nil && slices.ContainsFunc(t.Members, func(m btfscan.Member) bool { return m.Name == name })
 }
 
@@ -155,7 +150,7 @@ func (p *probe) step(from part, name string) (part, bool) {
 	if t.Opaque {
 		whole := p.lookup(declaredKinds[t.Kind], t.Name)
 		if whole == nil {
-			p.add(ruleRequireUnknown, Unknown, nextWholeKernel, "%s leads to %s, whose members the kernel does not give", from.name, t)
+			p.add(ruleRequireUnknown, nextWholeKernel, "%s leads to %s, whose members the kernel does not give", from.name, t)
 			return from, false
 		}
 		t = whole
@@ -192,7 +187,7 @@ func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member)
 	var names []string
 	for _, m := range members {
 		if m.Name == "" {
-			p.add(ruleRequireUnknown, Unknown, "require its prototype instead", "the kernel does not name the parameters of %s", parent)
+			p.add(ruleRequireUnknown, "require its prototype instead", "the kernel does not name the parameters of %s", parent)
 			return
 		}
 		names = append(names, m.Name)
@@ -205,7 +200,7 @@ func (p *probe) lacksMember(parent, what, name string, members []btfscan.Member)
 	if len(near) > 0 {
 		next = "the nearest name is " + near[0] + "; " + next
 	}
-	p.add(ruleRequireMissing, Fail, next, "%s has no %s %s", parent, what, name)
+	p.add(ruleRequireMissing, next, "%s has no %s %s", parent, what, name)
 }
 
 func (p *probe) examineType(found part) {
@@ -217,19 +212,19 @@ func (p *probe) examineType(found part) {
 			if want := p.typ.Kind; want != got.Underlying().Kind && (want != btfscan.Typedef || got.Underlying().Kind != btfscan.Int) {
 				verdict = Fail // another kind of thing altogether
 			}
-			p.add(ruleRequireType, verdict, nextAdapt, "%s is %s, not %s", found.name, spellType(found, p.typeText), p.typeText)
+			p.add(ruleRequireType.atMost(verdict), nextAdapt, "%s is %s, not %s", found.name, spellType(found, p.typeText), p.typeText)
 			return
 		}
 		if found.BitSize != 0 && !p.bitField {
-			p.add(ruleRequireType, Misread, fmt.Sprintf("if the code reads it as one, add bit_size=%d", found.BitSize),
+			p.add(ruleRequireType.atMost(Misread), fmt.Sprintf("if the code reads it as one, add bit_size=%d", found.BitSize),
 				"%s is a bit-field of %s, not a whole %s", found.name, spellWidth(found.BitSize), p.typeText)
 			return
 		}
 	}
 	if p.size != nil && got.Underlying().Kind == btfscan.Func {
-		p.add(ruleRequireType, Fail, "require its prototype instead", "%s is a function, so it has no size", found.name)
+		p.add(ruleRequireType, "require its prototype instead", "%s is a function, so it has no size", found.name)
 	} else if p.size != nil && *p.size != found.Width() {
-		p.add(ruleRequireSize, Misread, nextAdapt, "%s takes %s, not %s", found.name, spellWidth(found.Width()), spellWidth(*p.size))
+		p.add(ruleRequireSize, nextAdapt, "%s takes %s, not %s", found.name, spellWidth(found.Width()), spellWidth(*p.size))
 	}
 }
 
@@ -246,16 +241,16 @@ func (p *probe) examinePlace(found part) {
 	switch {
 	case p.offset == nil:
 	case !found.isField:
-		p.add(ruleRequireType, Fail, "use arg= for a parameter", "%s is no field, so it has no offset", found.name)
+		p.add(ruleRequireType, "use arg= for a parameter", "%s is no field, so it has no offset", found.name)
 	case *p.offset != found.Offset:
-		p.add(ruleRequireOffset, Misread, nextAdapt, "%s is at %s, not %s", found.name, spellOffset(found.Offset), spellOffset(*p.offset))
+		p.add(ruleRequireOffset, nextAdapt, "%s is at %s, not %s", found.name, spellOffset(found.Offset), spellOffset(*p.offset))
 	}
 	switch {
 	case p.arg == nil:
 	case found.arg == 0:
-		p.add(ruleRequireType, Fail, "use offset= for a field", "%s is no parameter, so it has no position", found.name)
+		p.add(ruleRequireType, "use offset= for a field", "%s is no parameter, so it has no position", found.name)
 	case *p.arg != found.arg:
-		p.add(ruleRequireOffset, Misread, nextAdapt, "%s is argument %d, not %d", found.name, found.arg, *p.arg)
+		p.add(ruleRequireOffset, nextAdapt, "%s is argument %d, not %d", found.name, found.arg, *p.arg)
 	}
 }
 
@@ -264,7 +259,7 @@ func (p *probe) examineValue(found part) {
 		return
 	}
 	if found.value == nil {
-		p.add(ruleRequireType, Fail, "write size= or offset= after a space", "%s is no enumerator, so it has no value", found.name)
+		p.add(ruleRequireType, "write size= or offset= after a space", "%s is no enumerator, so it has no value", found.name)
 		return
 	}
 	// Before Linux 6.0, BTF keeps 32 bits of a value and does not say whether it
@@ -279,9 +274,9 @@ func (p *probe) examineValue(found part) {
 	switch {
 	case agree(width):
 	case agree(32) && cut:
-		p.add(ruleRequireUnknown, Unknown, "leave these kernels out, or ignore this", "the low 32 bits of %s agree, and this kernel's BTF has no more", found.name)
+		p.add(ruleRequireUnknown, "leave these kernels out, or ignore this", "the low 32 bits of %s agree, and this kernel's BTF has no more", found.name)
 	default:
-		p.add(ruleRequireValue, Misread, nextAdapt, "%s is %s, not %s", found.name, spellValue(found.Type, *found.value), *p.value)
+		p.add(ruleRequireValue.atMost(Misread), nextAdapt, "%s is %s, not %s", found.name, spellValue(found.Type, *found.value), *p.value)
 	}
 }
 

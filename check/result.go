@@ -93,6 +93,8 @@ type Finding struct {
 	Farther bool
 	// WholeObject says that the group chooses between objects.
 	WholeObject bool
+
+	doubt bool // see inDoubt
 }
 
 // Counts is the verdict that the finding counts as.

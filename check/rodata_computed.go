@@ -14,7 +14,7 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-var settingRule = Rule{"setting", Fail, "the kernel lacks what a .rodata value is computed from"}
+var ruleSetting = Rule{"setting", Fail, "the kernel lacks what a .rodata value is computed from"}
 
 // formula is a value that a loader computes from the kernel, such as "offset(task_struct.__state, task_struct.state)".
 var formula = regexp.MustCompile(`(?i)^\s*(offset|size|arg|value|exists)\s*\((.+)\)\s*$`)
@@ -43,10 +43,8 @@ func (s setup) compute(set *corpus.Set) ([]setup, error) {
 			if own.options.Set[name] = value; lack != OK {
 				delete(own.options.Set, name)
 				why := map[Verdict]string{Fail: "the kernel lacks that", Unknown: "the kernel's files do not tell that"}[lack]
-				own.findings = append(own.findings, Finding{
-					Rule: settingRule.ID, Verdict: lack, Symbol: name, Message: fmt.Sprintf("%s is to be %s, and %s", name, strings.TrimSpace(text), why),
-					Next: "after a comma, add the symbol or the number that user space falls back on",
-				})
+				own.findings = append(own.findings, ruleSetting.atMost(lack).finding(name, fmt.Sprintf("%s is to be %s, and %s", name, strings.TrimSpace(text), why),
+					"after a comma, add the symbol or the number that user space falls back on"))
 			}
 		}
 		each = append(each, own)

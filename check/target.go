@@ -13,13 +13,13 @@ import (
 
 // The rules that the analyzers of each kind of target share.
 var (
-	ruleTargetMissing     = rule{"target-missing", Fail, "the kernel lacks the function, tracepoint, hook or struct_ops member to attach to"}
-	ruleTargetSuffixed    = rule{"target-suffixed", Fail, "the compiler renamed the function, as to name.isra.0"}
-	ruleTargetUntraceable = rule{"target-untraceable", Fail, "the kernel has the target but refuses to attach to it"}
-	ruleTargetDuplicate   = rule{"target-duplicate", Fail, "several functions have the target's name"}
-	ruleTargetInModule    = rule{"target-in-module", Warn, "the target is there only while a module is loaded"}
-	ruleTargetUnset       = rule{"target-unset", Warn, "the section names no target, and none is configured"}
-	ruleTargetUnverified  = rule{"target-unverified", Unknown, "the kernel came without the symbols or events that would confirm the target"}
+	ruleTargetMissing     = Rule{"target-missing", Fail, "the kernel lacks the function, tracepoint, hook or struct_ops member to attach to"}
+	ruleTargetSuffixed    = Rule{"target-suffixed", Fail, "the compiler renamed the function, as to name.isra.0"}
+	ruleTargetUntraceable = Rule{"target-untraceable", Fail, "the kernel has the target but refuses to attach to it"}
+	ruleTargetDuplicate   = Rule{"target-duplicate", Fail, "several functions have the target's name"}
+	ruleTargetInModule    = Rule{"target-in-module", Warn, "the target is there only while a module is loaded"}
+	ruleTargetUnset       = Rule{"target-unset", Warn, "the section names no target, and none is configured"}
+	ruleTargetUnverified  = Rule{"target-unverified", Unknown, "the kernel came without the symbols or events that would confirm the target"}
 )
 
 // target is what a program is handed where it attaches. A type is nil if it is not known.
@@ -35,9 +35,9 @@ type target struct {
 type attacher func(p *pass, name string, t *target) Finding
 
 // attaching makes an analyzer of the targets of some hooks.
-func attaching(byHook map[loader.Hook]attacher, more ...rule) *analyzer {
+func attaching(byHook map[loader.Hook]attacher, more ...Rule) *analyzer {
 	return &analyzer{
-		rules: append([]rule{ruleTargetMissing, ruleTargetUntraceable, ruleTargetInModule, ruleTargetUnset, ruleTargetUnverified}, more...),
+		rules: append([]Rule{ruleTargetMissing, ruleTargetUntraceable, ruleTargetInModule, ruleTargetUnset, ruleTargetUnverified}, more...),
 		program: func(p *pass) {
 			// Without the program type, nothing more is worth saying of its target.
 			if attach := byHook[p.program.section.Hook]; attach != nil && p.supported {
@@ -130,7 +130,7 @@ func foundFunction(p *pass, subject symbol.Symbol, defs []*corpus.Definition) Fi
 	}
 	return ruleTargetUnverified.about(subject,
 		subject.Name+" is in the kernel's types, but only its symbols can tell that it was not inlined or renamed",
-		"check against the kernel's image or package").atMost(Warn)
+		"check against the kernel's image or package").inDoubt()
 }
 
 // lostFunction words a function for which there is no symbol of that very name.
