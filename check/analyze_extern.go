@@ -32,14 +32,14 @@ var kernelSymbols = &analyzer{
 			if f := b.bind(p.kernel, e); b.loader.Scope == loader.EachProgram {
 				b.linked = worse(f, b.linked)
 			} else {
-				p.note(f, p.object.firstUse(bpfobj.RefExtern, i))
+				p.note(f, p.object.FirstUse(bpfobj.RefExtern, i))
 			}
 		}
 	},
 	program: func(p *pass) {
 		for _, at := range p.program.externs {
 			in := p.object.Code[at]
-			p.note(p.load.externs[in.Target].linked, p.object.firstUse(bpfobj.RefExtern, int(in.Target)))
+			p.note(p.load.externs[in.Target].linked, p.object.FirstUse(bpfobj.RefExtern, int(in.Target)))
 			if in.Wide() {
 				p.note(p.load.externs[in.Target].addressed, at)
 			}

@@ -33,7 +33,7 @@ var kconfigs = &analyzer{
 			}
 			bound := &p.load.externs[i]
 			if bound.value, bound.unset = bindKconfig(p, e); p.object.loader.Scope != loader.EachProgram {
-				p.note(bound.unset, p.object.firstUse(bpfobj.RefExtern, i))
+				p.note(bound.unset, p.object.FirstUse(bpfobj.RefExtern, i))
 			}
 		}
 	},
@@ -42,7 +42,7 @@ var kconfigs = &analyzer{
 		isKconfig := func(at int) bool { return p.object.Externs[p.object.Code[at].Target].Kind == bpfobj.Kconfig }
 		if p.object.loader.Scope == loader.EachProgram && slices.ContainsFunc(p.program.externs, isKconfig) {
 			for i, bound := range p.load.externs {
-				p.note(bound.unset, p.object.firstUse(bpfobj.RefExtern, i))
+				p.note(bound.unset, p.object.FirstUse(bpfobj.RefExtern, i))
 			}
 		}
 	},

@@ -22,7 +22,7 @@ var (
 var mapDefinitions = &analyzer{rules: []Rule{ruleMapType, ruleMapDefinition}, object: func(p *pass) {
 	for i := range p.object.Maps {
 		for m := &p.object.Maps[i]; m != nil; m = m.Inner {
-			p.note(judgeMap(p.kernel, m), p.object.firstUse(bpfobj.RefMap, i))
+			p.note(judgeMap(p.kernel, m), p.object.FirstUse(bpfobj.RefMap, i))
 		}
 	}
 	for _, d := range p.object.Data {

@@ -20,7 +20,7 @@ func (j *moduleJudge) causeOfCRC(name string) string {
 	if old == nil || now == nil {
 		return ""
 	}
-	if old.Kind == btfscan.Func && spellC(old) != spellC(now) {
+	if old.Kind == btfscan.Func && !compare.Compatible(old, now) {
 		return ": its prototype was " + old.String() + ", and is " + now.String()
 	}
 	queue := namedIn(nil, old)

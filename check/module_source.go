@@ -135,18 +135,10 @@ func judgeCall(old, now *btfscan.Type) Verdict {
 
 // judgeConversion follows the kernel's compiler flags, which make an error of a pointer of the wrong type.
 func judgeConversion(from, to *btfscan.Type) Verdict {
-	a, b := from.Underlying(), to.Underlying()
-	number := func(t *btfscan.Type) bool { return t.Kind == btfscan.Int || t.Kind == btfscan.Enum }
 	switch {
-	case sameType(from, to), number(a) && number(b) && b.Size >= a.Size:
-		return OK
-	case number(a) && number(b):
-		return Warn
-	case a.Kind != btfscan.Pointer || b.Kind != btfscan.Pointer:
+	case !compare.Converts(from, to):
 		return Fail
-	case !sameType(a.Elem, b.Elem) && a.Elem.Underlying().Kind != btfscan.Void && b.Elem.Underlying().Kind != btfscan.Void:
-		return Fail
-	case strings.HasSuffix(spellC(a.Elem), " const") && !strings.HasSuffix(spellC(b.Elem), " const"):
+	case compare.LosesConst(from, to), to.Size < from.Size && !compare.Compatible(from, to):
 		return Warn
 	}
 	return OK
@@ -197,7 +189,7 @@ func (j *moduleJudge) judgeMember(m filledMember) []Finding {
 			t = t.Underlying().Elem
 		}
 	}
-	if m.function == "" || sameType(t, j.types.reread(m.typ)) { // an imported function changes along with the member
+	if m.function == "" || compare.Compatible(t, j.types.reread(m.typ)) { // an imported function changes along with the member
 		return nil
 	}
 	return finding(ruleSourceMember, m.function+" no longer fits "+name+": "+describeChange(cmp.Or(callback(m.typ), m.typ), cmp.Or(callback(t), t)), nextProbe+": depcheck shim --for module "+name)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
+	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
 	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
 	"github.com/depcheck/depcheck/internal/symbol"
@@ -140,7 +141,7 @@ func (m *module) inferMembers(table kmod.Table, candidates []*btfscan.Type) (bes
 				evidence++
 			}
 			if own := m.past.functionIn(m.Name, name); own != nil && m.InTree {
-				fits, evidence = fits && spellC(own) == spellC(callback(member.typ)), evidence+1
+				fits, evidence = fits && compare.Compatible(own, callback(member.typ)), evidence+1
 			}
 		}
 		switch {

@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -118,41 +117,6 @@ func namedIn(list []symbol.Symbol, t *btfscan.Type) []symbol.Symbol {
 	return list
 }
 
-// spellC gives the same text for types that a C compiler takes for one another.
-func spellC(t *btfscan.Type) string {
-	switch t.Kind {
-	case btfscan.Typedef:
-		if u := t.Elem; u.Kind.Composite() && u.Name == "" {
-			return t.Name
-		}
-		return spellC(t.Elem)
-	case btfscan.Restrict:
-		return spellC(t.Elem)
-	case btfscan.Const, btfscan.Volatile:
-		return spellC(t.Elem) + " " + t.Kind.String()
-	case btfscan.Pointer, btfscan.Array:
-		return spellC(t.Elem) + " " + t.Kind.String()
-	case btfscan.Enum:
-		return "unsigned int"
-	case btfscan.Int: // compilers order the words differently
-		words := slices.DeleteFunc(strings.Fields(t.Name), func(w string) bool { return w == "int" })
-		slices.Sort(words)
-		return strings.Join(append(words, "int"), " ")
-	case btfscan.Func:
-		words := []string{spellPassed(t.Elem)}
-		for _, p := range t.Members {
-			words = append(words, spellPassed(p.Type))
-		}
-		return fmt.Sprintf("(%s, %t)", strings.Join(words, ", "), t.Variadic)
-	}
-	return cmp.Or(t.Name, "void")
-}
-
-// spellPassed leaves out the qualifiers of a parameter itself.
-func spellPassed(t *btfscan.Type) string {
-	return strings.TrimSuffix(strings.TrimSuffix(spellC(t), " volatile"), " const")
-}
-
 // reread gives a type as its spelling reads in this kernel, where a typedef may stand for something else.
 func (k *kernelTypes) reread(t *btfscan.Type) *btfscan.Type {
 	if t.Kind == btfscan.Typedef {
@@ -169,15 +133,6 @@ func (k *kernelTypes) reread(t *btfscan.Type) *btfscan.Type {
 		now.Members[i].Type = k.reread(p.Type)
 	}
 	return btfscan.New(now)
-}
-
-// sameType reports whether source that was written for one type fits the other, but for its own qualifiers.
-func sameType(a, b *btfscan.Type) bool {
-	if x, y := callback(a), callback(b); x != nil && y != nil {
-		return x.Variadic == y.Variadic && sameType(x.Elem, y.Elem) &&
-			slices.EqualFunc(x.Members, y.Members, func(p, q btfscan.Member) bool { return sameType(p.Type, q.Type) })
-	}
-	return a.String() == b.String() || spellPassed(a) == spellPassed(b)
 }
 
 // recall finds the kernel that the module was built for, or else the nearest of its series, and then types its tables.

@@ -16,15 +16,14 @@ import (
 // plan is what an object needs of any kernel. But for its memo, it is read-only once made.
 type plan struct {
 	*bpfobj.Object
-	name      string
-	arch      string
-	loader    *loader.Loader
-	graph     *walk.Graph
-	rodata    []rodata // by position in Data
-	roots     []root
-	places    []reloPlace // by position in Relos
-	programs  []*programPlan
-	firstUses map[referent]int
+	name     string
+	arch     string
+	loader   *loader.Loader
+	graph    *walk.Graph
+	rodata   []rodata // by position in Data
+	roots    []root
+	places   []reloPlace // by position in Relos
+	programs []*programPlan
 	// shared are the relocation sites that the loader fills in whichever programs it loads.
 	shared []int
 	// groups tell which programs are never loaded together.
@@ -41,11 +40,6 @@ type root struct {
 
 // reloPlace locates a relocation among the roots.
 type reloPlace struct{ root, index int }
-
-type referent struct {
-	kind   bpfobj.Ref
-	target int32
-}
 
 // programPlan lists the instructions of a program and its subprograms that a kernel may object to.
 type programPlan struct {
@@ -69,11 +63,16 @@ type programPlan struct {
 }
 
 func newPlan(o *Object, opts Options) *plan {
-	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Named(opts.Loader), graph: walk.NewGraph(o.file), firstUses: map[referent]int{}}
+	p := &plan{Object: o.file, name: o.String(), arch: cmp.Or(opts.Arch, o.Arch), loader: loader.Named(opts.Loader), graph: walk.NewGraph(o.file)}
 	p.groupRelocations()
 	firsts := map[string]int{}
 	for _, f := range p.Funcs {
-		if p.survey(f); !f.Program {
+		for at := f.Start; at < f.End; at++ {
+			if p.Code[at].Relo != 0 && (p.loader.Scope == loader.Whole || p.loader.Scope == loader.Shared && !f.Program) {
+				p.shared = append(p.shared, at)
+			}
+		}
+		if !f.Program {
 			continue
 		}
 		program := p.planProgram(f, opts)
@@ -96,20 +95,6 @@ func (p *plan) groupRelocations() {
 		}
 		p.places = append(p.places, reloPlace{i, len(p.roots[i].relos)})
 		p.roots[i].relos = append(p.roots[i].relos, r)
-	}
-}
-
-func (p *plan) survey(f *bpfobj.Func) {
-	for at := f.Start; at < f.End; at++ {
-		in := p.Code[at]
-		if in.Relo != 0 && (p.loader.Scope == loader.Whole || p.loader.Scope == loader.Shared && !f.Program) {
-			p.shared = append(p.shared, at)
-		}
-		if key := (referent{in.Ref, in.Target}); in.Ref == bpfobj.RefExtern || in.Ref == bpfobj.RefMap {
-			if _, ok := p.firstUses[key]; !ok {
-				p.firstUses[key] = at
-			}
-		}
 	}
 }
 
@@ -176,14 +161,6 @@ func (p *plan) lineOf(relo *core.Relo, at int) int {
 		word = cmp.Or(step.Name, word)
 	}
 	return p.naming(word, at)
-}
-
-// firstUse is the first instruction that refers to an extern or a map, or [noLine].
-func (p *plan) firstUse(kind bpfobj.Ref, target int) int {
-	if at, ok := p.firstUses[referent{kind, int32(target)}]; ok {
-		return at
-	}
-	return noLine
 }
 
 // symbolOf is the kernel's symbol that a type of the object stands for. It

@@ -176,6 +176,5 @@ func (s *Set) anyInModulesAlone(sym Symbol, lookup func(*Kernel) ([]*Definition,
 	if err != nil {
 		return false, err
 	}
-	key, err := f.key(sym.Name)
-	return key.moduleOnly.Has(sym.Kind), err
+	return f.inModulesAlone(sym)
 }

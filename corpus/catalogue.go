@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -24,21 +25,21 @@ func (c *catalogue) all() (_ []Symbol, err error) {
 // match lists the symbols that a query's name and kinds stand for. Without a kind, a plain
 // name means a variable only if it means nothing else: many a static variable is named after its type.
 func (c *catalogue) match(q symbol.Query) ([]Symbol, error) {
-	found, err := c.named(glob(q.Name), q.Kinds)
+	found, err := c.named(glob.Pattern(q.Name), q.Kinds)
 	switch {
 	case err != nil:
 		return nil, err
 	case q.IsGlob():
-		return c.withoutCoveredEnumerators(found, glob(q.Name))
+		return c.withoutCoveredEnumerators(found, glob.Pattern(q.Name))
 	case len(found) == 0 && q.Kinds == symbol.UserKinds:
-		return c.named(glob(q.Name), symbol.KindsOf(symbol.Var))
+		return c.named(glob.Pattern(q.Name), symbol.KindsOf(symbol.Var))
 	case q.Category != "":
-		return c.inCategory(found, glob(q.Category))
+		return c.inCategory(found, glob.Pattern(q.Category))
 	}
 	return found, nil
 }
 
-func (c *catalogue) named(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
+func (c *catalogue) named(pattern glob.Pattern, kinds symbol.Kinds) ([]Symbol, error) {
 	if kinds.Has(symbol.Var) {
 		kinds |= symbol.KindsOf(symbol.Ksym)
 	}
@@ -57,15 +58,15 @@ func (c *catalogue) named(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
 }
 
 // search asks the kernels where their index of names helps, and else goes through the list of all.
-func (c *catalogue) search(pattern glob, kinds symbol.Kinds) ([]Symbol, error) {
-	if pattern == "*" || pattern.prefix() != "" || kinds.Has(symbol.Helper) {
+func (c *catalogue) search(pattern glob.Pattern, kinds symbol.Kinds) ([]Symbol, error) {
+	if pattern == "*" || pattern.Prefix() != "" || kinds.Has(symbol.Helper) {
 		return c.Symbols(string(pattern), kinds)
 	}
 	all, err := c.all()
-	part := pattern.core() // in every match
+	part := pattern.Core() // in every match
 	var found []Symbol
 	for _, sym := range all {
-		if kinds.Has(sym.Kind) && strings.Contains(sym.Name, part) && pattern.match(sym.Name) {
+		if kinds.Has(sym.Kind) && strings.Contains(sym.Name, part) && pattern.Match(sym.Name) {
 			found = append(found, sym)
 		}
 	}
@@ -84,21 +85,21 @@ func (s *Set) answering(symbols []Symbol, status Status) ([]Symbol, error) {
 }
 
 // withoutCoveredEnumerators drops each enumerator whose enum always has a name that matches too.
-func (s *Set) withoutCoveredEnumerators(symbols []Symbol, pattern glob) ([]Symbol, error) {
+func (s *Set) withoutCoveredEnumerators(symbols []Symbol, pattern glob.Pattern) ([]Symbol, error) {
 	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
 		if sym.Kind != symbol.Enumerator {
 			return true, nil
 		}
 		defs, err := k.Lookup(sym)
-		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Type.Name == "" || !pattern.match(d.Type.Name) }), err
+		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Type.Name == "" || !pattern.Match(d.Type.Name) }), err
 	})
 }
 
 // inCategory keeps the tracepoints that some kernel has, or may have, in a category.
-func (s *Set) inCategory(symbols []Symbol, category glob) ([]Symbol, error) {
+func (s *Set) inCategory(symbols []Symbol, category glob.Pattern) ([]Symbol, error) {
 	return s.keep(symbols, func(k *Kernel, sym Symbol) (bool, error) {
 		defs, err := k.Lookup(sym)
-		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Text == "" || category.match(d.Text) }), err
+		return slices.ContainsFunc(defs, func(d *Definition) bool { return d.Text == "" || category.Match(d.Text) }), err
 	})
 }
 

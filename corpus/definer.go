@@ -86,7 +86,7 @@ func newVmlinuxDefiners(src shipped) (h holder, knows kernelinfo.Knowledge, warn
 	knows |= knowsIf(kernel.Exports != nil, kernelinfo.KnowsExports)
 	var ksyms *ksymDefiner
 	if kernel.Symbols != nil {
-		ksyms = newKsymDefiner(kernel.Symbols)
+		ksyms = &ksymDefiner{table: kernel.Symbols}
 		kinds[symbol.Ksym] = ksyms
 		knows |= kernelinfo.KnowsSymbols | knowsIf(kernel.Symbols.HasData(), kernelinfo.KnowsData) |
 			knowsIf(kernel.KnowsTraceable, kernelinfo.KnowsTraceable) | knowsIf(kernel.KnowsBlacklist, kernelinfo.KnowsBlacklist)
@@ -164,7 +164,7 @@ func newModuleDefiners(m *kmod.Module, types *btfscan.Table, base shipped) holde
 	tracepoints := &tracepointDefiner{types: both}
 	kinds := &definers{symbol.Tracepoint: tracepoints, symbol.Kfunc: kfuncDefiner{types: both}}
 	if m != nil {
-		tracepoints.ksyms = newKsymDefiner(m.Symbols)
+		tracepoints.ksyms = &ksymDefiner{table: m.Symbols}
 		tracepoints.setEvents(m.Events)
 		kinds[symbol.Export] = newExportDefiner(m.Exports)
 		kinds[symbol.Ksym], kinds[symbol.Kfunc] = tracepoints.ksyms, kfuncDefiner{both, m.Kfuncs}
@@ -184,7 +184,7 @@ func loadedModuleSymbols(src shipped) map[string]holder {
 	traceable := sync.OnceValue(tracefsDir(src.tracefs).traceable)
 	holders := make(map[string]holder, len(l.Modules))
 	for module, symbols := range l.Modules {
-		ksyms := newKsymDefiner(symbols.OfModule())
+		ksyms := &ksymDefiner{table: symbols.OfModule()}
 		ksyms.prepare = func(t kallsyms.Table) { markListed(t, traceable()[module]) }
 		holders[module] = &definers{symbol.Ksym: ksyms}
 	}

@@ -22,8 +22,6 @@ type ksymDefiner struct {
 	next      []int32          // per symbol: likewise, the next of that base name
 }
 
-func newKsymDefiner(table kallsyms.Table) *ksymDefiner { return &ksymDefiner{table: table} }
-
 func (k *ksymDefiner) index() {
 	k.first, k.next = make(map[string]int32, len(k.table)/2), make([]int32, len(k.table))
 	for i, s := range slices.Backward(k.table) {

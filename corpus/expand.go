@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -40,7 +41,7 @@ func (r *finder) Known(sym Symbol) (bool, error) {
 	if sym.Kind == symbol.Config {
 		kinds |= symbol.KindsOf(symbol.Unset)
 	}
-	found, err := scan(withBuiltin(r.set.Kernels), filter{kinds: kinds, name: glob(sym.Name)})
+	found, err := scan(withBuiltin(r.set.Kernels), filter{kinds: kinds, name: glob.Pattern(sym.Name)})
 	return len(found) > 0, err
 }
 

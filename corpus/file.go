@@ -53,8 +53,6 @@ func openFile(path string) (*file, error) {
 	return f, err
 }
 
-func (f *file) close() { f.Close() }
-
 func readFile(name string, source io.ReaderAt, size int64) (f *file, err error) {
 	f = &file{}
 	if f.File, err = store.Open(source, name, size, f.readKernels); errors.Is(err, store.ErrNoCorpus) {
@@ -82,13 +80,10 @@ func (f *file) readKernels(d *store.Decoder, format uint32) {
 
 func (f *file) modules(slot int) kernelinfo.Modules { return f.coverage[slot] }
 
-// key says which kinds some kernel has under a name in modules alone, without reading their definitions.
-func (f *file) key(name string) (k struct{ moduleOnly symbol.Kinds }, err error) {
-	b, i, err := f.Find(name)
-	if b != nil {
-		k.moduleOnly = symbol.Kinds(b.Key(i).ModuleOnly)
-	}
-	return k, err
+// inModulesAlone reports whether some kernel has a symbol in modules alone, without reading its definitions.
+func (f *file) inModulesAlone(s Symbol) (bool, error) {
+	b, i, err := f.Find(s.Name)
+	return b != nil && symbol.Kinds(b.Key(i).ModuleOnly).Has(s.Kind), err
 }
 
 // recordOf returns nil if the file lacks the name, and may if it lacks one of these kinds of it.

@@ -233,7 +233,7 @@ func TestEveryDamagedByteIsNoticed(t *testing.T) {
 // FuzzCorpusFile changes the list of kernels and the body of one record, and gives them right checksums.
 func FuzzCorpusFile(f *testing.F) {
 	seed := must(openFile(fixture))
-	defer seed.close()
+	defer seed.Close()
 	var records []store.Record
 	b := &seed.Blocks[0]
 	for i, key := range must(b.Keys()) {

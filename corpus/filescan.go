@@ -16,13 +16,13 @@ func (f *file) scan(slots []int, filter filter) ([]Symbol, error) {
 	if filter.differing {
 		f.compared.Store(true)
 	}
-	prefix := filter.name.prefix()
+	prefix := filter.name.Prefix()
 	from := f.BlockOf(prefix)
 	to := min(from+1, len(f.Blocks))
-	for !filter.name.literal() && to < len(f.Blocks) && strings.HasPrefix(f.Blocks[to].First, prefix) {
+	for !filter.name.Literal() && to < len(f.Blocks) && strings.HasPrefix(f.Blocks[to].First, prefix) {
 		to++
 	}
-	s := fileScan{file: f, filter: filter, core: filter.name.core(), before: make([]int, len(f.kernels)+1)}
+	s := fileScan{file: f, filter: filter, core: filter.name.Core(), before: make([]int, len(f.kernels)+1)}
 	for _, slot := range slots {
 		s.before[slot+1] = 1
 	}
@@ -56,7 +56,7 @@ func (s *fileScan) block(b *store.Block) ([]Symbol, error) {
 	var found []Symbol
 	for i, k := range keys {
 		name, kinds := b.Name(i), symbol.Kinds(k.Kinds)&s.scanned()
-		if kinds == 0 || !strings.Contains(name, s.core) || !s.name.match(name) {
+		if kinds == 0 || !strings.Contains(name, s.core) || !s.name.Match(name) {
 			continue
 		}
 		code := kinds.Has(symbol.Func)

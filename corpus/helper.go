@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -48,10 +49,10 @@ func (k *Kernel) answerHelper(name string) (Answer, error) {
 }
 
 // scanHelpers lists the helpers that match a pattern and that any of the kernels lists.
-func scanHelpers(kernels []*Kernel, pattern glob) ([]Symbol, error) {
+func scanHelpers(kernels []*Kernel, pattern glob.Pattern) ([]Symbol, error) {
 	found, err := scan(kernels, filter{kinds: symbol.KindsOf(symbol.Enumerator), name: helperEnumerator + "*"})
 	for i, s := range found {
 		found[i] = Symbol{Kind: symbol.Helper, Name: helperPrefix + s.Name[len(helperEnumerator):]}
 	}
-	return slices.DeleteFunc(found, func(s Symbol) bool { return s.Name == "bpf_unspec" || !pattern.match(s.Name) }), err
+	return slices.DeleteFunc(found, func(s Symbol) bool { return s.Name == "bpf_unspec" || !pattern.Match(s.Name) }), err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -88,7 +89,7 @@ type keeper interface {
 // filter narrows a scan.
 type filter struct {
 	kinds symbol.Kinds
-	name  glob
+	name  glob.Pattern
 	// mentions, if set, lets the store leave out symbols whose own definitions lack this text.
 	mentions string
 	// differing lets the store leave out symbols that all the slots define alike.

@@ -133,7 +133,7 @@ func sortDefinitions(defs []*Definition) {
 func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
 	isCode := func(d Definition) bool { return d.Flags&symbol.Code != 0 }
 	var found []Symbol
-	if f.name.literal() {
+	if f.name.Literal() {
 		for kind := range symbol.KindCount {
 			if !f.scanned().Has(kind) {
 				continue
@@ -150,11 +150,11 @@ func (l *loose) scan(_ []int, f filter) ([]Symbol, error) {
 		return found, nil
 	}
 	m, err := l.openModules()
-	core := f.name.core()
+	core := f.name.Core()
 	for _, u := range append([]unit{l.vmlinux}, m.units...) {
 		for _, h := range u.holders {
 			for s := range h.symbols(f.scanned()) {
-				if strings.Contains(s.Name, core) && f.name.match(s.Name) {
+				if strings.Contains(s.Name, core) && f.name.Match(s.Name) {
 					found = f.appendMatch(found, s, s.Kind == symbol.Ksym && slices.ContainsFunc(h.define(s), isCode))
 				}
 			}

@@ -204,11 +204,9 @@ func (d *draft) units(read []readModule, files shipped) moduleUnits {
 			holders[name] = append(holders[name], newModuleDefiners(m.elf, cmp.Or(m.types, types[name]), files))
 		}
 	}
-	if d.running || d.image == nil { // a list of symbols that is /proc/kallsyms names the loaded modules
-		for name, h := range loadedModuleSymbols(files) {
-			if !listed[name] {
-				holders[name], listed[name] = append(holders[name], h), true
-			}
+	for name, h := range loadedModuleSymbols(files) {
+		if !listed[name] {
+			holders[name], listed[name] = append(holders[name], h), true
 		}
 	}
 	// A distribution also builds modules, for its tests, that it does not publish.

@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -156,10 +157,10 @@ func parseTerm(text string) (term, error) {
 	t := term{value: value, role: about, names: named(value)}
 	switch about {
 	case byArch:
-		arch := glob(cmp.Or(naming.Arch(value), value))
-		t.names = func(k *Kernel) bool { return arch.match(k.Arch) }
+		arch := glob.Pattern(cmp.Or(naming.Arch(value), value))
+		t.names = func(k *Kernel) bool { return arch.Match(k.Arch) }
 	case byFlavour:
-		t.names = func(k *Kernel) bool { return glob(strings.ToLower(value)).match(k.Flavour) }
+		t.names = func(k *Kernel) bool { return glob.Pattern(strings.ToLower(value)).Match(k.Flavour) }
 	case byDistro:
 		t.names = ofDistro(value)
 	default:
@@ -187,14 +188,14 @@ func parseWord(word string) (term, error) {
 	switch {
 	case word == "":
 		return term{}, errors.New("a term is empty")
-	case !glob(word).valid():
+	case !glob.Pattern(word).Valid():
 		return term{}, fmt.Errorf("%q is no valid glob", word)
 	case naming.Arch(word) != "":
 		return parseTerm("arch=" + word)
 	case isDistro && !strings.EqualFold(word, "azure") && !strings.EqualFold(word, "oracle"): // those are flavours of Ubuntu too
 		of := ofDistro(word)
 		return term{value: word, role: byDistro, names: func(k *Kernel) bool { return of(k) || is(k) }}, nil
-	case strings.ContainsAny(word, "0123456789") || !glob(word).literal():
+	case strings.ContainsAny(word, "0123456789") || !glob.Pattern(word).Literal():
 		return term{value: word, role: byName, names: is}, nil
 	}
 	return term{value: word, role: byFlavour, names: func(k *Kernel) bool { return is(k) || strings.EqualFold(k.Flavour, word) }}, nil
@@ -204,7 +205,7 @@ func parseWord(word string) (term, error) {
 func ofDistro(name string) func(*Kernel) bool {
 	wanted, ok := distro.Parse(name)
 	return func(k *Kernel) bool {
-		return ok && distro.Selects(wanted, k.Distro) || glob(strings.ToLower(name)).match(k.Distro)
+		return ok && distro.Selects(wanted, k.Distro) || glob.Pattern(strings.ToLower(name)).Match(k.Distro)
 	}
 }
 
@@ -225,12 +226,12 @@ func named(text string) func(*Kernel) bool {
 	if compare, ok := versionComparer(text); ok {
 		return func(k *Kernel) bool { return compare(k.Version) == 0 || strings.HasPrefix(k.Release, text+"-") }
 	}
-	pattern := glob(strings.ToLower(text))
+	pattern := glob.Pattern(strings.ToLower(text))
 	return func(k *Kernel) bool {
 		for _, name := range []string{k.ID, k.Release, k.Version.String(), k.plainID() + "@" + k.label} {
 			name = strings.ToLower(name)
 			// 6.1.0-50 stands for all its flavours and architectures.
-			if pattern.match(name) || strings.HasPrefix(name, string(pattern)+"-") {
+			if pattern.Match(name) || strings.HasPrefix(name, string(pattern)+"-") {
 				return true
 			}
 		}
@@ -293,7 +294,7 @@ func choose(texts []string, kernels []*Kernel) (chosen []*Kernel, terms []Term, 
 func (s *Selector) account(taken []*Kernel) (terms []Term) {
 	for _, t := range s.terms {
 		if t.role < exclusion {
-			terms = append(terms, Term{t.text, where(taken, t.names), (t.role == byArch || t.role == byDistro) && glob(t.value).literal()})
+			terms = append(terms, Term{t.text, where(taken, t.names), (t.role == byArch || t.role == byDistro) && glob.Pattern(t.value).Literal()})
 		}
 	}
 	if len(terms) == 0 {

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -33,7 +34,7 @@ type Term struct {
 // Close releases the corpus files that the set reads from.
 func (s *Set) Close() {
 	for _, f := range s.files {
-		f.close()
+		f.Close()
 	}
 }
 
@@ -42,7 +43,7 @@ func (s *Set) Close() {
 // Only "*", and a glob that starts like them, match the __pfx_ symbols before functions.
 func (s *Set) Symbols(pattern string, kinds symbol.Kinds) ([]Symbol, error) {
 	padding := pattern == "*" || kallsyms.IsPadding(pattern)
-	return scan(s.Kernels, filter{kinds: kinds, name: glob(pattern), padding: padding})
+	return scan(s.Kernels, filter{kinds: kinds, name: glob.Pattern(pattern), padding: padding})
 }
 
 // Mentioning lists, by name, at least those symbols that declare a member, an

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/spell"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -28,7 +29,7 @@ func (r *finder) Suggest(text string) []string {
 
 func (r *finder) nearest(q symbol.Query, c *catalogue) []string {
 	for _, kinds := range []symbol.Kinds{q.Kinds, symbol.UserKinds, symbol.KindsOf(symbol.Var)} {
-		found, _ := c.named(glob(q.Name), kinds) // an error finds nothing
+		found, _ := c.named(glob.Pattern(q.Name), kinds) // an error finds nothing
 		switch {
 		case len(found) == 0:
 		case q.Category != "" && kinds == q.Kinds:

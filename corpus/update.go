@@ -42,7 +42,7 @@ func Add(ctx context.Context, path string, sources []string, opts Options) (Outc
 		outcome.Failed, outcome.Unread = append(outcome.Failed, b.errs...), append(outcome.Unread, b.failed...)
 		err := e.add(b, &outcome)
 		if b.file != nil {
-			b.file.close()
+			b.file.Close()
 		}
 		if err != nil {
 			return outcome, err
@@ -85,7 +85,7 @@ func Verify(ctx context.Context, path string) (int, error) {
 	f, err := builtin()
 	if path != "" {
 		if f, err = openFile(path); err == nil {
-			defer f.close()
+			defer f.Close()
 		}
 	}
 	if err != nil {
@@ -148,7 +148,7 @@ func beginEdit(ctx context.Context, path string, opts Options, create bool) (*ed
 
 func (e *edit) end() {
 	if e.old != nil {
-		e.old.close()
+		e.old.Close()
 	}
 	e.unlock()
 }
@@ -161,7 +161,7 @@ func (e *edit) load() error {
 	start := time.Now()
 	e.loaded, e.builder = true, newBuilder()
 	err := e.builder.addFile(e.ctx, e.old, e.old.kernels)
-	e.old.close() // Windows replaces no file that is open
+	e.old.Close() // Windows replaces no file that is open
 	e.old.Blocks, e.old.records = nil, nil
 	e.saveAt = time.Now().Add(max(minSaveInterval, 4*time.Since(start)))
 	return err

@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -161,21 +162,14 @@ func (h *History) Transitions() [][]Step {
 		axis    Axis
 		changes uint64
 	}
-	var groups [][]Step
-	hashes, at := map[list]uint64{}, map[group]int{}
-	for _, step := range h.Steps {
+	hashes := map[list]uint64{}
+	return lists.GroupBy(h.Steps, func(step Step) group {
 		shared := list{&step.Changes[0], len(step.Changes)}
 		if _, ok := hashes[shared]; !ok {
 			hashes[shared] = hashChanges(step.Changes)
 		}
-		key := group{step.Axis, hashes[shared]}
-		if _, ok := at[key]; !ok {
-			at[key] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[at[key]] = append(groups[at[key]], step)
-	}
-	return groups
+		return group{step.Axis, hashes[shared]}
+	})
 }
 
 func hashChanges(changes []Change) uint64 {

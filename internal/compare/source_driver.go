@@ -1,9 +1,7 @@
 package compare
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
@@ -94,7 +92,7 @@ func (d *driverRanker) judge(result *Result, change Change) (_ Change, concerns 
 			change.Impact = assigning(old, now, change.Impact)
 		}
 	case ParamAdded, ParamRemoved, ParamMoved, ParamType, ReturnType: // of a typedef, by which callbacks are passed
-		if old, now := typesAt(result, ""); old != nil && now != nil && Meaning(old) != Meaning(now) {
+		if old, now := typesAt(result, ""); old != nil && now != nil && !Compatible(old, now) {
 			change.Impact = Breaks
 		}
 	default:
@@ -140,14 +138,14 @@ func judgeCall(result *Result, change Change) Change {
 	}
 	mismatch := len(old.Members) != len(now.Members)
 	for i := 0; i < len(old.Members) && !mismatch; i++ {
-		mismatch = !converts(old.Members[i].Type, now.Members[i].Type)
+		mismatch = !Converts(old.Members[i].Type, now.Members[i].Type)
 	}
 	switch change.Kind {
 	case ReturnType:
-		mismatch = old.Elem.Underlying().Kind != btfscan.Void && !converts(now.Elem, old.Elem)
+		mismatch = old.Elem.Underlying().Kind != btfscan.Void && !Converts(now.Elem, old.Elem)
 	case ParamType:
 		a, b := PartsOf(result.Old.Variants[0].Definition, change.Path).Params, PartsOf(result.New.Variants[0].Definition, change.Path).Params
-		mismatch = mismatch && (len(a) == 0 || len(b) == 0 || !converts(a[0].Type, b[0].Type))
+		mismatch = mismatch && (len(a) == 0 || len(b) == 0 || !Converts(a[0].Type, b[0].Type))
 	default:
 	}
 	if change.Impact = min(change.Impact, Misreads); mismatch {
@@ -167,7 +165,7 @@ func typesAt(result *Result, path string) (old, now *btfscan.Type) {
 			} else if path != "" || t == nil {
 				continue
 			}
-			if t = t.Underlying(); found != nil && Meaning(found) != Meaning(t) {
+			if t = t.Underlying(); found != nil && !Compatible(found, t) {
 				return nil
 			}
 			found = t
@@ -180,49 +178,16 @@ func typesAt(result *Result, path string) (old, now *btfscan.Type) {
 // assigning ranks a field whose type changed, for code that both sets and reads it.
 func assigning(old, now *btfscan.Type, impact Impact) Impact {
 	switch {
-	case isNumber(old) && isNumber(now) && old.Size == now.Size && impact == Breaks:
+	case IsNumber(old) && IsNumber(now) && old.Size == now.Size && impact == Breaks:
 		return Benign // an integer became an enum
-	case isNumber(old) && isNumber(now), old.Kind == btfscan.Array && now.Kind == btfscan.Array:
+	case IsNumber(old) && IsNumber(now), old.Kind == btfscan.Array && now.Kind == btfscan.Array:
 		return min(impact, Misreads)
 	case old.Kind.Composite() && now.Kind.Composite() && (old.Name == "" || now.Name == ""):
 		return impact // its members have changes of their own
-	case !converts(old, now) || !converts(now, old):
+	case !Converts(old, now) || !Converts(now, old):
 		return Breaks
 	}
 	return min(impact, Misreads)
-}
-
-// Meaning is equal for two types that a compiler takes for one, as it does those that differ only in typedefs.
-func Meaning(t *btfscan.Type) string {
-	switch t.Kind {
-	case btfscan.Typedef:
-		if under := t.Underlying(); under.Name == "" && under.Kind.Tagged() {
-			return t.Name
-		}
-		return Meaning(t.Elem)
-	case btfscan.Func:
-		text := fmt.Sprint("func ", t.Variadic, Meaning(t.Elem))
-		for _, p := range t.Members {
-			text += "," + Meaning(unqualified(p.Type))
-		}
-		return text + ")"
-	case btfscan.Pointer, btfscan.Array, btfscan.Const, btfscan.Volatile, btfscan.Restrict:
-		return fmt.Sprint(t.Kind, t.Len, Meaning(t.Elem))
-	default:
-		return t.String()
-	}
-}
-
-func isNumber(t *btfscan.Type) bool { return t.Kind == btfscan.Int || t.Kind == btfscan.Enum }
-
-// converts reports whether Kbuild's flags let a value of one type be assigned to another. A lost const is only a warning.
-func converts(from, to *btfscan.Type) bool {
-	if from, to = from.Underlying(), to.Underlying(); from.Kind == btfscan.Pointer && to.Kind == btfscan.Pointer {
-		from, to = from.Elem.Underlying(), to.Elem.Underlying()
-		onlySign := isNumber(from) && isNumber(to) && from.Size == to.Size && strings.Count(from.Name, "long") == strings.Count(to.Name, "long")
-		return from.Kind == btfscan.Void || to.Kind == btfscan.Void || onlySign || Meaning(from) == Meaning(to)
-	}
-	return isNumber(from) && isNumber(to) || Meaning(from) == Meaning(to)
 }
 
 // extendsOneInReach reports whether a struct starts with one in reach, as inet_sock does with sock.

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/distro"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -123,17 +124,12 @@ func (v *comparisonPage) countTable(what string, counts []byImpact, name func(in
 // gaps says what could not be compared, a note for each kernel and reason.
 func (v *comparisonPage) gaps() {
 	var texts []string
-	for rest := slices.Clone(v.Unknown); len(rest) > 0; {
-		first := rest[0]
+	for _, alike := range lists.GroupBy(v.Unknown, func(gap compare.Gap) compare.Gap { return compare.Gap{Kernel: gap.Kernel, Why: gap.Why} }) {
 		var counts []string
-		rest = slices.DeleteFunc(rest, func(gap compare.Gap) bool {
-			alike := gap.Kernel == first.Kernel && gap.Why == first.Why
-			if alike {
-				counts = append(counts, termtext.Count(gap.Count, gap.Kind.String()))
-			}
-			return alike
-		})
-		texts = append(texts, strings.Join(counts, ", ")+" in "+first.Kernel.ID+": "+first.Why)
+		for _, gap := range alike {
+			counts = append(counts, termtext.Count(gap.Count, gap.Kind.String()))
+		}
+		texts = append(texts, strings.Join(counts, ", ")+" in "+alike[0].Kernel.ID+": "+alike[0].Why)
 	}
 	if len(texts) > 0 {
 		v.paragraph("Unknown, and so not compared:")
@@ -222,7 +218,7 @@ func (v *comparisonPage) chosen() {
 			quiet = append(quiet, r)
 		}
 	}
-	for _, alike := range groupResults(quiet) {
+	for _, alike := range lists.GroupBy(quiet, func(r *compare.Result) string { word, text := quietText(r); return word + text }) {
 		word, text := quietText(alike[0])
 		if len(alike) > most {
 			v.caption(termtext.Count(len(alike), "symbol"))
@@ -245,21 +241,6 @@ func (v *comparisonPage) limits(r *compare.Result) {
 	if s, why := r.Doubt(); why != "" {
 		v.labelled(0, "unknown", "in "+s.Kernel.ID+": "+why)
 	}
-}
-
-// groupResults gathers the unchanged results of which the same is to be said.
-func groupResults(results []*compare.Result) [][]*compare.Result {
-	var groups [][]*compare.Result
-	at := map[[2]string]int{}
-	for _, r := range results {
-		word, text := quietText(r)
-		key := [2]string{word, text}
-		if _, ok := at[key]; !ok {
-			at[key], groups = len(groups), append(groups, nil)
-		}
-		groups[at[key]] = append(groups[at[key]], r)
-	}
-	return groups
 }
 
 func resultNames(results []*compare.Result) []string {

@@ -27,9 +27,7 @@ func macroName(words ...string) string {
 func distinctTypes(sites []*site) (types []*btfscan.Type) {
 	for _, s := range sites {
 		m := s.member()
-		same := func(t *btfscan.Type) bool { // size_t is one type, whatever it stands for on each architecture
-			return t.String() == m.Type.String() || compare.Meaning(t.Underlying()) == compare.Meaning(m.Type.Underlying())
-		}
+		same := func(t *btfscan.Type) bool { return t.String() == m.Type.String() || compare.Compatible(t, m.Type) }
 		if m.BitSize == 0 && !slices.ContainsFunc(types, same) {
 			types = append(types, m.Type)
 		}

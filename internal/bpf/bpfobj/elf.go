@@ -48,7 +48,7 @@ func Read(data []byte) (*Object, error) {
 		return nil, fmt.Errorf("ELF is damaged or cut short: %w", err)
 	}
 	r := &reader{
-		Object: &Object{ELF: data, Order: file.ByteOrder}, file: file,
+		Object: &Object{ELF: data, Order: file.ByteOrder, firstUses: map[referent]int{}}, file: file,
 		spans: map[elf.SectionIndex]span{}, data: map[elf.SectionIndex]int32{},
 		maps: map[location]int32{}, externs: map[string]int32{},
 	}
@@ -259,6 +259,9 @@ func (r *reader) linkCode() error {
 			}
 			if err != nil {
 				return fmt.Errorf("function %q is damaged at instruction %d: %w", f.Name, at-f.Start, err)
+			}
+			if key := (referent{in.Ref, in.Target}); in.Ref != RefNone && r.firstUses[key] == 0 {
+				r.firstUses[key] = at + 1
 			}
 		}
 	}

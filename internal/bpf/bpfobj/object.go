@@ -44,7 +44,13 @@ type Object struct {
 	// Types are the object's own, or nil without BTF.
 	Types *btfscan.Table
 
-	lines []lineRecord
+	lines     []lineRecord
+	firstUses map[referent]int // 1 + a position in Code
+}
+
+type referent struct {
+	kind   Ref
+	target int32
 }
 
 // Func is a program or a subprogram.
@@ -182,6 +188,11 @@ func (o *Object) funcIndex(at int) int {
 		return -1
 	}
 	return i
+}
+
+// FirstUse returns the first instruction that refers to a map or an extern, or -1.
+func (o *Object) FirstUse(kind Ref, target int) int {
+	return o.firstUses[referent{kind, int32(target)}] - 1
 }
 
 // LineAt returns where an instruction came from.

@@ -105,22 +105,11 @@ var (
 		})}
 )
 
-// firstUses gives the first instruction that refers to each of some things, or -1.
-func firstUses(o *bpfobj.Object, kind bpfobj.Ref, count int) []int {
-	uses := slices.Repeat([]int{-1}, count)
-	for at, in := range slices.Backward(o.Code) {
-		if in.Ref == kind {
-			uses[in.Target] = at
-		}
-	}
-	return uses
-}
-
 func aMap(is func(m bpfobj.Map, firstUse int) bool) func(*Loader, *bpfobj.Object) (string, int) {
 	return func(_ *Loader, o *bpfobj.Object) (string, int) {
-		for i, at := range firstUses(o, bpfobj.RefMap, len(o.Maps)) {
-			if is(o.Maps[i], at) {
-				return o.Maps[i].Name, at
+		for i, m := range o.Maps {
+			if at := o.FirstUse(bpfobj.RefMap, i); is(m, at) {
+				return m.Name, at
 			}
 		}
 		return "", -1
@@ -130,7 +119,7 @@ func aMap(is func(m bpfobj.Map, firstUse int) bool) func(*Loader, *bpfobj.Object
 func anExtern(is func(*bpfobj.Object, *bpfobj.Extern) bool) func(*Loader, *bpfobj.Object) (string, int) {
 	return func(_ *Loader, o *bpfobj.Object) (string, int) {
 		if i := slices.IndexFunc(o.Externs, func(e *bpfobj.Extern) bool { return is(o, e) }); i >= 0 {
-			return o.Externs[i].Name, firstUses(o, bpfobj.RefExtern, len(o.Externs))[i]
+			return o.Externs[i].Name, o.FirstUse(bpfobj.RefExtern, i)
 		}
 		return "", -1
 	}
