@@ -35,7 +35,7 @@ func (f *bootFlags) register(cmd *cobra.Command, usage string, cacheDir *string)
 	if f.cacheDir = cacheDir; cacheDir == nil {
 		f.cacheDir = flags.String("cache-dir", "", "for --boot, the `DIR` that keeps answers, and sync's downloads")
 	}
-	_ = cmd.RegisterFlagCompletionFunc("accel", cobra.FixedCompletions(accels, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	completeWith(cmd, "accel", accels...)
 }
 
 var accels = []string{string(boot.Auto), string(boot.KVM), string(boot.TCG)}

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,8 +13,6 @@ import (
 	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
-
-func init() { commands = append(commands, (*app).checkCommand) }
 
 const verifierLimits = "Only a kernel's verifier can tell whether a program keeps within bounds and is simple enough to verify. " +
 	"To ask it, add --boot."
@@ -65,7 +66,7 @@ The first three exit 1; --fail-on moves that line.`,
 }
 
 func (f *checkFlags) register(cmd *cobra.Command) {
-	flags := cmd.Flags()
+	flags, formats := cmd.Flags(), render.Names(render.GateFormats())
 	flags.StringArrayVar(&f.require, "require", nil, "a `SYMBOL[=TYPE]` that must exist, as in 'rdma_counter.port=u32 offset=144'; repeatable")
 	flags.StringVar(&f.question, "question", "", "`load` or source: what decides the verdict of a module (default load within its series, and source elsewhere)")
 	flags.StringArrayVar(&f.mirror, "mirror", nil, "compare `FILE:OURS=THEIRS`, a struct of an ELF file or C header, with the kernel's; repeatable")
@@ -77,7 +78,7 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on this `VERDICT` or worse: warn, unknown (the default), misread or fail")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on findings that are not in this `FILE`; none for no baseline")
 	flags.StringVar(&f.writeBaseline, "write-baseline", "", "record today's findings in this `FILE`, and take them as known")
-	flags.StringArrayVar(&f.formats, "format", nil, "`FORMAT[=FILE]`: "+formatList()+"; repeatable")
+	flags.StringArrayVar(&f.formats, "format", nil, "`FORMAT[=FILE]`: "+strings.Join(formats, ", ")+"; repeatable")
 	flags.BoolVar(&f.summary, "summary", false, "give only the kernels that each input supports, and what sets each limit")
 	flags.BoolVar(&f.details, "details", false, "give every program and finding, even if a run that passes then takes more than a screen")
 	cmd.MarkFlagsMutuallyExclusive("summary", "details")
@@ -85,9 +86,9 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.settings, "settings", "", "read this `FILE` and not the nearest depcheck.yaml; none for no file")
 	f.boot.register(cmd, "also boot each kernel in QEMU, and let its verifier have the last word", nil)
 	flags.BoolVar(&f.listRules, "list-rules", false, "list the rules, and check nothing")
-	for name, words := range map[string][]string{"format": formatNames(), "loader": settings.Loaders, "fail-on": {"warn", "unknown", "misread", "fail"}} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
-	}
+	completeWith(cmd, "format", formats...)
+	completeWith(cmd, "loader", settings.Loaders...)
+	completeWith(cmd, "fail-on", "warn", "unknown", "misread", "fail")
 }
 
 func (a *app) listRules() error {
@@ -117,6 +118,9 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 	}
 	outcome, err := check.Run(ctx, job)
 	if err != nil {
+		if i := slices.IndexFunc(files, func(file string) bool { return strings.Contains(err.Error(), file+": ") }); i >= 0 {
+			return fmt.Errorf("%w%s", err, kernelHint(files[i]))
+		}
 		return err
 	}
 	defer outcome.Close()

@@ -20,16 +20,6 @@ type gateOutput struct {
 	path   string
 }
 
-func formatNames() []string {
-	var names []string
-	for _, f := range render.GateFormats() {
-		names = append(names, string(f))
-	}
-	return names
-}
-
-func formatList() string { return strings.Join(formatNames(), ", ") }
-
 // parseOutputs reads the values of --format. One without a file goes where -o
 // says. If each has its own file, text goes there, so that the reason for a
 // failure is never only in a file that nobody opens.
@@ -47,7 +37,7 @@ func parseOutputs(formats []string, fallback, baseline string) ([]gateOutput, er
 		taken[place(baseline)] = "the baseline"
 	}
 	for i := 0; i < len(formats) || taken[place(fallback)] == "" || taken[place(fallback)] == "the baseline"; i++ {
-		text := cmp.Or(formatOfName(fallback), string(render.Text))
+		text := string(formatOfName(fallback, render.GateFormats()))
 		if i < len(formats) {
 			text = formats[i]
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 
@@ -15,13 +14,6 @@ import (
 	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/sync"
 )
-
-func init() { commands = append(commands, (*app).corpusCommand) }
-
-// corpusCommands make the subcommands of corpus; a file with another appends its own.
-var corpusCommands = []func(*app) *cobra.Command{
-	(*app).corpusAddCommand, (*app).corpusListCommand, (*app).corpusRemoveCommand, (*app).corpusMergeCommand, (*app).corpusVerifyCommand,
-}
 
 func (a *app) corpusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,9 +30,7 @@ that depcheck.yaml names, else your own in ~/.local/share/depcheck.`,
 			return fmt.Errorf("corpus needs a command: add, list, remove, sync, merge or verify; see '%s --help'", cmd.CommandPath())
 		},
 	}
-	for _, command := range corpusCommands {
-		cmd.AddCommand(command(a))
-	}
+	cmd.AddCommand(a.corpusAddCommand(), a.corpusListCommand(), a.corpusRemoveCommand(), a.corpusSyncCommand(), a.corpusMergeCommand(), a.corpusVerifyCommand())
 	return cmd
 }
 
@@ -181,22 +171,18 @@ that of --corpus or depcheck.yaml, or else your own and the built-in one.`,
 					files = append(files, own)
 				}
 			}
-			return verifyAll(cmd.Context(), a.stdout, files)
+			for _, file := range files {
+				kernels, err := corpus.Verify(cmd.Context(), file)
+				if err != nil {
+					return err
+				}
+				printLine(a.stdout, "%s is sound; kernels: %d", cmp.Or(file, "the built-in corpus"), kernels)
+			}
+			return nil
 		},
 	}
 	a.addCorpusFlag(cmd)
 	return cmd
-}
-
-func verifyAll(ctx context.Context, w io.Writer, files []string) error {
-	for _, file := range files {
-		kernels, err := corpus.Verify(ctx, file)
-		if err != nil {
-			return err
-		}
-		printLine(w, "%s is sound; kernels: %d", cmp.Or(file, "the built-in corpus"), kernels)
-	}
-	return nil
 }
 
 func exists(path string) bool {

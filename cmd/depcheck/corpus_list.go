@@ -13,7 +13,6 @@ import (
 )
 
 func (a *app) corpusListCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:   "list [KERNELS...]",
 		Short: "List kernels, and what came with each",
@@ -21,12 +20,7 @@ func (a *app) corpusListCommand() *cobra.Command {
   depcheck corpus list '>=6.1,arch=arm64' --format json
   depcheck corpus list /boot`,
 		ValidArgsFunction: a.completeKernels,
-		RunE: func(cmd *cobra.Command, specs []string) (err error) {
-			var opts render.Options
-			opts.Width, opts.Color = a.screen(a.output)
-			if opts.Format, err = render.ParseFormat(format, render.Text, render.JSON, render.Markdown); err != nil {
-				return err
-			}
+		RunE: func(cmd *cobra.Command, specs []string) error {
 			specs = append(specs, a.kernels...) // before depcheck.yaml can narrow the list
 			if err := a.applySettings(); err != nil {
 				return err
@@ -45,11 +39,10 @@ func (a *app) corpusListCommand() *cobra.Command {
 					return err
 				}
 			}
-			return a.write(a.output, func(w io.Writer) error { return render.List(w, set.Kernels, opts) })
+			return a.write(a.output, func(w io.Writer) error { return render.List(w, set.Kernels, a.style) })
 		},
 	}
 	a.addKernelFlags(cmd)
-	a.addOutputFlag(cmd)
-	cmd.Flags().StringVar(&format, "format", "text", "`FORMAT` of the result: text, json or markdown")
+	a.addFormatFlags(cmd)
 	return cmd
 }

@@ -10,21 +10,19 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/render"
 )
 
-func init() { commands = append(commands, diffCommand) }
-
 // diffFlags are the flags that only diff has.
 type diffFlags struct {
-	styleFlags
 	impacts  []string
 	sources  []string
 	audience string
 	exitCode bool
 }
 
-func diffCommand(a *app) *cobra.Command {
+func (a *app) diffCommand() *cobra.Command {
 	var flags diffFlags
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW [SYMBOL...]",
@@ -56,20 +54,19 @@ or input, such as a symbol that names nothing.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.diff(cmd.Context(), args[:2], args[2:], flags) },
 	}
 	a.addKernelFlags(cmd)
-	a.addStyleFlags(cmd, &flags.styleFlags, "give only the counts of a comparison of all symbols")
+	a.addFormatFlags(cmd, render.HTML)
+	cmd.Flags().BoolVar(&a.style.Brief, "brief", false, "in text and Markdown, give only the counts of a comparison of all symbols")
 	cmd.Flags().StringSliceVar(&flags.impacts, "impact", nil, "keep only changes with one of these `IMPACTS`: breaks, misreads, layout, benign")
 	cmd.Flags().StringArrayVar(&flags.sources, "source", nil, "keep only changes to what the source at `PATH` uses, and quote those lines; repeatable")
 	cmd.Flags().StringVar(&flags.audience, "for", "", "rank changes for this `KIND` of source: core (eBPF) or module (default: as the source looks)")
 	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with status 1 if a change is left, or if an answer is unknown")
-	impacts := cobra.FixedCompletions([]string{"breaks", "misreads", "layout", "benign"}, cobra.ShellCompDirectiveNoFileComp)
-	_ = cmd.RegisterFlagCompletionFunc("impact", impacts) // fails only for an unknown flag
+	completeWith(cmd, "impact", "breaks", "misreads", "layout", "benign")
 	return cmd
 }
 
-func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) error {
-	opts, err := a.reportOptions(flags.styleFlags)
-	if err != nil {
-		return err
+func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) (err error) {
+	if _, _, versioned := kernelinfo.ParseVersion(strings.Join(texts, " ")); versioned {
+		return errors.New("diff compares two kernels; for more, use show with a -k for each")
 	}
 	impacts := make([]compare.Impact, len(flags.impacts))
 	for i, text := range flags.impacts {
@@ -91,7 +88,7 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 		return err
 	}
 	var c *compare.Comparison
-	if opts.Asked = q.asked; len(texts) == 0 {
+	if a.style.Asked = q.asked; len(texts) == 0 {
 		c, err = compare.Kernels(ctx, set, old, now)
 	} else {
 		c, err = compare.Symbols(ctx, set, old, now, q.targets)
@@ -106,7 +103,7 @@ func (a *app) diff(ctx context.Context, specs, texts []string, flags diffFlags) 
 	} else if len(impacts) > 0 {
 		c.Keep(impacts...)
 	}
-	if err := a.write(a.output, func(w io.Writer) error { return render.Diff(w, c, opts) }); err != nil {
+	if err := a.write(a.output, func(w io.Writer) error { return render.Diff(w, c, a.style) }); err != nil {
 		return err
 	}
 	switch {

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -15,15 +12,8 @@ import (
 	"github.com/depcheck/depcheck/internal/render"
 )
 
-func init() { commands = append(commands, (*app).findCommand) }
-
-type findFlags struct {
-	format  string
-	sources []string
-}
-
 func (a *app) findCommand() *cobra.Command {
-	var flags findFlags
+	var sources []string
 	cmd := &cobra.Command{
 		Use:   "find NAME",
 		Short: "List the types that declare a field, enumerator or parameter, and its uses in source",
@@ -44,27 +34,17 @@ The exit status is 1 if nothing declares or uses the name.`,
 			if len(args) != 1 {
 				return errors.New("find takes one name or glob, such as counter_select or '*_select' in quotes; give source with --source")
 			}
-			return a.find(cmd.Context(), args[0], flags)
+			return a.find(cmd.Context(), args[0], sources)
 		},
 	}
 	a.addKernelFlags(cmd)
-	a.addOutputFlag(cmd)
-	cmd.Flags().StringVar(&flags.format, "format", "", "write as text, json, markdown, html or xref (default: by the extension of -o, else text)")
-	cmd.Flags().StringArrayVar(&flags.sources, "source", nil, "also search this `PATH` for uses: a tree, a tarball or a file; repeatable")
-	_ = cmd.RegisterFlagCompletionFunc("format", // fails only for an unknown flag
-		cobra.FixedCompletions([]string{"text", "json", "markdown", "html", "xref"}, cobra.ShellCompDirectiveNoFileComp))
+	a.addFormatFlags(cmd, render.HTML, render.Xref)
+	cmd.Flags().StringArrayVar(&sources, "source", nil, "also search this `PATH` for uses: a tree, a tarball or a file; repeatable")
 	return cmd
 }
 
-func (a *app) find(ctx context.Context, text string, flags findFlags) error {
-	formats := []render.Format{render.Text, render.JSON, render.Markdown, render.HTML, render.Xref}
-	format, err := render.ParseFormat(cmp.Or(flags.format, strings.TrimPrefix(filepath.Ext(a.output), ".")), formats...)
-	if err != nil && flags.format != "" {
-		return err
-	} else if err != nil {
-		format = render.Text
-	}
-	if format == render.Xref && len(flags.sources) == 0 {
+func (a *app) find(ctx context.Context, text string, sources []string) error {
+	if a.style.Format == render.Xref && len(sources) == 0 {
 		return errors.New("--format xref lists uses in source; add --source PATH")
 	}
 	name, err := compare.ParsePattern(text)
@@ -77,23 +57,21 @@ func (a *app) find(ctx context.Context, text string, flags findFlags) error {
 	}
 	defer set.Close()
 
-	found := render.Found{Name: name.String(), Kernels: set.Kernels, Searched: len(flags.sources) > 0}
+	found := render.Found{Name: name.String(), Kernels: set.Kernels, Searched: len(sources) > 0}
 	searches, ctx := errgroup.WithContext(ctx)
 	searches.Go(func() (err error) {
 		found.Declarations, err = compare.Find(ctx, set, name)
 		return err
 	})
 	searches.Go(func() (err error) {
-		found.Uses, err = compare.Source{Paths: flags.sources, Warn: a.warn}.Uses(ctx, name)
+		found.Uses, err = compare.Source{Paths: sources, Warn: a.warn}.Uses(ctx, name)
 		return err
 	})
 	if err := searches.Wait(); err != nil {
 		return err
 	}
 
-	options := render.Options{Format: format}
-	options.Width, options.Color = a.screen(a.output)
-	if err := a.write(a.output, func(w io.Writer) error { return found.Write(w, options) }); err != nil {
+	if err := a.write(a.output, func(w io.Writer) error { return found.Write(w, a.style) }); err != nil {
 		return err
 	}
 	if len(found.Declarations)+len(found.Uses) == 0 {

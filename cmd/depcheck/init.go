@@ -18,8 +18,6 @@ import (
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
-func init() { commands = append(commands, (*app).initCommand) }
-
 type initFlags struct {
 	objects          []string
 	force, typesOnly bool
@@ -85,7 +83,7 @@ func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err e
 	}
 	next := "now run 'depcheck check'"
 	if len(draft.Objects)+len(draft.Require) == 0 {
-		next = "list in it what to check"
+		next = "list in it what to check, or build your eBPF objects and run 'depcheck init --force'"
 	}
 	if n := len(draft.Stubs) + len(draft.Groups); n > 0 {
 		next = "review its " + termtext.Count(n, "proposal") + ", then run 'depcheck check --summary'"

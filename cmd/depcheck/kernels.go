@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -40,6 +43,17 @@ func (a *app) openKernels(ctx context.Context) (*corpus.Set, error) {
 		return nil, err
 	}
 	return corpus.Open(ctx, a.kernels, a.corpusOptions())
+}
+
+// kernelHint is for an argument that gave nothing as a symbol or an object. It is "" unless that is named like a kernel.
+func kernelHint(arg string) string {
+	name := filepath.Base(arg)
+	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	_, _, versioned := kernelinfo.ParseVersion(name)
+	if versioned || arg == naming.Running || exists(arg) && (naming.IsBTF(arg) || slices.ContainsFunc([]string{"vmlinu", "linux-", "kernel-"}, starts)) {
+		return "; if it is a kernel, put -k before it"
+	}
+	return ""
 }
 
 // completeKernels offers selectors and the corpus's kernels; the shell adds files if none fits.

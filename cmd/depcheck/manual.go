@@ -12,16 +12,14 @@ import (
 )
 
 // The build tag keeps the Markdown and roff libraries out of the real program.
-func init() { commands = append(commands, (*app).manualCommand) }
-
-func (a *app) manualCommand() *cobra.Command {
-	return &cobra.Command{
+func init() {
+	taggedCommands = append(taggedCommands, &cobra.Command{
 		Use:    "manual DIR",
 		Short:  "Write man pages and shell completions",
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
 		RunE:   func(cmd *cobra.Command, args []string) error { return writeManual(cmd.Root(), args[0]) },
-	}
+	})
 }
 
 func writeManual(root *cobra.Command, dir string) error {

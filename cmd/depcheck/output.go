@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,30 +17,40 @@ import (
 	"golang.org/x/term"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/render"
 	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // colorMode is the value of --color.
-type colorMode uint8
+type colorMode string
 
 const (
-	colorAuto colorMode = iota
-	colorAlways
-	colorNever
+	colorAuto   colorMode = "auto"
+	colorAlways colorMode = "always"
+	colorNever  colorMode = "never"
 )
 
-var colorModes = []string{"auto", "always", "never"}
-
-func (m *colorMode) String() string { return colorModes[*m] }
+func (m *colorMode) String() string { return string(*m) }
 func (m *colorMode) Type() string   { return "when" }
 
 func (m *colorMode) Set(text string) error {
-	i := slices.Index(colorModes, strings.ToLower(text))
-	if i < 0 {
+	if *m = colorMode(strings.ToLower(text)); *m != colorAuto && *m != colorAlways && *m != colorNever {
 		return errors.New("use auto, always or never")
 	}
-	*m = colorMode(i)
 	return nil
+}
+
+// addFormatFlags adds -o, and a --format that takes text, JSON, Markdown and any more. It sets a.style before the command runs.
+func (a *app) addFormatFlags(cmd *cobra.Command, more ...render.Format) {
+	offered := append([]render.Format{render.Text, render.JSON, render.Markdown}, more...)
+	a.addOutputFlag(cmd)
+	format := cmd.Flags().String("format", "", "`FORMAT` of the result: "+strings.Join(render.Names(offered), ", ")+" (default: as -o's name ends, else text)")
+	completeWith(cmd, "format", render.Names(offered)...)
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		a.style.Width, a.style.Color = a.screen(a.output)
+		a.style.Format, err = render.ParseFormat(cmp.Or(*format, string(formatOfName(a.output, offered))), offered...)
+		return err
+	}
 }
 
 func (a *app) addOutputFlag(cmd *cobra.Command) {
@@ -76,10 +87,17 @@ func (a *app) screen(path string) (width int, color bool) {
 	return min(max(width, 80), 120), color
 }
 
-// formatOfName is the format that the name of a file stands for, or "".
-func formatOfName(path string) string {
-	formats := map[string]string{".html": "html", ".htm": "html", ".json": "json", ".md": "markdown", ".sarif": "sarif", ".xml": "junit"}
-	return formats[strings.ToLower(filepath.Ext(path))]
+var formatsByExtension = map[string]render.Format{
+	".html": render.HTML, ".htm": render.HTML, ".json": render.JSON, ".md": render.Markdown, ".markdown": render.Markdown,
+	".sarif": render.SARIF, ".xml": render.JUnit, ".xref": render.Xref,
+}
+
+// formatOfName is the format that the name of a file stands for, if that is on offer, and else text.
+func formatOfName(path string, offered []render.Format) render.Format {
+	if format := formatsByExtension[strings.ToLower(filepath.Ext(path))]; slices.Contains(offered, format) {
+		return format
+	}
+	return render.Text
 }
 
 // write sends what render writes to path, where "" and "-" are standard
@@ -122,5 +140,5 @@ func (a *app) refuseInput(path string) error {
 
 // mayBeResult tells an earlier result from the other files of a directory that is searched.
 func mayBeResult(path string) bool {
-	return formatOfName(path) != "" || slices.Contains([]string{".txt", ".out", ".log", ".diff", ".yaml", ".yml"}, filepath.Ext(path))
+	return formatsByExtension[strings.ToLower(filepath.Ext(path))] != "" || slices.Contains([]string{".txt", ".out", ".log", ".diff", ".yaml", ".yml"}, filepath.Ext(path))
 }

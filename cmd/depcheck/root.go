@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,14 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/render"
+	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/spell"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -44,20 +47,21 @@ type app struct {
 	barMu          sync.Mutex // held while a progress bar shows
 
 	kernelFlags
-	// output is -o, and color is --color.
+	// output is -o, and color is --color. style says how to write there, for a command with one format.
 	output string
 	color  colorMode
+	style  render.Options
 	// inputs are files and directories that a result must not replace, besides the kernels.
 	inputs []string
 	// interrupted ends when a signal comes.
 	interrupted context.Context
 }
 
-// commands make the subcommands; each command's file appends its own.
-var commands []func(*app) *cobra.Command
+// taggedCommands are those that a build tag adds.
+var taggedCommands []*cobra.Command
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr, interrupted: ctx}
+	a := &app{stdout: stdout, stderr: stderr, color: colorAuto, interrupted: ctx}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -72,9 +76,25 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, syscall.EPIPE):
 		return exitBadInput
 	default:
+		if _, _, unknown := root.Find(args); unknown != nil {
+			err = fmt.Errorf("%w%s", unknown, commandHint(root, args))
+		}
 		a.notef("depcheck: %v", err)
 		return exitBadInput
 	}
+}
+
+// commandHint offers the commands, at any depth, that are spelt like the first argument.
+func commandHint(root *cobra.Command, args []string) string {
+	var near []string
+	for _, top := range root.Commands() {
+		for _, cmd := range append([]*cobra.Command{top}, top.Commands()...) {
+			if cmd.Name() == args[0] || spell.Nearest(args[0], []string{cmd.Name()}) != nil {
+				near = append(near, "'"+cmd.CommandPath()+"'")
+			}
+		}
+	}
+	return cmp.Or(didYouMean(near), "; see 'depcheck --help'")
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -91,19 +111,37 @@ or diff --exit-code saw a change or could not tell; 2 bad usage or input.`,
   depcheck show task_struct.pid -k running
   depcheck diff 6.1 6.12 'struct:tcp_*'
   depcheck check prog.bpf.o -k '>=5.10'`,
-		Version:           buildVersion(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: a.reviewFlags,
+		Version:            buildVersion(),
+		SilenceUsage:       true,
+		SilenceErrors:      true,
+		DisableSuggestions: true,
+		PersistentPreRunE:  a.reviewFlags,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if bare, ok := errors.AsType[*pflag.ValueRequiredError](err); ok && bare.GetFlag().Name == "kernel" {
+			return fmt.Errorf("%w; quote a range, as in -k '>=6.1', or the shell takes it for a file", err)
+		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().Var(&a.color, "color", "use colour: auto (on a terminal, unless NO_COLOR is set), always or never")
-	for _, command := range commands {
-		root.AddCommand(command(a))
-	}
+	root.AddCommand(a.showCommand(), a.diffCommand(), a.findCommand(), a.checkCommand(), a.shimCommand(), a.siteCommand(), a.initCommand(), a.corpusCommand())
+	root.AddCommand(taggedCommands...)
 	return root
+}
+
+// needArguments asks for at least n arguments, with advice in place of cobra's count.
+func needArguments(n int, advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < n {
+			return errors.New(advice)
+		}
+		return nil
+	}
+}
+
+// completeWith has the shell offer some words as the value of a flag.
+func completeWith(cmd *cobra.Command, flag string, words ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
 }
 
 // reviewFlags refuses an empty value, as an unset variable of a CI job gives
@@ -141,18 +179,8 @@ func (a *app) notef(format string, args ...any) {
 // printLine spells out control characters, which could come from the name of a
 // file or a type, and indents any further line, so that no name can start one.
 func printLine(w io.Writer, format string, args ...any) {
-	var line strings.Builder
-	for _, r := range fmt.Sprintf(format, args...) {
-		switch {
-		case r == '\n':
-			line.WriteString("\n  ")
-		case unicode.IsGraphic(r):
-			line.WriteRune(r)
-		default:
-			line.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
-		}
-	}
-	fmt.Fprintln(termtext.Inert(w), line.String())
+	lines := lists.Map(strings.Split(fmt.Sprintf(format, args...), "\n"), termtext.Safe)
+	fmt.Fprintln(termtext.Inert(w), strings.Join(lines, "\n  "))
 }
 
 // warn reports a fault that the command can work around.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,9 +14,7 @@ import (
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
-func init() { commands = append(commands, shimCommand) }
-
-func shimCommand(a *app) *cobra.Command {
+func (a *app) shimCommand() *cobra.Command {
 	var kind string
 	cmd := &cobra.Command{
 		Use:   "shim SYMBOL.FIELD...",
@@ -47,7 +46,7 @@ A rename or a move is a guess. Each is marked in the file, and on standard error
 	a.addKernelFlags(cmd)
 	a.addOutputFlag(cmd)
 	cmd.Flags().StringVar(&kind, "for", "core", "the `KIND` of code: core (eBPF) or module")
-	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions([]string{"core", "module"}, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	completeWith(cmd, "for", "core", "module")
 	return cmd
 }
 
@@ -58,10 +57,8 @@ func (a *app) shim(ctx context.Context, texts []string, generate func([]*shim.Fi
 	}
 	defer set.Close()
 	q, err := a.resolve(ctx, set, texts)
-	if err != nil {
+	if err = cmp.Or(err, q.unmatched); err != nil {
 		return err
-	} else if q.unmatched != nil {
-		return q.unmatched
 	}
 	targets, err := fieldsAmong(q.asked)
 	if err != nil {

@@ -13,11 +13,7 @@ import (
 	"github.com/depcheck/depcheck/internal/render"
 )
 
-func init() { commands = append(commands, showCommand) }
-
-func showCommand(a *app) *cobra.Command {
-	var style styleFlags
-	var summary bool
+func (a *app) showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show SYMBOL...",
 		Short: "Show the status, layout and changes of symbols across kernels",
@@ -40,22 +36,16 @@ such as a misspelt symbol beside good ones.`,
   depcheck show 'struct:tcp_*' -k /boot --format json`,
 		Args:              needArguments(1, "name a symbol, as in 'depcheck show task_struct'"),
 		ValidArgsFunction: a.completeSymbols,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			opts, err := a.reportOptions(style)
-			if err != nil {
-				return err
-			}
-			opts.Summary = summary
-			return a.show(cmd.Context(), args, opts)
-		},
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.show(cmd.Context(), args) },
 	}
 	a.addKernelFlags(cmd)
-	a.addStyleFlags(cmd, &style, "leave out the layouts")
-	cmd.Flags().BoolVar(&summary, "summary", false, "give only the table of symbols by kernels, and a line for each real change; JSON stays whole")
+	a.addFormatFlags(cmd, render.HTML)
+	cmd.Flags().BoolVar(&a.style.Brief, "brief", false, "in text and Markdown, leave out the layouts")
+	cmd.Flags().BoolVar(&a.style.Summary, "summary", false, "give only the table of symbols by kernels, and a line for each real change; JSON stays whole")
 	return cmd
 }
 
-func (a *app) show(ctx context.Context, texts []string, opts render.Options) error {
+func (a *app) show(ctx context.Context, texts []string) error {
 	set, err := a.openKernels(ctx)
 	if err != nil {
 		return err
@@ -68,7 +58,7 @@ func (a *app) show(ctx context.Context, texts []string, opts render.Options) err
 	if len(q.targets) > 1000 { // histories are garbage once written, so collect it early
 		defer debug.SetGCPercent(debug.SetGCPercent(30))
 	}
-	opts.Asked = q.asked
+	a.style.Asked = q.asked
 	axes, found := compare.NewAxes(set), false
 	var histories iter.Seq2[*compare.History, error] = func(yield func(*compare.History, error) bool) {
 		for _, target := range q.targets {
@@ -83,7 +73,7 @@ func (a *app) show(ctx context.Context, texts []string, opts render.Options) err
 			}
 		}
 	}
-	if err := a.write(a.output, func(w io.Writer) error { return render.Show(w, set.Kernels, histories, opts) }); err != nil {
+	if err := a.write(a.output, func(w io.Writer) error { return render.Show(w, set.Kernels, histories, a.style) }); err != nil {
 		return err
 	}
 	if found {

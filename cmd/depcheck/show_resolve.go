@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type question struct {
 func (a *app) resolve(ctx context.Context, set *corpus.Set, texts []string) (q question, err error) {
 	const mostNamed = 10
 	resolver := set.Resolver(a.sets)
-	if q.asked, err = resolver.Resolve(ctx, texts...); err != nil {
+	if q.asked, err = resolver.Resolve(ctx, joinKeywords(texts)...); err != nil {
 		return q, err
 	}
 	var faults []error
@@ -47,11 +48,24 @@ func (a *app) resolve(ctx context.Context, set *corpus.Set, texts []string) (q q
 			t := asked.Targets[0]
 			faults = append(faults, fmt.Errorf("%sno kernel has %s in %s%s", inSet(asked), t.Path, t.Symbol, pathHint(set, t)))
 		default:
-			faults = append(faults, fmt.Errorf("%snothing matches %q in these kernels%s", inSet(asked), asked.Text, didYouMean(resolver.Suggest(asked.Text))))
+			hint := cmp.Or(kernelHint(asked.Text), didYouMean(resolver.Suggest(asked.Text)))
+			faults = append(faults, fmt.Errorf("%snothing matches %q in these kernels%s", inSet(asked), asked.Text, hint))
 		}
 	}
 	q.targets, q.unmatched = symbol.TargetsOf(q.asked), errors.Join(faults...)
 	return q, nil
+}
+
+// joinKeywords makes one symbol of "struct" and the name after it, as they come when typed without quotes.
+func joinKeywords(texts []string) (joined []string) {
+	for _, text := range texts {
+		if last := len(joined) - 1; last >= 0 && slices.Contains([]string{"struct", "union", "enum"}, joined[last]) {
+			joined[last] += " " + text
+		} else {
+			joined = append(joined, text)
+		}
+	}
+	return joined
 }
 
 func inSet(asked *symbol.Asked) string {

@@ -12,11 +12,10 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/render"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
-
-func init() { commands = append(commands, (*app).siteCommand) }
 
 func (a *app) siteCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -76,10 +75,7 @@ func (a *app) siteSymbols(ctx context.Context, set *corpus.Set, texts []string) 
 	if err = cmp.Or(err, q.unmatched); err != nil {
 		return nil, err
 	}
-	symbols := make([]symbol.Symbol, len(q.targets))
-	for i, t := range q.targets {
-		symbols[i] = t.Symbol
-	}
+	symbols := lists.Map(q.targets, func(t symbol.Target) symbol.Symbol { return t.Symbol })
 	slices.SortFunc(symbols, symbol.Symbol.Compare)
 	return slices.Compact(symbols), nil
 }

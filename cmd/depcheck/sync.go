@@ -16,10 +16,9 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/distro"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/sync"
 )
-
-func init() { corpusCommands = append(corpusCommands, (*app).corpusSyncCommand) }
 
 const defaultManifest = "corpus.yaml"
 
@@ -135,11 +134,8 @@ func listDistros(w io.Writer) error {
 	return table.Flush()
 }
 
-func completeDistros(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-	for _, d := range distro.All() {
-		names = append(names, d.Name)
-	}
-	return names, cobra.ShellCompDirectiveDefault
+func completeDistros(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return lists.Map(distro.All(), func(d distro.Distro) string { return d.Name }), cobra.ShellCompDirectiveDefault
 }
 
 func addNetworkFlags(cmd *cobra.Command, n *sync.Network) {

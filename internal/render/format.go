@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -30,11 +31,12 @@ func ParseFormat(text string, offered ...Format) (Format, error) {
 	if slices.Contains(offered, format) {
 		return format, nil
 	}
-	names := make([]string, len(offered))
-	for i, f := range offered {
-		names[i] = string(f)
-	}
-	return "", fmt.Errorf("no format %q; use one of %s", text, strings.Join(names, ", "))
+	return "", fmt.Errorf("no format %q; use one of %s", text, strings.Join(Names(offered), ", "))
+}
+
+// Names spells some formats.
+func Names(formats []Format) []string {
+	return lists.Map(formats, func(f Format) string { return string(f) })
 }
 
 // Options says how to write a result.

@@ -96,13 +96,16 @@ type support struct {
 // supportLine is a word such as "works" or "fail", the kernels that it holds on, and why.
 type supportLine struct{ Word, Kernels, Why string }
 
+// nowhere stands for the kernels of an object that works on none, which must not look like a pass.
+const nowhere = "on none of these kernels"
+
 // Class is the verdict that colours the word.
 func (l supportLine) Class() string {
 	switch {
+	case strings.HasPrefix(l.Word, "("), l.Kernels == nowhere:
+		return "excused"
 	case l.Word == "works":
 		return check.OK.String()
-	case strings.HasPrefix(l.Word, "("), l.Word == "":
-		return "excused"
 	}
 	return l.Word
 }
@@ -143,7 +146,7 @@ func (g *Gate) supports() []support {
 
 func (g *Gate) worksLine(kernels []*corpus.Kernel) supportLine {
 	if len(kernels) == 0 {
-		return supportLine{"works", "on none of these kernels", ""}
+		return supportLine{"works", nowhere, ""}
 	}
 	where := g.labels.Of(kernels...)
 	if first, last := kernels[0], kernels[len(kernels)-1]; strings.HasPrefix(where, "all ") && Ranged(first) && Ranged(last) {

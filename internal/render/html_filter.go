@@ -89,11 +89,7 @@ func (m kernelMasks) words(kernels []*corpus.Kernel) string {
 		add(k, "flavour", k.Flavour)
 		add(k, "distro", k.Distro, distro.Family(k.Distro))
 		add(k, "arch", k.Arch)
-		for _, synonym := range []string{"amd64", "x86-64", "aarch64", "armhf", "ppc64el", "i386", "i686"} {
-			if naming.Arch(synonym) == k.Arch {
-				add(k, "arch", synonym)
-			}
-		}
+		add(k, "arch", naming.Synonyms(k.Arch)...)
 		for text, bound := range bounds {
 			if bound.Match(k) {
 				add(k, text, text)

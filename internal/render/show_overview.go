@@ -2,11 +2,13 @@ package render
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -137,15 +139,28 @@ func (o *overview) legend() []string {
 		meaning := strings.Replace(mark.Status, notBuiltCell.Status, "not built here", 1)
 		var reasons []string
 		for _, reason := range o.reasons[mark] {
-			reasons = append(reasons, strings.TrimLeft(strings.TrimPrefix(reason, meaning), ":, "))
+			if text := strings.TrimLeft(strings.TrimPrefix(reason, meaning), ":, "); text != "" && !repeatsOptions(reason, o.reasons[mark]) {
+				reasons = append(reasons, text)
+			}
 		}
-		if reasons = slices.DeleteFunc(reasons, func(r string) bool { return r == "" }); len(reasons) == 0 {
+		if len(reasons) == 0 {
 			texts[0] += ` "` + mark.Text + `" is ` + meaning + "."
 		} else {
 			texts = append(texts, `"`+mark.Text+`" is `+meaning+": "+strings.Join(reasons, "; ")+".")
 		}
 	}
 	return texts
+}
+
+var configOption = regexp.MustCompile(`CONFIG_\w+`)
+
+// repeatsOptions reports whether a reason names only some of the config options that another does.
+func repeatsOptions(reason string, all []string) bool {
+	own := configOption.FindAllString(reason, -1)
+	return own != nil && slices.ContainsFunc(all, func(other string) bool {
+		theirs := configOption.FindAllString(other, -1)
+		return len(theirs) > len(own) && lists.All(own, func(option string) bool { return slices.Contains(theirs, option) })
+	})
 }
 
 // placedChange is a line of the overview, with the steps that have it.

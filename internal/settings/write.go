@@ -75,7 +75,7 @@ func (d Draft) Write(w io.Writer) error {
 	fmt.Fprintf(&b, "# Settings for 'depcheck check'. Paths start from this file's directory.\nversion: %d\n", Version)
 	about := "Paths or selectors, as for -k. With none, every kernel of the corpus."
 	if d.ByArchitecture {
-		about = "The architectures that the objects are built for. Add the oldest version that you support, as in 'arch=x86_64,>=6.1'."
+		about = "The architectures that the objects are built for. Each line adds kernels. To leave out old versions,\n# extend a line, as in 'arch=x86_64,>=6.1'."
 	}
 	writeList(&b, about, "kernels", d.Kernels, ">=5.10")
 	if d.Corpus != "" {

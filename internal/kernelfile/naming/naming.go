@@ -11,7 +11,7 @@ import (
 )
 
 var archSynonyms = [][]string{
-	{"x86_64", "amd64", "x64"},
+	{"x86_64", "amd64", "x64", "x86-64"},
 	{"arm64", "aarch64"},
 	{"arm", "armhf", "armel", "armmp", "armv7l", "armv7hl", "armv7"},
 	{"i686", "i386", "686", "x86"},
@@ -47,7 +47,7 @@ func Arch(name string) string {
 // ArchIn finds the last word of a release or a path that names an architecture.
 func ArchIn(name string) string {
 	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	words := strings.FieldsFunc(strings.ReplaceAll(name, "x86_64", "amd64"), isSeparator)
+	words := strings.FieldsFunc(strings.NewReplacer("x86_64", "amd64", "x86-64", "amd64").Replace(name), isSeparator)
 	for i, word := range slices.Backward(words) {
 		// In 5.4.0-686-generic the number counts builds.
 		if arch := Arch(word); arch != "" && (word != "686" || i == len(words)-1 || words[i+1] == "pae") {

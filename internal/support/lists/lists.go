@@ -1,6 +1,8 @@
 // Package lists has what the standard library's slices lacks.
 package lists
 
+import "slices"
+
 // GroupBy splits a list by key, keeping the order of first appearance.
 // A group whose items stand together is a part of the list, and no copy.
 func GroupBy[T any, K comparable](list []T, key func(T) K) [][]T {
@@ -18,4 +20,28 @@ func GroupBy[T any, K comparable](list []T, key func(T) K) [][]T {
 		}
 	}
 	return groups
+}
+
+// Map returns what convert makes of each item. The result is never nil, so JSON has [] for it.
+func Map[T, U any](list []T, convert func(T) U) []U {
+	converted := make([]U, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// Filter returns a new list of the items that pass.
+func Filter[S ~[]T, T any](list S, pass func(T) bool) (kept S) {
+	for _, item := range list {
+		if pass(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// All reports whether every item passes.
+func All[T any](list []T, pass func(T) bool) bool {
+	return !slices.ContainsFunc(list, func(item T) bool { return !pass(item) })
 }
