@@ -3,10 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/sync"
 
 	"github.com/spf13/cobra"
 
@@ -48,19 +49,16 @@ func (f *bootFlags) host(a *app) (*boot.Host, error) {
 		}
 		return nil, nil
 	}
-	h := &boot.Host{Accel: boot.Accel(strings.ToLower(f.accel)), Tools: f.tools, Cache: *f.cacheDir, Progress: a.progress()}
+	cache, err := sync.CacheDirectory(*f.cacheDir)
+	if err != nil {
+		return nil, withFlag(err)
+	}
+	h := &boot.Host{Accel: boot.Accel(strings.ToLower(f.accel)), Tools: f.tools, Cache: cache, Progress: a.progress()}
 	if f.accel != "" && !slices.Contains(accels, string(h.Accel)) {
 		return nil, fmt.Errorf("--accel %q: use one of %s", f.accel, strings.Join(accels, ", "))
 	}
 	if h.Progress == nil {
 		h.Booting = func(kernel string) { a.notef("booting %s", kernel) }
-	}
-	if h.Cache == "" {
-		dir, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("find the cache: %w; name one with --cache-dir", err)
-		}
-		h.Cache = filepath.Join(dir, "depcheck")
 	}
 	if h.Tools == "" {
 		own, err := store.DefaultFile()

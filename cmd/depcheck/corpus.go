@@ -12,7 +12,9 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/sync"
+	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
 func (a *app) corpusCommand() *cobra.Command {
@@ -80,7 +82,7 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 			if err != nil {
 				return err
 			}
-			return a.addKernels(cmd.Context(), file, files, sync.Network{Offline: true})
+			return a.addKernels(cmd.Context(), file, files, sync.Network{Settings: download.Settings{Offline: true}})
 		},
 	}
 	a.addCorpusFlag(cmd)
@@ -91,12 +93,9 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 
 func (a *app) addKernels(ctx context.Context, file string, sources []string, network sync.Network) error {
 	var outcome corpus.Outcome
-	network.Progress = a.downloadProgress
+	network.Progress = a.progress()
 	failed, err := sync.Add(ctx, a.into(ctx, file, &outcome), sources, network)
-	if outcome.Failed = append(failed, outcome.Failed...); err != nil {
-		return errors.Join(append(outcome.Failed, err)...)
-	}
-	return a.reportAdded(file, outcome)
+	return a.reportAdded(file, outcome, failed, err)
 }
 
 // into adds to a corpus file, and leaves what came of that in outcome.
@@ -111,18 +110,21 @@ func (a *app) into(ctx context.Context, file string, outcome *corpus.Outcome) sy
 	}}
 }
 
-// reportAdded lists what a change added, and fails if a source did.
-func (a *app) reportAdded(file string, outcome corpus.Outcome) error {
+// reportAdded lists what a change added, and fails if a source did. failed are those that never reached the corpus, and err ended the change.
+func (a *app) reportAdded(file string, outcome corpus.Outcome, failed []error, err error) error {
+	if failed = append(lists.Map(failed, withFlag), outcome.Failed...); err != nil {
+		return errors.Join(append(failed, withFlag(err))...)
+	}
 	for _, id := range outcome.Added {
 		printLine(a.stdout, "added %s", id)
 	}
 	for _, id := range outcome.Unchanged {
 		printLine(a.stdout, "already there: %s", id)
 	}
-	for _, err := range outcome.Failed {
+	for _, err := range failed {
 		a.notef("depcheck: %v", err)
 	}
-	if n := len(outcome.Failed); n > 0 {
+	if n := len(failed); n > 0 {
 		return fmt.Errorf("%d of the sources could not be added to %s; kernels added: %d", n, file, len(outcome.Added))
 	}
 	return nil

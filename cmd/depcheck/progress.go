@@ -30,15 +30,6 @@ func (a *app) progress() progress.Start {
 	}
 }
 
-func (a *app) downloadProgress(total int64) (add func(int64), done func()) {
-	if start := a.progress(); start != nil {
-		if m := start("downloading", total); m != nil {
-			return m.Add, m.Done
-		}
-	}
-	return func(int64) {}, func() {}
-}
-
 type meter struct {
 	app  *app
 	bars *mpb.Progress

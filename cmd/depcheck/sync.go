@@ -62,7 +62,7 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 			}
 			var outcome corpus.Outcome
 			var result sync.Result
-			opts.Progress = a.downloadProgress
+			opts.Progress = a.progress()
 			if into := a.into(cmd.Context(), file, &outcome); manifest != "" {
 				result, err = sync.Sync(cmd.Context(), into, manifest, opts)
 			} else {
@@ -71,14 +71,13 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 			for _, note := range result.Notes {
 				a.notef("depcheck: %s", note)
 			}
-			if outcome.Failed = append(result.Failed, outcome.Failed...); err != nil {
-				return errors.Join(append(outcome.Failed, err)...)
+			if err == nil {
+				if result.LockFile != "" {
+					printLine(a.stdout, "wrote %s", result.LockFile)
+				}
+				printLine(a.stdout, "files: %d; downloaded: %d; in the corpus already: %d", result.Files, result.Downloaded, result.Held)
 			}
-			if result.LockFile != "" {
-				printLine(a.stdout, "wrote %s", result.LockFile)
-			}
-			printLine(a.stdout, "files: %d; downloaded: %d; in the corpus already: %d", result.Files, result.Downloaded, result.Held)
-			return a.reportAdded(file, outcome)
+			return a.reportAdded(file, outcome, result.Failed, err)
 		},
 	}
 	a.addCorpusFlag(cmd)
@@ -98,6 +97,22 @@ A source that fails is reported, and the others are kept. No kernel is removed.`
 	flags.StringVar(&opts.AptKeyring, "apt-keyring", "", "the keyring `FILE` for apt sources that name none (default: this machine's)")
 	flags.StringVar(&opts.BTFHubMirror, "btfhub-mirror", "", "the `URL` of a copy of BTFHub's archive")
 	return cmd
+}
+
+// optionFlags say how a user sets each of sync's options.
+var optionFlags = map[sync.Option]string{
+	sync.OptionUpdate: "with --update", sync.OptionLocked: "without --locked",
+	sync.OptionMirror: `with --mirror or "mirror:"`, sync.OptionKeyring: `with --keyring or "keyring:"`,
+	sync.OptionAptMirror: `with --apt-mirror or "mirror:"`, sync.OptionAptKeyring: `with --apt-keyring or "keyring:"`,
+	sync.OptionCacheDir: "with --cache-dir", sync.OptionList: "with 'depcheck corpus sync --list'",
+}
+
+// withFlag ends the advice in one of sync's errors with the flag that follows it.
+func withFlag(err error) error {
+	if advice, ok := errors.AsType[sync.OptionError](err); ok {
+		return errors.New(strings.Replace(err.Error(), advice.Error(), advice.Error()+" "+optionFlags[advice.Option], 1))
+	}
+	return err
 }
 
 // manifestAmong returns the manifest that the arguments name, or "" if they name distributions.

@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/support/glob"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -116,30 +117,14 @@ func Load(path string) (*Settings, error) {
 }
 
 // Resolve turns a path of the file into one from the working directory.
-func (s *Settings) Resolve(path string) string {
-	dir, rest := s.split(path)
-	return filepath.Join(dir, rest)
-}
-
-// split says where a path of the file starts, and what follows.
-func (s *Settings) split(path string) (dir, rest string) {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return home, rest
-		}
-	}
-	if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
-		return volume + string(filepath.Separator), path[len(volume):]
-	}
-	return s.Dir(), path
-}
+func (s *Settings) Resolve(path string) string { return safefile.From(s.Dir(), path) }
 
 // glob resolves a path, and expands it unless a file has that very name.
 func (s *Settings) glob(pattern string) ([]string, error) {
 	if _, err := os.Lstat(s.Resolve(pattern)); err == nil {
 		return []string{s.Resolve(pattern)}, nil
 	}
-	return glob.Files(s.split(pattern))
+	return glob.Files(safefile.Start(s.Dir(), pattern))
 }
 
 // ObjectPaths expands Objects. An entry that names no file is an error.

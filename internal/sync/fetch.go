@@ -26,14 +26,13 @@ func newFetcher(n Network) (*fetcher, error) {
 	if n.Timeout < 0 || n.Retries < 0 || n.Jobs < 0 {
 		return nil, errors.New("the time-out, the retries and the jobs cannot be negative")
 	}
-	cache, err := cacheDirectory(n.CacheDir)
+	cache, err := CacheDirectory(n.CacheDir)
 	if err != nil {
 		return nil, err
 	}
-	client, err := download.NewClient(download.Settings{
-		Offline: n.Offline, Proxy: n.Proxy, Timeout: cmp.Or(n.Timeout, time.Minute), Retries: n.Retries,
-	})
-	return &fetcher{client, cache, n}, err
+	n.Timeout = cmp.Or(n.Timeout, time.Minute)
+	client, err := download.NewClient(n.Settings)
+	return &fetcher{client, download.Cache(cache), n}, err
 }
 
 // fetch gives each item that needs one a path, or else an error.
@@ -54,11 +53,8 @@ func (f *fetcher) fetch(ctx context.Context, items []*syncItem) {
 	for _, item := range items {
 		total += share(item)
 	}
-	advance, done := func(int64) {}, func() {}
-	if f.network.Progress != nil {
-		advance, done = f.network.Progress(total)
-	}
-	defer done()
+	meter := f.network.Progress.Meter("downloading", total)
+	defer meter.Done()
 	var group errgroup.Group
 	group.SetLimit(cmp.Or(f.network.Jobs, 4))
 	for _, item := range items {
@@ -66,12 +62,12 @@ func (f *fetcher) fetch(ctx context.Context, items []*syncItem) {
 			shown, steps := int64(0), share(item)
 			item.Progress = func(done, total int64) {
 				if now := int64(float64(steps) * float64(done) / float64(max(total, done))); total > 0 && now > shown {
-					advance(now - shown)
+					meter.Add(now - shown)
 					shown = now
 				}
 			}
 			item.err = f.fetchOne(ctx, item)
-			advance(steps - shown)
+			meter.Add(steps - shown)
 			return nil
 		})
 	}
@@ -85,9 +81,9 @@ func (f *fetcher) fetchOne(ctx context.Context, item *syncItem) (err error) {
 	}
 	switch {
 	case item.locked && errors.Is(err, download.ErrWrongSum):
-		return fmt.Errorf("%w; %s", err, updateAdvice)
+		return OptionUpdate.errorf("%w; %s", err, updateAdvice)
 	case item.locked && item.file != "" && errors.Is(err, download.ErrNotFound):
-		return fmt.Errorf("%w; if a newer package has replaced it, sync with --update", err)
+		return OptionUpdate.errorf("%w; if a newer package has replaced it, update the lock file", err)
 	case err != nil:
 		return err
 	}

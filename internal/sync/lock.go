@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -82,10 +83,7 @@ func readLockedFile(d *yamlfile.Decoder, n *yaml.Node) (f lockedFile) {
 }
 
 func (l sumsLock) sorted() []lockedFile {
-	var files []lockedFile
-	for _, group := range l {
-		files = append(files, group...)
-	}
+	files := slices.Concat(slices.Collect(maps.Values(l))...)
 	slices.SortFunc(files, func(a, b lockedFile) int {
 		return cmp.Or(strings.Compare(a.Source, b.Source), strings.Compare(a.File, b.File))
 	})

@@ -13,11 +13,11 @@ import (
 )
 
 func manifestKeys(file string) ([]string, error) {
-	m, err := readManifest(file)
+	sources, err := readManifest(file)
 	if err != nil {
 		return nil, err
 	}
-	groups, err := expandManifest(m)
+	groups, err := expandManifest(sources)
 	var keys []string
 	for _, g := range groups {
 		keys = append(keys, g.key)

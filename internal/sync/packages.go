@@ -9,6 +9,7 @@ import (
 	"path"
 	"sync"
 
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
 	"github.com/depcheck/depcheck/internal/sync/pgp"
@@ -121,7 +122,7 @@ func readFile(path string, read func(io.Reader) error) error {
 type trust struct {
 	// name tells it from other sets.
 	name string
-	read func() (pgp.Keys, error)
+	read pgp.Keyring
 }
 
 func (t trust) trusted() (pgp.Keys, error) { return t.read() }
@@ -130,7 +131,7 @@ func (t trust) trusted() (pgp.Keys, error) { return t.read() }
 func (s *syncer) keyring(ofSource, ofFlag string) trust {
 	file := ofFlag
 	if ofSource != "" {
-		file = s.local(ofSource)
+		file = safefile.From(s.dir, ofSource)
 	} else if file == "" {
 		return trust{}
 	}

@@ -7,7 +7,12 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
+	"gopkg.in/yaml.v3"
+
+	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/sync/apt"
 	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
@@ -25,13 +30,34 @@ type aptArchive struct {
 	allowExpired    bool
 }
 
-func (s *syncer) resolveApt(ctx context.Context, g *syncGroup, locked []lockedFile) ([]*syncItem, error) {
-	source := g.source.Apt
-	from := aptArchive{
-		s: s, trust: s.keyring(source.Keyring, s.AptKeyring), mirror: cmp.Or(source.Mirror, s.AptMirror),
-		suites: []string{source.Suite}, component: source.Component, arch: g.arch, allowExpired: source.AllowExpired,
+func readApt(d *yamlfile.Decoder, n *yaml.Node) (*source, error) {
+	var suite, mirror, keyring string
+	var arches, packages []string
+	component, versions, allowExpired := "main", 0, false
+	d.Fields(n, "apt", yamlfile.Keys{
+		"suite": d.Into(&suite, "suite"), "component": d.Into(&component, "component"),
+		"mirror": d.Into(&mirror, "mirror"), "keyring": d.Into(&keyring, "keyring"),
+		"arch": words(d, &arches, "arch"), "packages": words(d, &packages, "packages"),
+		"newest": newest(d, &versions), "allow-expired": func(n *yaml.Node) { allowExpired = d.Bool(n, "allow-expired") },
+	})
+	if err := needKeys("apt", map[string]int{"suite": len(suite), "arch": len(arches), "packages": len(packages)}); err != nil {
+		return nil, err
 	}
-	return s.resolvePackages(ctx, g, locked, source.Suite, from, byPattern(g.name, source.Newest, false))
+	if err := checkNames(strings.Split(suite+"/"+component, "/")...); err != nil {
+		return nil, fmt.Errorf("%w; give one suite and one component, such as trixie and main (a flat repository is not supported)", err)
+	}
+	arches, packages = lists.Map(arches, debianArch), lists.Map(packages, strings.ToLower) // as Debian's policy has all names
+	return &source{
+		arches: arches, names: packages, origin: mirror + " " + keyring, mirror: OptionAptMirror, keyring: OptionAptKeyring,
+		key: func(arch, name string) string {
+			return fmt.Sprintf("apt %s/%s %s %s", suite, component, arch, name) + newestKey(versions)
+		},
+		nameHint: func(arch, name string) string { return name + "_" + arch + ".deb" },
+		resolve: func(ctx context.Context, s *syncer, g *syncGroup, locked []lockedFile) ([]*syncItem, error) {
+			from := aptArchive{s, s.keyring(keyring, s.AptKeyring), cmp.Or(mirror, s.AptMirror), []string{suite}, component, g.arch, allowExpired}
+			return s.resolvePackages(ctx, g, locked, suite, from, byPattern(g.name, versions, false))
+		},
+	}, errors.Join(checkPatterns(packages), checkNames(arches...), checkOptionalURL(mirror))
 }
 
 func (a aptArchive) mirrorOf(suite string) (*url.URL, error) {

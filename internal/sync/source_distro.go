@@ -7,16 +7,113 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/depcheck/depcheck/internal/distro"
+	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/spell"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
+	"github.com/depcheck/depcheck/internal/sync/oci"
 	"github.com/depcheck/depcheck/internal/sync/pgp"
 )
 
 const maxKeyringSize = 16 << 20
+
+// Wish says which kernels of a distribution to take. The zero value is its usual ones, for this machine.
+type Wish struct {
+	Arch []string
+	catalog.Choice
+}
+
+// distroSource is a distribution as a manifest or a command names it.
+type distroSource struct {
+	Wish
+	name, mirror, keyring string
+	allowExpired          bool
+}
+
+func readDistro(d *yamlfile.Decoder, n *yaml.Node) (*source, error) {
+	var s distroSource
+	if !yamlfile.IsMapping(n) {
+		return distroSource{name: d.Text(n, "distro")}.source()
+	}
+	d.Fields(n, "distro", yamlfile.Keys{
+		"name": d.Into(&s.name, "name"), "mirror": d.Into(&s.mirror, "mirror"), "keyring": d.Into(&s.keyring, "keyring"),
+		"arch": words(d, &s.Arch, "arch"), "flavour": words(d, &s.Flavours, "flavour"), "series": words(d, &s.Series, "series"),
+		"newest": newest(d, &s.Newest), "allow-expired": func(n *yaml.Node) { s.allowExpired = d.Bool(n, "allow-expired") },
+	})
+	return s.source()
+}
+
+func (ds distroSource) source() (*source, error) {
+	d, known := distro.Find(ds.name)
+	if !known {
+		return nil, unknownDistro(ds.name)
+	}
+	if len(ds.Arch) == 0 {
+		ds.Arch = []string{strings.Replace(runtime.GOARCH, "386", "i386", 1)}
+	}
+	arches := lists.Map(ds.Arch, naming.Arch)
+	if i := slices.Index(arches, ""); i >= 0 {
+		return nil, fmt.Errorf("%q is no architecture; try x86_64 or arm64", ds.Arch[i])
+	}
+	if ds.Newest < 0 {
+		return nil, errors.New("the number of newest kernels cannot be negative")
+	}
+	ds.Flavours, ds.Series = wordSet(ds.Flavours), wordSet(ds.Series)
+	return &source{
+		arches: arches, names: []string{d.Name}, origin: ds.mirror + " " + ds.keyring, mirror: OptionMirror, keyring: OptionKeyring,
+		key: func(arch, name string) string {
+			return name + " " + arch + listKey("flavour", ds.Flavours) + listKey("series", ds.Series) + newestKey(ds.Newest)
+		},
+		resolve: func(ctx context.Context, s *syncer, g *syncGroup, locked []lockedFile) ([]*syncItem, error) {
+			return s.resolveDistro(ctx, g, locked, ds, d)
+		},
+	}, checkPatterns(slices.Concat(ds.Flavours, ds.Series))
+}
+
+func listKey(name string, words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return " " + name + " " + strings.Join(words, ",")
+}
+
+// wordSet gives equal lists one spelling, in which "all" is a pattern.
+func wordSet(list []string) (set []string) {
+	for _, word := range list {
+		if word = strings.ToLower(strings.TrimSpace(word)); word == "all" {
+			word = "*"
+		}
+		set = append(set, word)
+	}
+	slices.Sort(set)
+	return slices.Compact(set)
+}
+
+func unknownDistro(name string) error {
+	var names []string
+	for _, d := range distro.All() {
+		names = append(names, d.Name, d.StandsFor())
+	}
+	family := strings.ToLower(strings.TrimRight(name, "-.0123456789")) + "-"
+	near := lists.Filter(names, func(known string) bool { return len(name) > 2 && strings.HasPrefix(known, family) })
+	if len(near) == 0 {
+		near = spell.Nearest(strings.ToLower(name), names)
+	}
+	if len(near) > 0 {
+		return fmt.Errorf("%q is no known distribution; did you mean %s?", name, strings.Join(near, " or "))
+	}
+	return OptionList.errorf("%q is no known distribution; list them", name)
+}
 
 // site is where one architecture of a distribution is served.
 type site struct {
@@ -27,14 +124,15 @@ type site struct {
 	replaced bool
 }
 
-func (s *syncer) resolveDistro(ctx context.Context, g *syncGroup, locked []lockedFile) (items []*syncItem, err error) {
-	source := g.source.Distro
-	d, mirror := source.distro, cmp.Or(source.Mirror, s.Mirror)
-	if d.StandsFor() != "" && distro.Same(source.Name, d.StandsFor()) {
+func (s *syncer) resolveDistro(ctx context.Context, g *syncGroup, locked []lockedFile, source distroSource, d distro.Distro) (items []*syncItem, err error) {
+	mirror := cmp.Or(source.mirror, s.Mirror)
+	if d.StandsFor() != "" && distro.Same(source.name, d.StandsFor()) {
 		s.note("%s has no public packages, so its rebuild %s is taken", d.StandsFor(), d.Name)
 	}
 	if d.Format == distro.OCI {
-		items, err = s.resolveTags(ctx, g, d, mirror, locked)
+		items, err = s.resolveImages(ctx, d.Mirror, mirror, d.Name+"/"+g.arch, locked, func(images *oci.Repository) ([]lockedFile, error) {
+			return findTags(ctx, images, g.arch, d.Layout, source.Choice)
+		})
 	} else if err = checkOptionalURL(mirror); err == nil {
 		choose := func(c catalog.Catalog) ([]catalog.Package, error) { return c.Kernels(d.Layout, source.Choice) }
 		items, err = s.resolvePackages(ctx, g, locked, d.Name, s.archiveOf(ctx, source, newSite(d, rpmArch(g.arch), mirror)), choose)
@@ -66,15 +164,15 @@ func (s site) url(pattern string) *url.URL {
 	return download.Join(root, address)
 }
 
-func (s *syncer) archiveOf(ctx context.Context, source *distroSource, at site) archive {
-	keys := s.keyring(source.Keyring, s.Keyring)
+func (s *syncer) archiveOf(ctx context.Context, source distroSource, at site) archive {
+	keys := s.keyring(source.keyring, s.Keyring)
 	if keys.read == nil && len(at.Fingerprints) > 0 {
 		keys = trust{at.Name, sync.OnceValues(func() (pgp.Keys, error) { return s.pinnedKeys(ctx, at) })}
 	} else if keys.read == nil {
 		keys = s.keyring("", s.AptKeyring)
 	}
 	if at.Format == distro.Apt {
-		a := aptArchive{s: s, trust: keys, mirror: cmp.Or(at.root, s.AptMirror), component: "main", arch: debianArch(at.arch), allowExpired: source.AllowExpired}
+		a := aptArchive{s: s, trust: keys, mirror: cmp.Or(at.root, s.AptMirror), component: "main", arch: debianArch(at.arch), allowExpired: source.allowExpired}
 		for _, r := range at.Repositories {
 			a.suites = append(a.suites, at.Expand(r.Path, at.arch))
 		}

@@ -7,7 +7,12 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
+	"gopkg.in/yaml.v3"
+
+	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
 	"github.com/depcheck/depcheck/internal/sync/rpm"
@@ -29,13 +34,39 @@ type rpmRepository struct {
 	isList bool
 }
 
-func (s *syncer) resolveRPM(ctx context.Context, g *syncGroup, locked []lockedFile) ([]*syncItem, error) {
-	source := g.source.RPM
-	from := rpmArchive{s: s, trust: s.keyring(source.Keyring, s.Keyring), repositories: []rpmRepository{source.repository(g.arch)}, arch: g.arch}
-	if from.read == nil && len(locked) == 0 {
-		return nil, errors.New(`give the key that signs the repository or its packages, with --keyring or "keyring:"`)
+func readRPM(d *yamlfile.Decoder, n *yaml.Node) (*source, error) {
+	var address, mirrorList, keyring string
+	var arches, packages []string
+	var versions int
+	d.Fields(n, "rpm", yamlfile.Keys{
+		"url": d.Into(&address, "url"), "mirrorlist": d.Into(&mirrorList, "mirrorlist"), "keyring": d.Into(&keyring, "keyring"),
+		"arch": words(d, &arches, "arch"), "packages": words(d, &packages, "packages"), "newest": newest(d, &versions),
+	})
+	if (address == "") == (mirrorList == "") {
+		return nil, errors.New("rpm needs one of url and mirrorlist")
+	} else if err := needKeys("rpm", map[string]int{"arch": len(arches), "packages": len(packages)}); err != nil {
+		return nil, err
 	}
-	return s.resolvePackages(ctx, g, locked, "rpm", from, byPattern(g.name, cmp.Or(source.Newest, 1), true))
+	arches = lists.Map(arches, rpmArch)
+	err := cmp.Or(checkNames(arches...), checkPatterns(packages))
+	urls := map[string]*url.URL{}
+	for i := 0; i < len(arches) && err == nil; i++ {
+		urls[arches[i]], err = download.ParseURL(strings.ReplaceAll(address+mirrorList, "$basearch", arches[i]))
+	}
+	return &source{
+		arches: arches, names: packages, origin: keyring, keyring: OptionKeyring,
+		key: func(arch, name string) string {
+			return fmt.Sprintf("rpm %s %s %s", strings.TrimPrefix(urlKey(urls[arch]), "url "), arch, name) + newestKey(versions)
+		},
+		nameHint: func(arch, name string) string { return name + "-*." + arch + ".rpm" },
+		resolve: func(ctx context.Context, s *syncer, g *syncGroup, locked []lockedFile) ([]*syncItem, error) {
+			from := rpmArchive{s: s, trust: s.keyring(keyring, s.Keyring), repositories: []rpmRepository{{urls[g.arch], mirrorList != ""}}, arch: g.arch}
+			if from.read == nil && len(locked) == 0 {
+				return nil, OptionKeyring.errorf("give the key that signs the repository or its packages")
+			}
+			return s.resolvePackages(ctx, g, locked, "rpm", from, byPattern(g.name, cmp.Or(versions, 1), true))
+		},
+	}, err
 }
 
 func (a rpmArchive) mirrors(ctx context.Context, r rpmRepository) ([]*url.URL, error) {

@@ -85,7 +85,7 @@ func TestDistroByName(t *testing.T) {
 
 func TestMirrorMayBeTheRepository(t *testing.T) {
 	g := newDistroRig(t, "fedora-44")
-	g.want(nothing, "--mirror")
+	g.want(nothing, "[Mirror]")
 	g.opts.Mirror += "/" + rockyRepo
 	g.want(newToy + " held 0 downloaded 3 online true")
 }

@@ -15,9 +15,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
+	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/progress"
 	"github.com/depcheck/depcheck/internal/sync/apt"
 	"github.com/depcheck/depcheck/internal/sync/catalog"
 	"github.com/depcheck/depcheck/internal/sync/download"
@@ -26,20 +27,13 @@ import (
 
 // Network says how files are downloaded. The zero value is ready to use.
 type Network struct {
-	// CacheDir keeps the downloads. If empty, it is depcheck under [os.UserCacheDir].
+	// CacheDir keeps the downloads. See [CacheDirectory].
 	CacheDir string
-	// Offline takes files from the cache alone, and opens no connection.
-	Offline bool
-	// Proxy is the URL of a proxy. If empty, HTTPS_PROXY, HTTP_PROXY and NO_PROXY apply.
-	Proxy string
-	// Timeout is the longest that a server may be silent. Zero means a minute.
-	Timeout time.Duration
-	// Retries is how often a request is repeated after a fault that may pass.
-	Retries int
+	// Settings may leave Timeout zero, which means a minute. Offline takes files from the cache alone.
+	download.Settings
 	// Jobs is how many files are fetched at once. Zero means 4.
-	Jobs int
-	// Progress, if set, hears of a download of total steps, and returns how to show its steps and its end.
-	Progress func(total int64) (add func(steps int64), done func())
+	Jobs     int
+	Progress progress.Start
 }
 
 // Corpus is where the files go.
@@ -87,11 +81,11 @@ type Result struct {
 //
 // Sources that fail are listed in the result, and do not stop the others.
 func Sync(ctx context.Context, into Corpus, manifestPath string, opts Options) (Result, error) {
-	m, err := readManifest(manifestPath)
+	sources, err := readManifest(manifestPath)
 	if err != nil {
 		return Result{}, err
 	}
-	groups, err := expandManifest(m)
+	groups, err := expandManifest(sources)
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", manifestPath, err)
 	}
@@ -105,24 +99,23 @@ func Distros(ctx context.Context, into Corpus, names []string, wish Wish, opts O
 	if opts.Locked {
 		return Result{}, errors.New(`a lock file goes with a manifest; list the distributions in one, each after "distro:"`)
 	}
-	var m manifest
-	for _, name := range names {
-		source := &distroSource{Name: name, Wish: wish}
-		if err := source.normalize(); err != nil {
+	sources := make([]*source, len(names))
+	for i, name := range names {
+		var err error
+		if sources[i], err = (distroSource{name: name, Wish: wish}).source(); err != nil {
 			return Result{}, err
 		}
-		m.Sources = append(m.Sources, manifestSource{Distro: source})
 	}
-	groups, err := expandManifest(&m)
-	cache, noCache := cacheDirectory(opts.CacheDir)
+	groups, err := expandManifest(sources)
+	cache, noCache := CacheDirectory(opts.CacheDir)
 	if err = cmp.Or(err, noCache); err != nil {
 		return Result{}, err
 	}
-	if err := os.MkdirAll(string(cache), 0o777); err != nil {
+	if err := os.MkdirAll(cache, 0o777); err != nil {
 		return Result{}, fmt.Errorf("cannot write to the cache: %w", err)
 	}
 	opts.Update = opts.Update || !opts.Offline
-	s := &syncer{Options: opts, lockPath: filepath.Join(string(cache), "distros.lock"), sharesLock: true, groups: groups}
+	s := &syncer{Options: opts, lockPath: filepath.Join(cache, "distros.lock"), sharesLock: true, groups: groups}
 	result, err := s.run(ctx, into)
 	result.LockFile = ""
 	return result, err
@@ -134,36 +127,28 @@ func (s *syncer) run(ctx context.Context, into Corpus) (Result, error) {
 	}
 	defer s.client.Close()
 	s.resolve(ctx)
-	if err := s.checkLocked(); err != nil {
-		return Result{}, err
+	if s.Locked && !s.newLock().equal(s.lock) {
+		return Result{}, OptionLocked.errorf("%s does not match its manifest; to bring it up to date, sync once", s.lockPath)
 	}
 	record := openRecord(ctx, s.cache, into)
-	items := s.items()
+	items := slices.Concat(lists.Map(s.groups, func(g *syncGroup) []*syncItem { return g.items })...)
 	record.markHeld(items)
 	s.fetch(ctx, items)
-	withholdIncomplete(items, s.unresolvedModules())
+	unresolved, modules := s.unresolved()
+	withholdIncomplete(items, modules)
 	record.recheck(ctx)
 	failed, whole, err := handOver(ctx, items, into)
 	if whole {
 		record.save(ctx, items)
 	}
-	result := Result{Files: len(items), Notes: s.notes, Failed: append(s.unresolved(), failed...)}
-	result.count(items)
+	result := Result{Files: len(items), Notes: s.notes, Failed: append(unresolved, failed...)}
+	result.Held = len(lists.Filter(items, func(item *syncItem) bool { return item.held }))
+	result.Downloaded = len(lists.Filter(items, func(item *syncItem) bool { return item.downloaded }))
 	// What is known is locked even after an interruption, or it would be downloaded again.
 	if lock := s.newLock(); !s.Locked && (s.lockHasSecrets || !lock.equal(s.lock)) {
 		result.LockFile, err = s.lockPath, cmp.Or(err, lock.write(context.WithoutCancel(ctx), s.lockPath))
 	}
 	return result, err
-}
-
-func (r *Result) count(items []*syncItem) {
-	for _, item := range items {
-		if item.held {
-			r.Held++
-		} else if item.downloaded {
-			r.Downloaded++
-		}
-	}
 }
 
 // handOver adds the items that are ready, and returns the errors of the others. It
@@ -189,7 +174,7 @@ func handOver(ctx context.Context, items []*syncItem, into Corpus) (failed []err
 		if refused && item.downloaded && !item.vouched {
 			os.Remove(item.path)
 		} else if refused && item.locked {
-			failed = append(failed, fmt.Errorf("%s is locked to a file that gave no kernel; %s", item.Name, updateAdvice))
+			failed = append(failed, OptionUpdate.errorf("%s is locked to a file that gave no kernel; %s", item.Name, updateAdvice))
 		}
 	}
 	return failed, err == nil && len(paths) > 0 && len(unread) == 0, err
@@ -255,8 +240,8 @@ func (s *syncer) start() (err error) {
 		return err
 	}
 	for _, g := range s.groups {
-		if s.Locked && s.lock[g.key] == nil && g.source.Path == "" {
-			return fmt.Errorf("%s lacks %s; sync without --locked to add it", s.lockPath, g.key)
+		if s.Locked && s.lock[g.key] == nil && !g.source.local {
+			return OptionLocked.errorf("%s lacks %s; to add it, sync once", s.lockPath, g.key)
 		}
 	}
 	s.machine = sync.OnceValue(func() *apt.Machine { return apt.ReadMachine("/") })
@@ -274,14 +259,6 @@ func (s *syncer) noteMissing(repositories []string) {
 	if len(repositories) > 0 {
 		s.note("the mirror has no %s, so there may be kernels that it lacks", strings.Join(repositories, " and no "))
 	}
-}
-
-func (s *syncer) items() []*syncItem {
-	var items []*syncItem
-	for _, g := range s.groups {
-		items = append(items, g.items...)
-	}
-	return items
 }
 
 // newLock has the files that are vouched for. It keeps the old entries of
@@ -310,32 +287,21 @@ func (s *syncer) newLock() sumsLock {
 	return lock
 }
 
-func (s *syncer) checkLocked() error {
-	if s.Locked && !s.newLock().equal(s.lock) {
-		return fmt.Errorf("%s does not match its manifest; sync without --locked to bring it up to date", s.lockPath)
-	}
-	return nil
-}
-
-// unresolved returns the errors of the groups whose files could not be listed.
-func (s *syncer) unresolved() (failed []error) {
+// unresolved returns the errors of the groups whose files could not be listed, and what is known of the packages of modules among them.
+func (s *syncer) unresolved() (failed []error, modules kernelParts) {
 	for _, g := range s.groups {
-		if g.err != nil {
-			failed = append(failed, g.err)
+		if g.err == nil {
+			continue
+		}
+		if failed = append(failed, g.err); g.source.nameHint == nil {
+			continue
+		}
+		if name := g.source.nameHint(g.arch, g.name); isModulesPackage(name) {
+			modules.add(name)
+			modules.anything = modules.anything || strings.ContainsAny(name, "*?[")
 		}
 	}
-	return failed
-}
-
-// unresolvedModules returns what is known of the packages of modules among those groups.
-func (s *syncer) unresolvedModules() (parts kernelParts) {
-	for _, g := range s.groups {
-		if name := g.nameHint(); g.err != nil && isModulesPackage(name) {
-			parts.add(name)
-			parts.anything = parts.anything || strings.ContainsAny(name, "*?[")
-		}
-	}
-	return parts
+	return failed, modules
 }
 
 func isModulesPackage(name string) bool {
@@ -366,13 +332,14 @@ func withholdIncomplete(items []*syncItem, unresolved kernelParts) {
 	}
 }
 
-func cacheDirectory(dir string) (download.Cache, error) {
+// CacheDirectory is dir or, if that is empty, depcheck under [os.UserCacheDir].
+func CacheDirectory(dir string) (string, error) {
 	if dir != "" {
-		return download.Cache(dir), nil
+		return dir, nil
 	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("find the cache: %w; name one with --cache-dir", err)
+		return "", OptionCacheDir.errorf("find the cache: %w; name one", err)
 	}
-	return download.Cache(filepath.Join(dir, "depcheck")), nil
+	return filepath.Join(dir, "depcheck"), nil
 }

@@ -130,9 +130,15 @@ func (g *syncRig) want(summary string, failures ...string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	got := fmt.Sprintf("%v held %d downloaded %d online %t", g.outcome.Added, r.Held, r.Downloaded, g.requests > 0)
-	if got != summary || !slices.EqualFunc(r.Failed, failures, func(err error, part string) bool { return strings.Contains(err.Error(), part) }) {
+	if got != summary || !slices.EqualFunc(r.Failed, failures, func(err error, part string) bool { return strings.Contains(withOption(err), part) }) {
 		g.Fatalf("got %s and %q,\nwant %s and %q", got, r.Failed, summary, failures)
 	}
+}
+
+// withOption spells an error, and then the option that it names.
+func withOption(err error) string {
+	advice, _ := errors.AsType[OptionError](err)
+	return fmt.Sprintf("%v [%s]", err, advice.Option)
 }
 
 func (g *syncRig) remove(paths ...string) {
@@ -228,7 +234,7 @@ func TestSyncKeepsTheRest(t *testing.T) {
 		"apt: {suite: foreign, arch: amd64, packages: a}", "apt: {suite: expired, arch: amd64, packages: a}",
 		"apt: {suite: stable, arch: arm64, packages: a}", "apt: {suite: stable, arch: amd64, packages: a}")
 	g.want("[6.1.9+toy-amd64] held 0 downloaded 2 online true",
-		"path missing", "--apt-keyring", "allow-expired", "no main/binary-arm64", "no package",
+		"path missing", "[AptKeyring]", "allow-expired", "no main/binary-arm64", "no package",
 		"/missing: the server has no such file", "the rest of its kernel is held back")
 
 	g.serve(toyModules, nil)
@@ -246,7 +252,7 @@ func TestSyncPaths(t *testing.T) {
 		t.Errorf("the lock file should have a relative path:\n%s", lock)
 	}
 	g.write("debs/a.deb", g.read(toyRepo(toyNew)))
-	g.want("[] held 0 downloaded 0 online false", "--update")
+	g.want("[] held 0 downloaded 0 online false", "[Update]")
 	g.sources("path: debs")
 	g.want("[6.1.10+toy-amd64] held 0 downloaded 0 online false")
 }
@@ -260,7 +266,7 @@ func TestSyncLocked(t *testing.T) {
 	g.write("a.deb", "")
 	for _, sources := range [][]string{{old, recent}, {"path: ."}, {old, "path: a.deb"}} {
 		g.sources(sources...)
-		if _, err := g.try(t.Context()); err == nil || !strings.Contains(err.Error(), "without --locked") || g.requests != 0 {
+		if _, err := g.try(t.Context()); err == nil || !strings.Contains(withOption(err), "[Locked]") || g.requests != 0 {
 			t.Errorf("%q: %v, after %d requests", sources, err, g.requests)
 		}
 	}

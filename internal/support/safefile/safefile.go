@@ -90,3 +90,19 @@ func Within(dir, path string) bool {
 	relative, err := filepath.Rel(Resolve(dir), Resolve(path))
 	return err == nil && filepath.IsLocal(relative)
 }
+
+// Start takes a path as a file in dir spells it, which may be absolute or begin with "~/". It says where that starts, and what follows.
+func Start(dir, path string) (start, rest string) {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home, rest
+		}
+	}
+	if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
+		return volume + string(filepath.Separator), path[len(volume):]
+	}
+	return dir, path
+}
+
+// From spells such a path from the working directory.
+func From(dir, path string) string { return filepath.Join(Start(dir, path)) }

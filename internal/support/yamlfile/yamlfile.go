@@ -122,14 +122,14 @@ func (d *Decoder) Place(n *yaml.Node) string { return fmt.Sprintf("%s:%d", d.pat
 // Failf fails at n, unless something has failed already.
 func (d *Decoder) Failf(n *yaml.Node, format string, args ...any) {
 	if d.err == nil {
-		d.err = fmt.Errorf("%s: %s", d.Place(n), fmt.Sprintf(format, args...))
+		d.err = fmt.Errorf("%s: %w", d.Place(n), fmt.Errorf(format, args...))
 	}
 }
 
 // Check fails at n if err is set.
 func (d *Decoder) Check(n *yaml.Node, err error) {
 	if err != nil {
-		d.Failf(n, "%v", err)
+		d.Failf(n, "%w", err)
 	}
 }
 

@@ -38,8 +38,8 @@ var ErrExpired = errors.New("expired")
 type Repository struct {
 	Mirror *url.URL
 	Suite  string
-	// Keys returns those that may sign its Release file.
-	Keys func() (pgp.Keys, error)
+	// Keys may sign its Release file.
+	Keys pgp.Keyring
 	// AllowExpired accepts an old Release file, as snapshots and archives have.
 	AllowExpired bool
 }

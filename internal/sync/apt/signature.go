@@ -3,7 +3,6 @@ package apt
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 
@@ -14,7 +13,7 @@ import (
 )
 
 // fetchSigned returns the signed text of InRelease, or else of Release with Release.gpg.
-func fetchSigned(ctx context.Context, client *download.Client, dir *url.URL, keys func() (pgp.Keys, error)) ([]byte, error) {
+func fetchSigned(ctx context.Context, client *download.Client, dir *url.URL, keys pgp.Keyring) ([]byte, error) {
 	var text, signatures []byte
 	data, err := client.Bytes(ctx, download.Join(dir, "InRelease"), maxReleaseSize)
 	switch {
@@ -34,12 +33,5 @@ func fetchSigned(ctx context.Context, client *download.Client, dir *url.URL, key
 	default:
 		return nil, err
 	}
-	trusted, err := keys()
-	if err != nil {
-		return nil, err
-	}
-	if err := trusted.Verify(text, signatures); err != nil {
-		return nil, fmt.Errorf("the Release file of %s %w", download.Public(dir), err)
-	}
-	return text, nil
+	return text, keys.Verify("the Release file of "+download.Public(dir), text, signatures)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
 
@@ -41,12 +42,8 @@ type Catalog struct {
 }
 
 // matching returns the packages whose names pass, newest first.
-func (c Catalog) matching(pass func(name string) bool) (matches []Package) {
-	for _, p := range c.Packages {
-		if pass(p.Name) {
-			matches = append(matches, p)
-		}
-	}
+func (c Catalog) matching(pass func(name string) bool) []Package {
+	matches := lists.Filter(c.Packages, func(p Package) bool { return pass(p.Name) })
 	slices.SortStableFunc(matches, func(a, b Package) int {
 		return cmp.Or(c.Compare(b.Version, a.Version), strings.Compare(a.Name, b.Name))
 	})

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/distro"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // Choice says which kernels to take. The zero value takes the layout's own.
@@ -39,12 +40,9 @@ func (k kernel) line() string {
 }
 
 // Images returns the package with the kernel proper of the newest kernels of each line.
-func (c Catalog) Images(layout distro.Layout, choice Choice) (images []Package, err error) {
+func (c Catalog) Images(layout distro.Layout, choice Choice) ([]Package, error) {
 	chosen, err := c.newest(layout, choice)
-	for _, k := range chosen {
-		images = append(images, k.Package)
-	}
-	return images, err
+	return lists.Map(chosen, func(k *kernel) Package { return k.Package }), err
 }
 
 // Kernels returns every package of the newest kernels of each line. A kernel

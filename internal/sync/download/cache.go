@@ -24,10 +24,10 @@ type Sum string
 
 // ParseSum accepts 64 hexadecimal digits of either case.
 func ParseSum(text string) (Sum, error) {
-	if raw, err := hex.DecodeString(text); err != nil || len(raw) != sha256.Size {
-		return "", fmt.Errorf("%q is not a SHA-256 sum, which has 64 hexadecimal digits", text)
+	if sum := NewDigest("sha256", text).Sum(); sum != "" {
+		return sum, nil
 	}
-	return Sum(strings.ToLower(text)), nil
+	return "", fmt.Errorf("%q is not a SHA-256 sum, which has 64 hexadecimal digits", text)
 }
 
 // SumOf sums data.

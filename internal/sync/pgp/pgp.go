@@ -26,6 +26,21 @@ var ErrUntrusted = errors.New("is not signed by a trusted key")
 // Keys are public keys.
 type Keys openpgp.EntityList
 
+// Keyring gives keys, which are read only when a signature needs them.
+type Keyring func() (Keys, error)
+
+// Verify is [Keys.Verify] for the text that what names.
+func (k Keyring) Verify(what string, text, signatures []byte) error {
+	keys, err := k()
+	if err != nil {
+		return err
+	}
+	if err := keys.Verify(text, signatures); err != nil {
+		return fmt.Errorf("%s %w", what, err)
+	}
+	return nil
+}
+
 // ReadKeyring reads a file as gpg --export writes it, with or without --armor.
 func ReadKeyring(path string) (Keys, error) {
 	data, err := os.ReadFile(path)

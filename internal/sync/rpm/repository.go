@@ -91,7 +91,7 @@ func (l listing) digest() download.Digest {
 
 // Packages lists a repository's packages of one architecture. If repomd.xml has
 // a signature, that must be good; if it has none, the packages are marked Unsigned.
-func Packages(ctx context.Context, client *download.Client, repository *url.URL, arch string, keys func() (pgp.Keys, error)) ([]catalog.Package, error) {
+func Packages(ctx context.Context, client *download.Client, repository *url.URL, arch string, keys pgp.Keyring) ([]catalog.Package, error) {
 	u := Locate(repository, repomdPath)
 	text, err := client.Bytes(ctx, u, maxSmallFile)
 	if err != nil {
@@ -100,7 +100,7 @@ func Packages(ctx context.Context, client *download.Client, repository *url.URL,
 	signature, err := client.Bytes(ctx, Locate(repository, repomdPath+".asc"), maxSmallFile)
 	unsigned := download.IsMissing(err)
 	if err == nil {
-		err = verifyIndex(u, text, signature, keys)
+		err = keys.Verify(download.Public(u), text, signature)
 	}
 	if err != nil && !unsigned {
 		return nil, err
@@ -124,17 +124,6 @@ func Packages(ctx context.Context, client *download.Client, repository *url.URL,
 		return nil, fmt.Errorf("%s: %w", download.Public(u), err)
 	}
 	return packages, nil
-}
-
-func verifyIndex(u *url.URL, text, signature []byte, keys func() (pgp.Keys, error)) error {
-	trusted, err := keys()
-	if err != nil {
-		return err
-	}
-	if err := trusted.Verify(text, signature); err != nil {
-		return fmt.Errorf("%s %w", download.Public(u), err)
-	}
-	return nil
 }
 
 func findPrimary(text []byte) (listing, error) {
