@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/csource/ctype"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -147,9 +148,7 @@ func (p *cPrinter) member(indent, prefix string, m btfscan.Member, base btfscan.
 		bodies = append(bodies, unnamed)
 		return mark
 	})
-	if m.BitSize != 0 {
-		text += ":" + strconv.FormatUint(uint64(m.BitSize), 10)
-	}
+	text += bitSuffix(m)
 	for _, inner := range bodies {
 		var before string
 		before, text, _ = strings.Cut(text, mark)
@@ -159,7 +158,7 @@ func (p *cPrinter) member(indent, prefix string, m btfscan.Member, base btfscan.
 		}
 		p.enums[inner.ID()] = len(inner.Values) > 0
 		p.add(cLine{code: indent + before + "{"})
-		if held := heldBy(m.Type); held == inner {
+		if held, _ := ctype.Elements(m.Type); held.Underlying() == inner {
 			p.body(indent+cIndent, inner, base+m.Offset)
 		} else {
 			p.body(indent+cIndent, inner, 0)
@@ -168,24 +167,17 @@ func (p *cPrinter) member(indent, prefix string, m btfscan.Member, base btfscan.
 	}
 	last := cLine{}
 	if m.Type.Underlying().Kind != btfscan.Func {
-		last.offset, last.size = compare.Offset(base+m.Offset), sizeText(m)
+		last.offset, last.size = compare.Offset(base+m.Offset), cmp.Or(bitSuffix(m), strconv.FormatUint(uint64(m.Type.Size), 10))
 	}
 	p.wrapped(indent, text+";", last)
 }
 
-// heldBy is the type that t holds by value, through arrays.
-func heldBy(t *btfscan.Type) *btfscan.Type {
-	for t = t.Underlying(); t.Kind == btfscan.Array; {
-		t = t.Elem.Underlying()
+// bitSuffix is what follows the name of a bit-field, and "" for any other member.
+func bitSuffix(m btfscan.Member) string {
+	if m.BitSize == 0 {
+		return ""
 	}
-	return t
-}
-
-func sizeText(m btfscan.Member) string {
-	if m.BitSize != 0 {
-		return ":" + strconv.FormatUint(uint64(m.BitSize), 10)
-	}
-	return strconv.FormatUint(uint64(m.Type.Size), 10)
+	return ":" + strconv.FormatUint(uint64(m.BitSize), 10)
 }
 
 // commentWidth is the room that the comment of a member takes.

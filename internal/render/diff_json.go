@@ -6,6 +6,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 type gapJSON struct {
@@ -38,7 +39,7 @@ type filesJSON struct {
 }
 
 func newDiffHeadJSON(c *compare.Comparison) diffHeadJSON {
-	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, []gapJSON{}, nil, nil}
+	head := diffHeadJSON{c.Old.ID, c.New.ID, []countJSON{}, nil, nil, nil}
 	if c.Usage != nil {
 		head.Uses = append([]compare.Use{}, c.Usage.Uses...)
 		head.Files = &filesJSON{c.Usage.Read, c.Usage.Other, c.Usage.Unreadable}
@@ -50,9 +51,7 @@ func newDiffHeadJSON(c *compare.Comparison) diffHeadJSON {
 			}
 		}
 	}
-	for _, gap := range c.Unknown {
-		head.Unknown = append(head.Unknown, gapJSON{gap.Kernel.ID, gap.Kind.String(), gap.Why, gap.Count})
-	}
+	head.Unknown = lists.Map(c.Unknown, func(gap compare.Gap) gapJSON { return gapJSON{gap.Kernel.ID, gap.Kind.String(), gap.Why, gap.Count} })
 	return head
 }
 

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -53,14 +52,17 @@ type findRow struct {
 	Kind, Symbol, Part, Path, Form string
 	Kernels, Unknown               htmlKernels
 	Modules                        string
+	// Mask is of the kernels that have it, on a page.
+	Mask string
 }
 
-func (f *Found) rows(labels *Labels) (rows []findRow) {
+func (f *Found) rows(masks kernelMasks) (rows []findRow) {
+	labels := NewLabels(f.Kernels)
 	for _, d := range f.Declarations {
 		for _, form := range d.Forms {
 			rows = append(rows, findRow{
 				Kind: d.Symbol.Kind.String(), Symbol: d.Symbol.Name, Part: d.Part.String(), Path: d.Path, Form: form.Text,
-				Kernels: nameKernels(labels, form.Kernels), Modules: someOf(form.Modules, 4),
+				Kernels: nameKernels(labels, form.Kernels), Modules: someOf(form.Modules, 4), Mask: masks.of(form.Kernels),
 			})
 		}
 		rows[len(rows)-1].Unknown = nameKernels(labels, d.Unknown)
@@ -108,8 +110,8 @@ func (f *Found) used() string {
 
 // notes state the limits of the search.
 func (f *Found) notes() (notes []string) {
-	partial := slices.DeleteFunc(slices.Clone(f.Kernels), func(k *corpus.Kernel) bool {
-		return k.Origin == kernelinfo.Program || k.Modules().Types == kernelinfo.Complete
+	partial := lists.Filter(f.Kernels, func(k *corpus.Kernel) bool {
+		return k.Origin != kernelinfo.Program && k.Modules().Types != kernelinfo.Complete
 	})
 	if len(partial) > 0 {
 		notes = append(notes, "Modules may declare more: their types are not all known for "+NewLabels(f.Kernels).Of(partial...)+".")
@@ -134,12 +136,9 @@ func sourceText(u compare.Use) string { return termtext.Safe(strings.ReplaceAll(
 func (f *Found) writePage(p *page) error {
 	p.title(f.Name)
 	p.paragraph(f.declared() + ".")
-	if rows := f.rows(NewLabels(f.Kernels)); p.markdown {
-		var cells [][]string
-		for _, r := range rows {
-			cells = append(cells, []string{r.title(), r.Form, r.where(), r.Modules})
-		}
-		p.table([]string{"declaration", "type", "kernels", "held by"}, cells)
+	if rows := f.rows(nil); p.markdown {
+		p.table([]string{"declaration", "type", "kernels", "held by"},
+			lists.Map(rows, func(r findRow) []string { return []string{r.title(), r.Form, r.where(), r.Modules} }))
 	} else {
 		writeFindRows(p, rows)
 	}
@@ -217,27 +216,13 @@ type formJSON struct {
 }
 
 func (f *Found) writeJSON(w io.Writer) error {
-	ids := func(kernels []*corpus.Kernel) []string {
-		list := make([]string, len(kernels))
-		for i, k := range kernels {
-			list[i] = k.ID
-		}
-		return list
-	}
-	declarations := make([]declarationJSON, len(f.Declarations))
-	for i, d := range f.Declarations {
-		declarations[i] = declarationJSON{d.Symbol.Kind.String(), d.Symbol.Name, d.Path, d.Part.String(), ids(d.Kernels), ids(d.Unknown), nil}
-		for _, form := range d.Forms {
-			declarations[i].Types = append(declarations[i].Types, formJSON{form.Text, ids(form.Kernels), form.Modules})
-		}
-	}
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
-	out.SetIndent("", "  ")
-	return out.Encode(struct {
-		Schema       int               `json:"schema"`
-		Kernels      []kernelJSON      `json:"kernels"`
+	declarations := lists.Map(f.Declarations, func(d compare.Declaration) declarationJSON {
+		forms := lists.Map(d.Forms, func(form compare.Form) formJSON { return formJSON{form.Text, kernelIDs(form.Kernels), form.Modules} })
+		return declarationJSON{d.Symbol.Kind.String(), d.Symbol.Name, d.Path, d.Part.String(), kernelIDs(d.Kernels), kernelIDs(d.Unknown), forms}
+	})
+	return writeIndented(w, struct {
+		headJSON
 		Declarations []declarationJSON `json:"declarations"`
 		Uses         []compare.Use     `json:"uses"`
-	}{schemaVersion, kernelsJSON(f.Kernels), declarations, append([]compare.Use{}, f.Uses...)})
+	}{newHeadJSON(f.Kernels), declarations, append([]compare.Use{}, f.Uses...)})
 }

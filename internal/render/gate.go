@@ -113,11 +113,7 @@ func NewGate(outcome *check.Outcome) *Gate {
 	var rows []matrixRow
 	for _, results := range lists.GroupBy(outcome.Results, func(r check.Result) string { return r.Object }) {
 		object, cells := newGateObject(results, outcome.Kernels, position)
-		for _, l := range outcome.Layouts {
-			if l.Object == object.Path {
-				object.Layouts = append(object.Layouts, l)
-			}
-		}
+		object.Layouts = lists.Filter(outcome.Layouts, func(l *mirror.Layout) bool { return l.Object == object.Path })
 		g.objects = append(g.objects, object)
 		rows = append(rows, matrixRow{object.Title(), cells})
 	}

@@ -93,15 +93,12 @@ func (g *Gate) writeGitHub(w io.Writer) error {
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	var b strings.Builder
 	for _, f := range g.gravestFirst() {
-		level, place := "warning", "file="+property.Replace(termtext.Safe(g.location(f.object, f.Finding)))
-		if g.blocks(f.Finding) {
-			level = "error"
-		}
+		place := "file=" + property.Replace(termtext.Safe(g.location(f.object, f.Finding)))
 		if f.Line > 0 {
 			place += ",line=" + strconv.Itoa(f.Line)
 		}
 		title := property.Replace(termtext.Safe(joinSet(" ", "depcheck", string(f.Rule), f.Symbol)))
-		fmt.Fprintf(&b, "::%s %s,title=%s::%s\n", level, place, title, data.Replace(g.annotation(f.object, f.gateFinding)))
+		fmt.Fprintf(&b, "::%s %s,title=%s::%s\n", g.level(f.Finding), place, title, data.Replace(g.annotation(f.object, f.gateFinding)))
 	}
 	for _, note := range g.remarks {
 		fmt.Fprintf(&b, "::notice title=depcheck::%s\n", data.Replace(termtext.Safe(note)))

@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // gateHeadJSON is what stands between "kernels" and "results". The whole is described by schemas/check.schema.json.
@@ -119,14 +120,10 @@ func (g *Gate) writeJSON(w io.Writer) error {
 }
 
 func (g *Gate) headJSON() gateHeadJSON {
-	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, g.remarks...), []leftOutJSON{}, []layoutJSON{}, g.supportJSON()}
-	for _, l := range g.LeftOut {
-		head.LeftOut = append(head.LeftOut, leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason})
-	}
+	leftOut := lists.Map(g.LeftOut, func(l check.LeftOut) leftOutJSON { return leftOutJSON{l.Object, kernelIDs(l.Kernels), l.Reason} })
+	head := gateHeadJSON{g.Passed(), g.Verdict, g.FailOn, append([]string{}, g.remarks...), leftOut, []layoutJSON{}, g.supportJSON()}
 	for _, o := range g.objects {
-		for _, l := range o.Layouts {
-			head.Layouts = append(head.Layouts, newLayoutJSON(l))
-		}
+		head.Layouts = append(head.Layouts, lists.Map(o.Layouts, newLayoutJSON)...)
 	}
 	return head
 }
@@ -150,9 +147,7 @@ func (g *Gate) objectsJSON() []gateObjectJSON {
 }
 
 func newLayoutJSON(l *mirror.Layout) layoutJSON {
-	out := layoutJSON{l.Object, l.Program, kernelIDs(l.Kernels), l.OursSize, l.TheirsSize, make([]layoutRowJSON, len(l.Rows))}
-	for i, r := range l.Rows {
-		out.Rows[i] = layoutRowJSON{layoutMemberJSON(r.Ours), layoutMemberJSON(r.Theirs), r.Differs(), r.First}
-	}
-	return out
+	return layoutJSON{l.Object, l.Program, kernelIDs(l.Kernels), l.OursSize, l.TheirsSize, lists.Map(l.Rows, func(r mirror.Row) layoutRowJSON {
+		return layoutRowJSON{layoutMemberJSON(r.Ours), layoutMemberJSON(r.Theirs), r.Differs(), r.First}
+	})}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
 	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -19,10 +20,7 @@ func verdictColor(v check.Verdict) termtext.Color {
 // letters and a key. Columns that still do not fit go on in further tables.
 func (p gateText) matrix(o *gateObject) {
 	m := o.Matrix
-	rows := slices.Clone(m.Rows)
-	for i := range rows {
-		rows[i].Name = rowName(o, rows[i].Name)
-	}
+	rows := lists.Map(m.Rows, func(r matrixRow) matrixRow { return matrixRow{rowName(o, r.Name), r.Cells} })
 	if len(rows) > maxQuietRows {
 		rows = slices.DeleteFunc(rows, func(r matrixRow) bool {
 			return !slices.ContainsFunc(r.Cells, func(c matrixCell) bool { return c.Verdict != check.OK })
@@ -51,22 +49,18 @@ func (p gateText) matrix(o *gateObject) {
 }
 
 func (p gateText) columnHeads(m verdictMatrix, columns []int, room int) []string {
-	labels, letters := make([]string, len(columns)), make([]string, len(columns))
-	for i, column := range columns {
-		labels[i] = p.labels.Of(m.Columns[column]...)
-	}
+	labels := lists.Map(columns, func(column int) string { return p.labels.Of(m.Columns[column]...) })
 	if fittingColumns(m.Rows, columns, labels, room) == len(columns) {
 		return labels
 	}
-	marks := make([]string, len(columns))
-	for i, column := range columns {
+	letters := lists.Map(columns, func(column int) string {
 		ids := strings.Join(kernelIDs(m.Columns[column]), "\x00")
 		if p.letters[ids] == "" {
 			p.letters[ids] = columnLetter(len(p.letters))
 		}
-		letters[i], marks[i] = p.letters[ids], p.letters[ids]+" ="
-	}
-	p.notes(marks, labels)
+		return p.letters[ids]
+	})
+	p.notes(lists.Map(letters, func(letter string) string { return letter + " =" }), labels)
 	return letters
 }
 

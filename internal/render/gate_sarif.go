@@ -1,7 +1,6 @@
 package render
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/url"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/check"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -103,25 +103,22 @@ func (g *Gate) writeSARIF(w io.Writer) error {
 	}
 	for _, f := range findings[:min(len(findings), maxSARIFResults)] {
 		result := g.sarifResult(f.object, f.gateFinding)
-		result.RuleIndex = driver.ruleIndex(f.Rule, check.Rules())
+		result.RuleIndex = driver.ruleIndex(f.Rule)
 		run.Results = append(run.Results, result)
 	}
-	for _, note := range notes {
-		list := &run.Invocations[0].Notifications
-		*list = append(*list, sarifNotification{"note", sarifMessage(termtext.Safe(note))})
-	}
+	run.Invocations[0].Notifications = lists.Map(notes, func(note string) sarifNotification {
+		return sarifNotification{"note", sarifMessage(termtext.Safe(note))}
+	})
 	run.Tool.Driver = driver
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
-	out.SetIndent("", "  ")
-	return out.Encode(sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
+	return writeIndented(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
 }
 
 // ruleIndex lists a rule when it is first met.
-func (d *sarifDriver) ruleIndex(id check.RuleID, rules []check.Rule) int {
+func (d *sarifDriver) ruleIndex(id check.RuleID) int {
 	if i := slices.IndexFunc(d.Rules, func(r sarifRule) bool { return r.ID == id }); i >= 0 {
 		return i
 	}
+	rules := check.Rules()
 	rule := check.Rule{Purpose: string(id), Worst: check.Fail}
 	if i := slices.IndexFunc(rules, func(r check.Rule) bool { return r.ID == id }); i >= 0 {
 		rule = rules[i]
@@ -133,15 +130,10 @@ func (d *sarifDriver) ruleIndex(id check.RuleID, rules []check.Rule) int {
 }
 
 func (g *Gate) sarifResult(o *gateObject, f gateFinding) sarifResult {
-	r := sarifResult{RuleID: f.Rule, Level: "warning", Message: sarifMessage(g.annotation(o, f))}
-	if g.blocks(f.Finding) {
-		r.Level = "error"
-	}
+	r := sarifResult{RuleID: f.Rule, Level: g.level(f.Finding), Message: sarifMessage(g.annotation(o, f))}
 	var at sarifLocation
 	at.Physical.Artifact.URI, at.Physical.Region.StartLine = fileURI(g.location(o, f.Finding)), max(f.Line, 1)
-	for _, program := range f.Programs[:min(len(f.Programs), maxPrograms)] {
-		at.Logical = append(at.Logical, sarifName{program})
-	}
+	at.Logical = lists.Map(f.Programs[:min(len(f.Programs), maxPrograms)], func(program string) sarifName { return sarifName{program} })
 	r.Locations = []sarifLocation{at}
 	p := &r.Properties
 	p.Verdict, p.Object, p.Symbol, p.Kernels = f.Verdict, o.Path, f.Symbol, kernelIDs(f.Kernels)

@@ -127,17 +127,14 @@ func (g *Gate) supports() []support {
 	}
 	// An object that is left out on a kernel must have a build for it, which has the same programs.
 	builds := lists.GroupBy(g.objects, func(o *gateObject) string {
-		var names []string
-		for _, r := range o.Matrix.Rows {
-			names = append(names, r.Name)
-		}
+		names := lists.Map(o.Matrix.Rows, func(r matrixRow) string { return r.Name })
 		return strings.Join(slices.Sorted(slices.Values(names)), "\x00")
 	})
 	var working []*corpus.Kernel
 	for i, k := range g.Kernels {
 		checked := func(o *gateObject) bool { return o.standings[i].checked }
-		if !slices.ContainsFunc(builds, func(same []*gateObject) bool { return !slices.ContainsFunc(same, checked) }) &&
-			!slices.ContainsFunc(g.objects, func(o *gateObject) bool { return o.standings[i].counted > check.Warn }) {
+		if lists.All(builds, func(same []*gateObject) bool { return slices.ContainsFunc(same, checked) }) &&
+			lists.All(g.objects, func(o *gateObject) bool { return o.standings[i].counted <= check.Warn }) {
 			working = append(working, k)
 		}
 	}
@@ -223,17 +220,9 @@ func (g *Gate) supportLines(standings []standing) []supportLine {
 
 // checkedVersions says which versions a range stands for, as nothing is claimed of the others.
 func (g *Gate) checkedVersions() string {
-	var versions []kernelinfo.Version
-	for _, k := range g.checkedKernels() {
-		if Ranged(k) {
-			versions = append(versions, k.Version.Series())
-		}
-	}
+	versions := lists.Map(lists.Filter(g.checkedKernels(), Ranged), func(k *corpus.Kernel) kernelinfo.Version { return k.Version.Series() })
 	slices.SortFunc(versions, kernelinfo.Version.Compare)
-	var names []string
-	for _, v := range slices.Compact(versions) {
-		names = append(names, v.String())
-	}
+	names := lists.Map(slices.Compact(versions), kernelinfo.Version.String)
 	if len(names) < 2 {
 		return ""
 	}
@@ -263,7 +252,7 @@ func (g *Gate) supportJSON() []supportJSON {
 			for _, i := range line {
 				s := o.standings[i]
 				if s.checked && (!before.checked || s.verdict != before.verdict || s.replaced() != before.replaced() || s.predicted != before.predicted || !slices.Equal(s.without, before.without)) {
-					runs = append(runs, supportJSON{o.Path, nil, s.verdict, []string{}, s.without, s.replaced(), !s.predicted && s.checked})
+					runs = append(runs, supportJSON{o.Path, nil, s.verdict, []string{}, s.without, s.replaced(), !s.predicted})
 				}
 				if before = s; !s.checked {
 					continue

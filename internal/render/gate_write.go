@@ -61,13 +61,8 @@ func (g *Gate) remark(r *check.Report) {
 		notes = append(notes, n)
 	}
 	for _, same := range lists.GroupBy(notes, func(n check.Note) string { return n.Message }) {
-		var objects []string
-		for _, n := range same {
-			if n.Object != "" {
-				objects = append(objects, n.Object)
-			}
-		}
-		_, objects = belowCommonDirectory(slices.Compact(objects))
+		objects := lists.Map(same, func(n check.Note) string { return n.Object })
+		_, objects = belowCommonDirectory(slices.Compact(lists.Filter(objects, func(object string) bool { return object != "" })))
 		g.remarks = append(g.remarks, joinSet(": ", someOf(objects, 3), same[0].Message))
 	}
 }
@@ -83,16 +78,21 @@ func belowCommonDirectory(paths []string) (dir string, names []string) {
 			dir = dir[:len(dir)-1]
 		}
 	}
-	for _, path := range paths {
-		names = append(names, path[len(dir):])
-	}
-	return dir, names
+	return dir, lists.Map(paths, func(path string) string { return path[len(dir):] })
 }
 
 // setAside reports whether a finding counts for nothing.
 func setAside(f check.Finding) bool { return f.Excuse != "" && f.Excuse != settings.Optional }
 
 func (g *Gate) blocks(f check.Finding) bool { return f.Counts() >= g.FailOn }
+
+// level is how GitHub and SARIF grade a finding.
+func (g *Gate) level(f check.Finding) string {
+	if g.blocks(f) {
+		return "error"
+	}
+	return "warning"
+}
 
 // Summary says in a sentence or two whether the run passed, and on what.
 func (g *Gate) Summary() string {
@@ -243,10 +243,7 @@ func (g *Gate) annotation(o *gateObject, f gateFinding) string {
 	if note := excuseText(f.Finding); note != "" {
 		lines = append(lines, "Note: "+note)
 	}
-	for i := range lines {
-		lines[i] = termtext.Safe(lines[i])
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lists.Map(lines, termtext.Safe), "\n")
 }
 
 // location is the file to annotate: the source, else the object, else the settings.
@@ -255,12 +252,4 @@ func (g *Gate) location(o *gateObject, f check.Finding) string {
 		return g.Locate(o.Path, f.File)
 	}
 	return cmp.Or(f.File, o.Path, "depcheck.yaml")
-}
-
-func kernelIDs(kernels []*corpus.Kernel) []string {
-	ids := make([]string, len(kernels))
-	for i, k := range kernels {
-		ids[i] = k.ID
-	}
-	return ids
 }

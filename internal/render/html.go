@@ -82,10 +82,7 @@ func nameKernels(labels *Labels, kernels []*corpus.Kernel) htmlKernels {
 
 func kernelIDLines(kernels []*corpus.Kernel) string {
 	const most = 40
-	ids := make([]string, 0, most+1)
-	for _, k := range kernels[:min(len(kernels), most)] {
-		ids = append(ids, k.ID)
-	}
+	ids := kernelIDs(kernels[:min(len(kernels), most)])
 	if len(kernels) > most {
 		ids = append(ids, fmt.Sprintf("and %d more", len(kernels)-most))
 	}

@@ -169,26 +169,14 @@ func boxes(side []extent, row btfscan.Bits) (list []htmlByteBox) {
 	i, _ := slices.BinarySearchFunc(side, from+1, func(e extent, at btfscan.Bits) int { return cmp.Compare(e.end, at) })
 	for ; i < len(side) && side[i].start < to; i++ {
 		e := side[i]
-		text := markSigns(e.mark) + e.name
+		text := markSigns[e.mark] + e.name
 		if e.start < from && e.name != "" {
 			text = "… " + e.name
 		}
 		width := min(e.end, to) - max(e.start, from)
-		list = append(list, htmlByteBox{100 * float64(width) / float64(rowBits), e.mark, text, strings.TrimSpace(markSigns(e.mark) + e.tip)})
+		list = append(list, htmlByteBox{100 * float64(width) / float64(rowBits), e.mark, text, strings.TrimSpace(markSigns[e.mark] + e.tip)})
 	}
 	return list
 }
 
-func markSigns(mark string) string {
-	switch mark {
-	case "added":
-		return "+ "
-	case "removed":
-		return "− "
-	case "retyped":
-		return "Δ "
-	case "moved":
-		return "→ "
-	}
-	return ""
-}
+var markSigns = map[string]string{"added": "+ ", "removed": "− ", "retyped": "Δ ", "moved": "→ "}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -21,9 +22,7 @@ type diffPage struct {
 	htmlPage
 	*compare.Comparison
 	Changed int
-	// Sourced says that only the changes which some source uses are kept.
-	Sourced bool
-	// FilesRead then counts its files.
+	// FilesRead counts the files of a source, if only the changes that it uses are kept.
 	FilesRead string
 	Filter    htmlFilter
 	Asked     htmlAsked
@@ -90,10 +89,9 @@ type diffQuiet struct {
 
 // writeDiffHTML writes a comparison as a page.
 func writeDiffHTML(w io.Writer, c *compare.Comparison, opts Options) error {
-	usage := c.Usage
 	page := diffPage{
 		htmlPage:   htmlPage{Title: c.Old.ID + " → " + c.New.ID, Kernels: slices.Compact([]*corpus.Kernel{c.Old, c.New})},
-		Comparison: c, Sourced: usage != nil, FilesRead: filesRead(usage), Asked: newHTMLAsked(opts.Asked),
+		Comparison: c, FilesRead: filesRead(c.Usage), Asked: newHTMLAsked(opts.Asked),
 		Columns: []compare.Impact{compare.Breaks, compare.Misreads, compare.Layout, compare.Benign},
 	}
 	groups := map[diffGroupKey]*diffGroup{}
@@ -109,7 +107,7 @@ func writeDiffHTML(w io.Writer, c *compare.Comparison, opts Options) error {
 			groups[key] = &diffGroup{diffGroupKey: key}
 			page.Groups = append(page.Groups, groups[key])
 		}
-		groups[key].add(r, c, usage)
+		groups[key].add(r, c)
 		page.Changed++
 		for i := range r.Changes {
 			page.seen[r.Changes[i].Impact] = true
@@ -130,18 +128,16 @@ func groupKeyOf(r *compare.Result, in *compare.Comparison) diffGroupKey {
 	return key
 }
 
-func (g *diffGroup) add(r *compare.Result, c *compare.Comparison, usage *compare.Usage) {
+func (g *diffGroup) add(r *compare.Result, c *compare.Comparison) {
 	const mostLines = 50
 	g.Count++
-	if g.Event != "changed" && c.Whole && usage == nil {
+	if g.Event != "changed" && c.Whole && c.Usage == nil {
 		g.Names = append(g.Names, r.Target.Name)
 		return
 	}
 	card := diffCard{Kind: r.Target.Kind.String(), Name: dottedName(r.Target), Changes: compare.Fold(r.Changes), Symbol: r.Target.Name, Each: changeLines(r.Changes)}
-	if usage != nil {
-		for _, uses := range usage.Of(r.Target) {
-			card.Uses = append(card.Uses, newHTMLUses(uses[:min(len(uses), mostLines)], len(uses)))
-		}
+	if c.Usage != nil {
+		card.Uses = lists.Map(c.Usage.Of(r.Target), func(uses []compare.Use) htmlUses { return newHTMLUses(uses, mostLines) })
 	}
 	if !c.Whole {
 		card.addDefinitions(r, len(c.Results) <= 3)
@@ -197,7 +193,6 @@ func (p *diffPage) arrange() {
 		kinds = append(kinds, g.Kind)
 	}
 	slices.Sort(kinds)
-	var kindNames []string
 	for _, kind := range slices.Compact(kinds) {
 		row := diffCountRow{kind.String(), make([]diffCount, len(p.Columns))}
 		for _, g := range p.Groups {
@@ -205,17 +200,12 @@ func (p *diffPage) arrange() {
 				cell.Impact, cell.Count, cell.Groups = g.Impact, cell.Count+g.Count, append(cell.Groups, g.ID)
 			}
 		}
-		p.Counts, kindNames = append(p.Counts, row), append(kindNames, row.Kind)
+		p.Counts = append(p.Counts, row)
 	}
-	var impacts []string
-	for _, impact := range p.Columns {
-		if p.seen[impact] {
-			impacts = append(impacts, impact.String())
-		}
-	}
+	impacts := lists.Filter(p.Columns, func(impact compare.Impact) bool { return p.seen[impact] })
 	p.Filter = htmlFilter{Hint: "symbol or field", Noun: "symbol"}
-	p.Filter.offer("impact", impacts)
-	p.Filter.offer("kind", kindNames)
+	p.Filter.offer("impact", lists.Map(impacts, compare.Impact.String))
+	p.Filter.offer("kind", lists.Map(p.Counts, func(row diffCountRow) string { return row.Kind }))
 }
 
 // Heading follows the count, as in "12 structs removed".

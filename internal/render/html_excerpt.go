@@ -8,6 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -18,7 +19,7 @@ type excerpt struct {
 }
 
 // excerpts remembers the text for each definition and field.
-type excerpts struct{ texts map[excerptKey]string }
+type excerpts map[excerptKey]string
 
 type excerptKey struct {
 	def   *corpus.Definition
@@ -26,14 +27,13 @@ type excerptKey struct {
 }
 
 // of gives the distinct excerpts of a finding's subject on its kernels.
-func (e *excerpts) of(f gateFinding, labels *Labels) (list []excerpt, err error) {
+func (e excerpts) of(f gateFinding, labels *Labels) ([]excerpt, error) {
 	if f.Subject.Name == "" {
 		return nil, nil
 	}
 	_, path, _ := strings.Cut(f.Symbol, ".")
 	field := path[:strings.IndexAny(path+".", ".[")]
-	var order []string
-	kernels := map[string][]*corpus.Kernel{}
+	texts := map[*corpus.Kernel]string{}
 	for _, k := range f.Kernels {
 		defs, err := k.LookupVmlinux(f.Subject)
 		if err == nil && len(defs) == 0 {
@@ -42,38 +42,29 @@ func (e *excerpts) of(f gateFinding, labels *Labels) (list []excerpt, err error)
 		if err != nil {
 			return nil, err
 		}
-		if len(defs) == 0 {
-			continue
+		if len(defs) > 0 {
+			key := excerptKey{defs[0], field}
+			if _, known := e[key]; !known {
+				e[key] = strings.Join(excerptLines(f.Subject, defs[0], field), "\n")
+			}
+			texts[k] = e[key]
 		}
-		text := e.text(f.Subject, defs[0], field)
-		if kernels[text] == nil && text != "" {
-			order = append(order, text)
-		}
-		kernels[text] = append(kernels[text], k)
 	}
-	for _, text := range order {
-		list = append(list, excerpt{nameKernels(labels, kernels[text]), htmlLinks(nil).code(text)})
-	}
-	return list, nil
+	kernels := lists.Filter(f.Kernels, func(k *corpus.Kernel) bool { return texts[k] != "" })
+	return lists.Map(lists.GroupBy(kernels, func(k *corpus.Kernel) string { return texts[k] }), func(alike []*corpus.Kernel) excerpt {
+		return excerpt{nameKernels(labels, alike), htmlLinks(nil).code(texts[alike[0]])}
+	}), nil
 }
 
-func (e *excerpts) text(sym symbol.Symbol, def *corpus.Definition, field string) string {
+func excerptLines(sym symbol.Symbol, def *corpus.Definition, field string) []string {
 	const mostLines = 24
-	key := excerptKey{def, field}
-	if text, ok := e.texts[key]; ok {
-		return text
-	}
 	lines := declareC(sym, def, htmlWidth-20)
 	if t := def.Type; len(lines) > mostLines && t != nil && t.Underlying().Kind.Composite() {
-		lines = fieldsLike(sym, t, field)
+		return fieldsLike(sym, t, field)
 	} else if len(lines) > mostLines {
-		lines = append(lines[:mostLines], cIndent+"/* … */", "};")
+		return append(lines[:mostLines], cIndent+"/* … */", "};")
 	}
-	if e.texts == nil {
-		e.texts = map[excerptKey]string{}
-	}
-	e.texts[key] = strings.Join(lines, "\n")
-	return e.texts[key]
+	return lines
 }
 
 // fieldsLike spells the one field of a long struct or, if it has none of that
@@ -93,7 +84,7 @@ func fieldsLike(sym symbol.Symbol, t *btfscan.Type, name string) []string {
 		fields = fields[:min(len(fields), 1)]
 	}
 	for _, f := range fields {
-		lines = append(lines, cIndent+memberDeclaration(f)+";")
+		lines = append(lines, cIndent+f.Type.Declare(f.Name)+bitSuffix(f)+";")
 	}
 	return append(lines, cIndent+rest, "};")
 }

@@ -216,12 +216,7 @@ func (r *htmlFieldRow) fill(bases []int, link htmlLinks) {
 	}
 }
 
-func memberType(m btfscan.Member) string {
-	if m.BitSize != 0 {
-		return m.Type.String() + " :" + strconv.FormatUint(uint64(m.BitSize), 10)
-	}
-	return m.Type.String()
-}
+func memberType(m btfscan.Member) string { return joinSet(" ", m.Type.String(), bitSuffix(m)) }
 
 func markOf(old, now *tablePart) string {
 	switch {

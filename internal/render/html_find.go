@@ -6,21 +6,16 @@ import (
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 type findPage struct {
 	htmlPage
 	Name, Summary string
 	Filter        htmlFilter
-	Rows          []htmlFindRow
+	Rows          []findRow
 	Files         []htmlUses
 	Notes         []string
-}
-
-type htmlFindRow struct {
-	findRow
-	// Mask is of the kernels that have it.
-	Mask string
 }
 
 // htmlUses is some lines of source.
@@ -36,16 +31,15 @@ type htmlUse struct {
 	Before, Match, After string
 }
 
-func newHTMLUses(uses []compare.Use, total int) htmlUses {
-	list := htmlUses{More: total - len(uses)}
-	for _, u := range uses {
-		line := htmlUse{Use: u, Before: u.Text}
+// newHTMLUses keeps at most so many lines.
+func newHTMLUses(uses []compare.Use, most int) htmlUses {
+	shown := uses[:min(len(uses), most)]
+	return htmlUses{More: len(uses) - len(shown), Lines: lists.Map(shown, func(u compare.Use) htmlUse {
 		if at := indexWord(u.Text, u.Name); at >= 0 {
-			line.Before, line.Match, line.After = u.Text[:at], u.Name, u.Text[at+len(u.Name):]
+			return htmlUse{u, u.Text[:at], u.Name, u.Text[at+len(u.Name):]}
 		}
-		list.Lines = append(list.Lines, line)
-	}
-	return list
+		return htmlUse{Use: u, Before: u.Text}
+	})}
 }
 
 // indexWord finds name in text as a whole identifier, or returns -1.
@@ -66,19 +60,12 @@ func (f *Found) writeHTML(w io.Writer) error {
 		htmlPage: htmlPage{Title: "find " + f.Name, Kernels: f.Kernels}, Name: f.Name, Summary: f.declared() + ".",
 		Filter: htmlFilter{Hint: "symbol, kernel or text", Noun: "line"}, Notes: f.notes(),
 	}
-	masks, rows := page.Filter.offerKernels(f.Kernels), f.rows(NewLabels(f.Kernels))
-	for _, d := range f.Declarations {
-		for _, form := range d.Forms {
-			page.Rows = append(page.Rows, htmlFindRow{rows[len(page.Rows)], masks.of(form.Kernels)})
-		}
-	}
+	page.Rows = f.rows(page.Filter.offerKernels(f.Kernels))
 	if f.Searched {
 		page.Summary += " " + f.used() + "."
 	}
 	var accesses []string
-	for _, uses := range f.byFile() {
-		page.Files = append(page.Files, newHTMLUses(uses, len(uses)))
-	}
+	page.Files = lists.Map(f.byFile(), func(uses []compare.Use) htmlUses { return newHTMLUses(uses, len(uses)) })
 	for _, access := range findAccesses {
 		if slices.ContainsFunc(f.Uses, func(u compare.Use) bool { return u.Access == access }) {
 			accesses = append(accesses, string(access))

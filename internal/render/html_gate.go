@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 type gatePage struct {
@@ -28,7 +29,6 @@ type gatePage struct {
 	// Rules are those that the findings name.
 	Rules []check.Rule
 
-	labels   *Labels
 	masks    kernelMasks
 	excerpts excerpts
 }
@@ -55,8 +55,7 @@ type htmlObject struct {
 type htmlFinding struct {
 	gateFinding
 	ID, Object  string
-	On          htmlKernels
-	Mask        string
+	On          maskedKernels
 	Definitions []excerpt
 
 	kernels map[*corpus.Kernel]bool
@@ -64,19 +63,19 @@ type htmlFinding struct {
 
 type htmlLayout struct {
 	*mirror.Layout
-	On   htmlKernels
-	Mask string
+	On maskedKernels
 }
 
 type htmlMatrix struct {
 	Heading string
 	// Dense has signs in place of words, under upright headings.
 	Dense   bool
-	Columns []htmlMatrixColumn
+	Columns []maskedKernels
 	Rows    []htmlMatrixRow
 }
 
-type htmlMatrixColumn struct {
+// maskedKernels are some kernels, and their bits for the filters.
+type maskedKernels struct {
 	htmlKernels
 	Mask string
 }
@@ -99,10 +98,10 @@ type htmlMatrixCell struct {
 // writeHTML writes the gate's page, which needs no other file. It reads the
 // kernels' definitions, so their set must still be open.
 func (g *Gate) writeHTML(w io.Writer) error {
-	p := &gatePage{Gate: g, labels: NewLabels(g.Kernels)}
+	p := &gatePage{Gate: g, excerpts: excerpts{}}
 	p.Heading, p.Summary, _ = strings.Cut(g.Summary(), ". ")
 	checked := g.checkedKernels()
-	checked = slices.DeleteFunc(slices.Clone(g.Kernels), func(k *corpus.Kernel) bool { return !slices.Contains(checked, k) })
+	checked = lists.Filter(g.Kernels, func(k *corpus.Kernel) bool { return slices.Contains(checked, k) })
 	p.htmlPage = htmlPage{Title: "check " + strings.ToLower(p.Heading), Kernels: checked}
 	p.Filter = htmlFilter{Hint: "program, symbol or kernel", Noun: "finding"}
 	p.masks = p.Filter.offerKernels(checked)
@@ -128,13 +127,10 @@ func (p *gatePage) object(o *gateObject, id string) (*htmlObject, error) {
 	object := &htmlObject{gateObject: o, ID: id}
 	byProgram := map[string][]*htmlFinding{}
 	for i, f := range o.Findings {
-		finding := &htmlFinding{
-			gateFinding: f, ID: id + "f" + strconv.Itoa(i), Object: o.Path,
-			On: nameKernels(p.labels, f.Kernels), Mask: p.masks.of(f.Kernels), kernels: map[*corpus.Kernel]bool{},
-		}
+		finding := &htmlFinding{gateFinding: f, ID: id + "f" + strconv.Itoa(i), Object: o.Path, On: p.masked(f.Kernels), kernels: map[*corpus.Kernel]bool{}}
 		if len(o.Layouts) == 0 { // else they show the kernel's side
 			var err error
-			if finding.Definitions, err = p.excerpts.of(f, p.labels); err != nil {
+			if finding.Definitions, err = p.excerpts.of(f, p.Gate.labels); err != nil {
 				return nil, err
 			}
 		}
@@ -153,20 +149,19 @@ func (p *gatePage) object(o *gateObject, id string) (*htmlObject, error) {
 		heading = "Mirror"
 	}
 	object.Table = p.matrix(heading, o.Matrix, func(row int) []*htmlFinding { return byProgram[o.Matrix.Rows[row].Name] })
-	for _, l := range o.Layouts {
-		object.Layouts = append(object.Layouts, htmlLayout{l, nameKernels(p.labels, l.Kernels), p.masks.of(l.Kernels)})
-	}
+	object.Layouts = lists.Map(o.Layouts, func(l *mirror.Layout) htmlLayout { return htmlLayout{l, p.masked(l.Kernels)} })
 	return object, nil
+}
+
+func (p *gatePage) masked(kernels []*corpus.Kernel) maskedKernels {
+	return maskedKernels{nameKernels(p.Gate.labels, kernels), p.masks.of(kernels)}
 }
 
 func (p *gatePage) matrix(heading string, m verdictMatrix, findingsOf func(row int) []*htmlFinding) *htmlMatrix {
 	const mostWide = 8
 	columns := m.checkedColumns()
 	table := &htmlMatrix{Heading: heading, Dense: len(columns) > mostWide}
-	for _, c := range columns {
-		column := m.Columns[c]
-		table.Columns = append(table.Columns, htmlMatrixColumn{nameKernels(p.labels, column), p.masks.of(column)})
-	}
+	table.Columns = lists.Map(columns, func(c int) maskedKernels { return p.masked(m.Columns[c]) })
 	for r, row := range m.Rows {
 		findings := findingsOf(r)
 		line := htmlMatrixRow{Name: row.Name, Needs: strings.Join(findingIDs(findings, nil), " ")}

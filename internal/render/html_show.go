@@ -5,10 +5,10 @@ import (
 	"iter"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -71,9 +71,7 @@ func newHTMLOverview(histories []*compare.History, kernels []*corpus.Kernel, lin
 		o.add(h)
 	}
 	view, columns := &htmlOverview{Legend: o.legend()}, o.columns()
-	for _, column := range columns {
-		view.Columns = append(view.Columns, htmlKernels{column.Label, kernelIDLines(column.Kernels)})
-	}
+	view.Columns = lists.Map(columns, func(c overviewColumn) htmlKernels { return htmlKernels{c.Label, kernelIDLines(c.Kernels)} })
 	for i, row := range o.rows {
 		line := htmlOverviewRow{Kind: row.Target.Kind.String(), Name: dottedName(row.Target), Changes: row.Changes}
 		if linked {
@@ -133,5 +131,3 @@ func (p symbolsPage) Alone() *htmlSymbol {
 	}
 	return nil
 }
-
-func dottedName(t symbol.Target) string { return strings.TrimSuffix(t.Name+"."+t.Path, ".") }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // htmlStrip is a row of kernels along one axis.
@@ -39,10 +40,9 @@ func planStrips(kernels []*corpus.Kernel, lines []compare.Line) []stripPlan {
 	var plans []stripPlan
 	across := map[compare.Axis][]int{}
 	for i, line := range lines {
-		switch {
-		case i == 0 || line.Family != lines[0].Family || len(line.Kernels) >= long:
+		if i == 0 || line.Family != lines[0].Family || len(line.Kernels) >= long {
 			plans = append(plans, stripPlan{compare.Version, line.Name, line.Kernels})
-		default:
+		} else {
 			across[line.Axis] = append(across[line.Axis], line.Kernels...)
 		}
 	}
@@ -129,10 +129,7 @@ func newTile(h *compare.History, s *compare.State, shapes []*htmlShape) htmlTile
 	cell := cellOf(h, s)
 	tile := htmlTile{Sign: cell.Text, Status: cell.Status, Tip: s.Why()}
 	if len(s.Variants) > 0 {
-		var labels []string
-		for _, v := range s.Variants {
-			labels = append(labels, shapes[v.Shape].Label)
-		}
+		labels := lists.Map(s.Variants, func(v compare.Variant) string { return shapes[v.Shape].Label })
 		if labels = slices.Compact(labels); len(labels) > 4 {
 			labels = append(labels[:3], "…")
 		}

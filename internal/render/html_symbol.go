@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -106,9 +107,7 @@ func (v *symbolViews) symbol(h *compare.History, id string) *htmlSymbol {
 		}
 	}
 	s.Main, s.Namesakes = families[0], families[1:]
-	for _, plan := range v.strips {
-		s.Strips = append(s.Strips, plan.strip(h, shapes))
-	}
+	s.Strips = lists.Map(v.strips, func(plan stripPlan) htmlStrip { return plan.strip(h, shapes) })
 	s.Notes = v.facts(h, func(state *compare.State) string {
 		return strings.TrimPrefix(state.Why(), "not built here: ") + state.Untyped()
 	})
@@ -138,7 +137,7 @@ func (v *symbolViews) shape(h *compare.History, i int, id string) *htmlShape {
 		ID: id + "-" + shape.Label, Label: shape.Label, Hue: shapeHue(i), index: i,
 		Kernels: nameKernels(v.labels, shape.Kernels), Code: v.link.code(strings.Join(lines, "\n")),
 		Open: len(h.Shapes) == 1 || len(lines)*len(h.Shapes) <= mostOpenLines,
-		cut:  slices.ContainsFunc(h.States, func(s compare.State) bool { return s.ValuesCut() && s.Kernel == shape.Kernels[0] }),
+		cut:  valuesCut(h, shape),
 	}
 	switch {
 	case s.cut:
@@ -160,21 +159,11 @@ func definitionLines(target symbol.Target, def *corpus.Definition) []string {
 	return partTexts(def, target.Path)
 }
 
-func memberDeclaration(m btfscan.Member) string {
-	if m.BitSize != 0 {
-		return fmt.Sprintf("%s:%d", m.Type.Declare(m.Name), m.BitSize)
-	}
-	return m.Type.Declare(m.Name)
-}
-
-// steps lists the changes of one family, but for builds that merely lack it: the notes have those.
+// steps lists the changes of one family.
 func (v *symbolViews) steps(h *compare.History, shapes []*htmlShape) (steps []htmlStep) {
 	const mostOpenLines = 40
 	lines, mapShown := 0, false
-	for _, same := range h.Transitions() {
-		if len(builtChanges(same[0])) == 0 {
-			continue
-		}
+	for _, same := range builtTransitions(h) {
 		step := v.step(same)
 		if pairs := same[0].Pairs; len(pairs) == 1 && otherShapes(pairs[0]) {
 			step.Shapes = []*htmlShape{shapes[pairs[0].Old.Shape], shapes[pairs[0].New.Shape]}
@@ -215,25 +204,18 @@ func (v *symbolViews) step(same []compare.Step) htmlStep {
 }
 
 // facts groups the kernels by what text says of them, leaving out those of which it says nothing.
-func (v *symbolViews) facts(h *compare.History, text func(*compare.State) string) (facts []htmlFact) {
-	var kernels [][]*corpus.Kernel
-	at := map[htmlFact]int{}
+func (v *symbolViews) facts(h *compare.History, text func(*compare.State) string) []htmlFact {
+	facts := map[*corpus.Kernel]htmlFact{}
+	var kernels []*corpus.Kernel
 	for i := range h.States {
 		state := &h.States[i]
-		fact := htmlFact{Status: cellOf(h, state).Status, Text: text(state)}
-		if fact.Text == "" {
-			continue
+		if said := text(state); said != "" {
+			facts[state.Kernel], kernels = htmlFact{Status: cellOf(h, state).Status, Text: said}, append(kernels, state.Kernel)
 		}
-		if _, ok := at[fact]; !ok {
-			at[fact] = len(facts)
-			facts, kernels = append(facts, fact), append(kernels, nil)
-		}
-		kernels[at[fact]] = append(kernels[at[fact]], state.Kernel)
 	}
-	for i := range facts {
-		facts[i].Kernels = nameKernels(v.labels, kernels[i])
-	}
-	return facts
+	return lists.Map(lists.GroupBy(kernels, func(k *corpus.Kernel) htmlFact { return facts[k] }), func(alike []*corpus.Kernel) htmlFact {
+		return htmlFact{facts[alike[0]].Status, facts[alike[0]].Text, nameKernels(v.labels, alike)}
+	})
 }
 
 // holdersText leaves out the modules of namesakes.

@@ -1,13 +1,13 @@
 package render
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -38,15 +38,11 @@ func knownFacts(k *corpus.Kernel) []string {
 
 // List writes which kernels there are and what came with each, as text, JSON or Markdown.
 func List(w io.Writer, kernels []*corpus.Kernel, opts Options) error {
-	listed := make([]listedKernelJSON, len(kernels))
-	for i, entry := range kernelsJSON(kernels) {
-		k := kernels[i]
-		listed[i] = listedKernelJSON{entry, k.Origin.String(), k.Modules().Count, k.Modules().Types.String(), knownFacts(k)}
-	}
+	listed := lists.Map(kernels, func(k *corpus.Kernel) listedKernelJSON {
+		return listedKernelJSON{newKernelJSON(k), k.Origin.String(), k.Modules().Count, k.Modules().Types.String(), knownFacts(k)}
+	})
 	if opts.Format == JSON {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(struct {
+		return writeIndented(w, struct {
 			Schema  int                `json:"schema"`
 			Kernels []listedKernelJSON `json:"kernels"`
 		}{schemaVersion, listed})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -69,12 +70,16 @@ func (p *page) histories(histories []*compare.History, labels *Labels, brief boo
 	}
 }
 
-func targetTitle(t symbol.Target) string {
-	kind := t.Kind.String()
-	if t.Kind == symbol.Enumerator {
-		kind = "enumerator"
+func targetTitle(t symbol.Target) string { return kindName(t.Kind) + " " + dottedName(t) }
+
+func dottedName(t symbol.Target) string { return strings.TrimSuffix(t.Name+"."+t.Path, ".") }
+
+// kindName tells an enumerator from an enum, as users need not.
+func kindName(kind symbol.Kind) string {
+	if kind == symbol.Enumerator {
+		return "enumerator"
 	}
-	return kind + " " + strings.TrimSuffix(t.Name+"."+t.Path, ".")
+	return kind.String()
 }
 
 // historyPage writes one history for people.
@@ -101,10 +106,7 @@ func (v *historyPage) headline() string {
 	case present == 0:
 		text = "Found in none of " + termtext.Count(total, "kernel")
 	}
-	notBuilt := 0
-	for i := range v.States {
-		notBuilt += min(len(v.States[i].NotBuilt), 1)
-	}
+	notBuilt := len(lists.Filter(v.States, func(s compare.State) bool { return s.NotBuilt != "" }))
 	if notBuilt > 0 {
 		text += ", not built in " + termtext.Number(notBuilt)
 	}
@@ -114,12 +116,7 @@ func (v *historyPage) headline() string {
 	if n := v.Count(corpus.Unknown); n > 0 {
 		text += ", unknown in " + termtext.Number(n)
 	}
-	shapes := 0
-	for _, shape := range v.Shapes {
-		if shape.Family == 0 && laidOut(shape.Definition) != nil {
-			shapes++
-		}
-	}
+	shapes := len(lists.Filter(v.Shapes, func(shape compare.Shape) bool { return shape.Family == 0 && laidOut(shape.Definition) != nil }))
 	if shapes > 1 && !v.inline() {
 		text += "; " + termtext.Count(shapes, v.shapeNoun())
 	}
@@ -168,10 +165,7 @@ func (v *historyPage) status() {
 	var rows [][]string
 	for _, line := range v.Lines {
 		build := strings.TrimSuffix(line.Name, " generic")
-		cells := make([][][]string, len(line.Kernels))
-		for i, at := range line.Kernels {
-			cells[i] = v.cells(&v.States[at])
-		}
+		cells := lists.Map(line.Kernels, func(at int) [][]string { return v.cells(&v.States[at]) })
 		for start, end := 0, 0; start < len(cells); start = end {
 			for end < len(cells) && slices.EqualFunc(cells[start], cells[end], slices.Equal) &&
 				(end == start || Ranged(v.States[line.Kernels[end]].Kernel)) {
@@ -289,9 +283,9 @@ func modulesText(modules []string) string {
 func someOfMany(names []string) string {
 	const most = 6
 	if len(names) > most {
-		return strings.Join(names[:most-2], ", ") + " and " + termtext.Number(len(names)-most+2) + " more"
+		return someOf(names, most-2)
 	}
-	return strings.Join(names, ", ")
+	return someOf(names, most)
 }
 
 // brief is what the status table says of a definition.
@@ -399,7 +393,7 @@ func (v *historyPage) shapes() {
 		default:
 			v.heading(noun + " " + shape.Label + ": " + v.labels.Of(shape.Kernels...))
 		}
-		if slices.ContainsFunc(v.States, func(s compare.State) bool { return s.ValuesCut() && s.Kernel == shape.Kernels[0] }) {
+		if valuesCut(v.History, shape) {
 			v.paragraph("These are only the low 32 bits of each value.")
 		}
 		if v.Target.Path != "" {
@@ -411,6 +405,16 @@ func (v *historyPage) shapes() {
 			v.paragraph("The source of these kernels does not give the type.")
 		}
 	}
+}
+
+// valuesCut is [compare.State.ValuesCut] for the kernel that a shape was taken from.
+func valuesCut(h *compare.History, shape compare.Shape) bool {
+	return slices.ContainsFunc(h.States, func(s compare.State) bool { return s.ValuesCut() && s.Kernel == shape.Kernels[0] })
+}
+
+// builtTransitions leaves out the builds that merely lack the symbol, as its status tells of those.
+func builtTransitions(h *compare.History) [][]compare.Step {
+	return lists.Filter(h.Transitions(), func(same []compare.Step) bool { return len(builtChanges(same[0])) > 0 })
 }
 
 func (v *historyPage) namesake(family int) string {
@@ -425,8 +429,7 @@ func (v *historyPage) steps() {
 		compare.Distro: "Differences between distributions",
 	}
 	for family := range max(len(v.Families), 1) {
-		// The status table has said which builds lack it.
-		transitions := slices.DeleteFunc(v.Of(family).Transitions(), func(steps []compare.Step) bool { return len(builtChanges(steps[0])) == 0 })
+		transitions := builtTransitions(v.Of(family))
 		for i, steps := range transitions {
 			if heading := headings[steps[0].Axis]; i == 0 || steps[0].Axis != transitions[i-1][0].Axis {
 				if family > 0 {
@@ -445,10 +448,7 @@ func (v *historyPage) stepCaptions(steps []compare.Step) []string {
 	var lines []string
 	for i, step := range steps {
 		if i == most-1 && len(steps) > most {
-			rest := make([]*corpus.Kernel, 0, len(steps)-i)
-			for _, step := range steps[i:] {
-				rest = append(rest, step.To)
-			}
+			rest := lists.Map(steps[i:], func(step compare.Step) *corpus.Kernel { return step.To })
 			return append(lines, "and in "+termtext.Number(len(rest))+" more: "+v.labels.Of(rest...))
 		}
 		line := step.From.ID + " → " + step.To.ID

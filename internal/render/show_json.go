@@ -14,6 +14,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -108,10 +109,7 @@ func newJSONStream(w io.Writer, kernels []*corpus.Kernel) *jsonStream {
 	s := &jsonStream{w: w}
 	s.encoder = json.NewEncoder(&s.scratch)
 	s.encoder.SetEscapeHTML(false)
-	s.write("{", s.members(struct {
-		Schema  int          `json:"schema"`
-		Kernels []kernelJSON `json:"kernels"`
-	}{schemaVersion, kernelsJSON(kernels)}))
+	s.write("{", s.members(newHeadJSON(kernels)))
 	return s
 }
 
@@ -143,11 +141,9 @@ func (s *jsonStream) openSymbol(i int, t symbol.Target) {
 }
 
 func (s *jsonStream) encodeChanges(changes []compare.Change) []string {
-	encoded := make([]string, len(changes))
-	for i, c := range changes {
-		encoded[i] = s.members(changeJSON{c.Kind.String(), c.Impact.String(), c.Path, c.Old, c.New, c.Cause, c.Namesake, c.Note, c.NotBuilt})
-	}
-	return encoded
+	return lists.Map(changes, func(c compare.Change) string {
+		return s.members(changeJSON{c.Kind.String(), c.Impact.String(), c.Path, c.Old, c.New, c.Cause, c.Namesake, c.Note, c.NotBuilt})
+	})
 }
 
 // writeChanges adds one step's changes to an array that has n elements.
@@ -244,10 +240,9 @@ func newStateJSON(target symbol.Target, s *compare.State) stateJSON {
 
 func newDefinitionJSON(target symbol.Target, def *corpus.Definition) definitionJSON {
 	parts := compare.PartsOf(def, target.Path)
-	out := definitionJSON{Fields: make([]fieldJSON, len(parts.Fields))}
-	for i, f := range parts.Fields {
-		out.Fields[i] = fieldJSON{f.Name, f.Type.String(), f.Offset, f.Width(), f.BitSize != 0}
-	}
+	out := definitionJSON{Fields: lists.Map(parts.Fields, func(f btfscan.Member) fieldJSON {
+		return fieldJSON{f.Name, f.Type.String(), f.Offset, f.Width(), f.BitSize != 0}
+	})}
 	if def.Type != nil {
 		out.describe(def.Type, parts)
 	}
@@ -285,9 +280,7 @@ func (out *definitionJSON) describe(t *btfscan.Type, parts compare.Parts) {
 		out.Values = append(out.Values, valueJSON{v.Name, json.Number(value)})
 	}
 	if t.Kind == btfscan.Func {
-		out.Returns, out.Variadic, out.Params = t.Elem.String(), t.Variadic, make([]paramJSON, len(parts.Params))
-		for i, p := range parts.Params {
-			out.Params[i] = paramJSON{p.Name, p.Type.String(), p.Position}
-		}
+		out.Returns, out.Variadic = t.Elem.String(), t.Variadic
+		out.Params = lists.Map(parts.Params, func(p compare.Param) paramJSON { return paramJSON{p.Name, p.Type.String(), p.Position} })
 	}
 }

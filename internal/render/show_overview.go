@@ -163,33 +163,23 @@ func repeatsOptions(reason string, all []string) bool {
 	})
 }
 
-// placedChange is a line of the overview, with the steps that have it.
-type placedChange struct {
-	overviewChange
-	steps []compare.Step
-}
-
 // changes gives each real change once, and one line each to the changes of a lesser sort.
 func (o *overview) changes(h *compare.History) []overviewChange {
-	var placed []*placedChange
-	byText := map[overviewChange]*placedChange{}
-	place := func(label, text string, step compare.Step) {
-		key := overviewChange{Label: label, Text: text}
-		if byText[key] == nil {
-			byText[key] = &placedChange{overviewChange: key}
-			placed = append(placed, byText[key])
+	var lines []overviewChange
+	steps := map[overviewChange][]compare.Step{} // that have each line
+	place := func(label, text string, with ...compare.Step) {
+		line := overviewChange{Label: label, Text: text}
+		if steps[line] == nil && len(with) > 0 {
+			lines = append(lines, line)
 		}
-		byText[key].steps = append(byText[key].steps, step)
+		steps[line] = append(steps[line], with...)
 	}
 	var moved, inside []compare.Step
 	for _, step := range h.Of(0).Steps {
 		own := builtChanges(step)
-		listed := slices.DeleteFunc(slices.Clone(own), func(c compare.Change) bool { return c.Nested() || onlyMoves(c, h.Target) })
-		if callbacks := slices.DeleteFunc(slices.Clone(listed), func(c compare.Change) bool { return !retypesCallback(c) }); len(callbacks) > 1 {
-			var names []string
-			for _, c := range callbacks {
-				names = append(names, c.Path)
-			}
+		listed := lists.Filter(own, func(c compare.Change) bool { return !c.Nested() && !onlyMoves(c, h.Target) })
+		if callbacks := lists.Filter(listed, retypesCallback); len(callbacks) > 1 {
+			names := lists.Map(callbacks, func(c compare.Change) string { return c.Path })
 			place(compare.Worst(callbacks).String(), someOfMany(names)+": prototypes changed", step)
 			listed = slices.DeleteFunc(listed, retypesCallback)
 		}
@@ -205,17 +195,11 @@ func (o *overview) changes(h *compare.History) []overviewChange {
 			inside = append(inside, step)
 		}
 	}
-	for _, step := range moved {
-		place(compare.Layout.String(), "offsets or sizes differ", step)
+	if place(compare.Layout.String(), "offsets or sizes differ", moved...); len(lines) == 0 {
+		place("inside", "only the types that it holds differ", inside...)
 	}
-	if len(placed) == 0 {
-		for _, step := range inside {
-			place("inside", "only the types that it holds differ", step)
-		}
-	}
-	lines := make([]overviewChange, len(placed))
-	for i, p := range placed {
-		lines[i] = overviewChange{p.Label, o.where(p.steps), p.Text}
+	for i, line := range lines {
+		lines[i].Where = o.where(steps[line])
 	}
 	for _, family := range h.Families[min(1, len(h.Families)):] {
 		lines = append(lines, overviewChange{"namesake", "on " + o.labels.Of(family.Kernels...), "another of this name is in " + someOfMany(family.Modules)})

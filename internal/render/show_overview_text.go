@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -12,11 +13,10 @@ func (p *page) writeOverview(o *overview) {
 	p.title(termtext.Count(len(o.rows), "symbol") + " in " + termtext.Count(len(o.kernels), "kernel"))
 	var notes []string
 	header, rows, used := []string{"symbol"}, make([][]string, len(o.rows)), 0
-	kind, _, _ := strings.Cut(targetTitle(o.rows[0].Target), " ")
-	oneKind := !slices.ContainsFunc(o.rows, func(r overviewRow) bool { return r.Target.Kind != o.rows[0].Target.Kind })
+	oneKind := lists.All(o.rows, func(r overviewRow) bool { return r.Target.Kind == o.rows[0].Target.Kind })
 	for i, row := range o.rows {
 		if rows[i] = []string{targetTitle(row.Target)}; oneKind {
-			header[0], rows[i][0] = kind, strings.TrimPrefix(rows[i][0], kind+" ")
+			header[0], rows[i][0] = kindName(row.Target.Kind), dottedName(row.Target)
 		}
 		used = max(used, termtext.Width(rows[i][0])+2)
 	}
@@ -72,8 +72,7 @@ func (p *page) overviewChanges(o *overview) {
 		titles := []string{targetTitle(row.Target)}
 		for j := i + 1; j < min(len(o.rows), i+20) && len(titles) < mostShared; j++ {
 			if other := o.rows[j]; !said[j] && other.Target.Kind == row.Target.Kind && slices.Equal(other.Changes, row.Changes) {
-				_, name, _ := strings.Cut(targetTitle(other.Target), " ")
-				said[j], titles = true, append(titles, name)
+				said[j], titles = true, append(titles, dottedName(other.Target))
 			}
 		}
 		p.tight, started = started, true

@@ -55,7 +55,7 @@ func (s Site) Write(ctx context.Context, dir string) (err error) {
 	b.Symbols = slices.Compact(slices.SortedFunc(slices.Values(s.Symbols), symbol.Symbol.Compare))
 	names := append([]string{"style.css", "page.js"}, siteIndexFiles...)
 	for _, sym := range b.Symbols {
-		entry := siteEntry{Symbol: sym, File: siteFile(sym)}
+		entry := siteEntry{Symbol: sym, File: kindName(sym.Kind) + "-" + siteSlug(sym.Name)}
 		b.entries, b.files[sym] = append(b.entries, entry), entry.File+".html"
 		names = append(names, entry.Path())
 	}
@@ -83,13 +83,6 @@ func (s Site) Write(ctx context.Context, dir string) (err error) {
 // Path leads from the top of the site to the entry's page.
 func (e *siteEntry) Path() string { return "symbols/" + e.File + ".html" }
 
-func siteFile(sym symbol.Symbol) string {
-	if sym.Kind == symbol.Enumerator {
-		return "enumerator-" + siteSlug(sym.Name)
-	}
-	return sym.Kind.String() + "-" + siteSlug(sym.Name)
-}
-
 // siteSlug makes a name safe in a path and in a URL, and distinct from other
 // names on a file system that ignores case. One that it has to alter gains a hash.
 func siteSlug(name string) string {
@@ -115,16 +108,10 @@ func (b *siteBuild) writePage(buf *bytes.Buffer, path, template string, page int
 }
 
 func (b *siteBuild) writeSymbols(ctx context.Context) error {
-	var meter progress.Meter
-	if b.Progress != nil {
-		if meter = b.Progress("writing pages", int64(len(b.entries))); meter != nil {
-			defer meter.Done()
-		}
-	}
+	meter := b.Progress.Meter("writing pages", int64(len(b.entries)))
+	defer meter.Done()
 	return parallel.EachWith(ctx, len(b.entries), func(buf *bytes.Buffer, i int) error {
-		if meter != nil {
-			defer meter.Add(1)
-		}
+		defer meter.Add(1)
 		return b.writeSymbol(buf, &b.entries[i])
 	})
 }

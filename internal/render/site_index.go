@@ -49,7 +49,7 @@ func (b *siteBuild) writePageIndexes() error {
 func (b *siteBuild) writeOthers(ctx context.Context) error {
 	others := map[string]string{}
 	for kind := symbol.Struct; symbol.UserKinds>>kind != 0; kind++ { // one at a time, as all make a million
-		symbols, err := b.Set.Symbols("*", symbol.KindsOf(kind)&symbol.UserKinds)
+		symbols, err := b.Set.Symbols("*", symbol.KindsOf(kind))
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // mostListed is how many symbols the front page lists. More get a page for each initial.
@@ -135,26 +136,22 @@ func newSiteList(title, label, file string, parts ...sitePart) *siteList {
 	return &siteList{htmlPage: htmlPage{Title: title, Site: true}, Label: label, File: file + ".html", Parts: parts}
 }
 
-func (o *siteOverview) lists() []*siteList {
-	lists := slices.Clone(o.Initials)
+func (o *siteOverview) pages() []*siteList {
+	pages := slices.Clone(o.Initials)
 	for _, chart := range o.Charts {
-		lists = append(lists, chart.Versions...)
+		pages = append(pages, chart.Versions...)
 	}
-	return lists
+	return pages
 }
 
 func (o *siteOverview) files() []string {
-	names := []string{"index.html"}
-	for _, list := range o.lists() {
-		names = append(names, list.File)
-	}
-	return names
+	return append([]string{"index.html"}, lists.Map(o.pages(), func(l *siteList) string { return l.File })...)
 }
 
 // fillCharts sorts the symbols' events into versions, and scales all bars alike.
 func (o *siteOverview) fillCharts(entries []siteEntry) {
 	versions, totals, most := map[*corpus.Kernel]*siteList{}, map[*corpus.Kernel]int{}, 1
-	for _, list := range o.lists()[len(o.Initials):] {
+	for _, list := range o.pages()[len(o.Initials):] {
 		versions[list.kernel] = list
 	}
 	for i := range entries {
@@ -175,7 +172,7 @@ func (o *siteOverview) fillCharts(entries []siteEntry) {
 func (b *siteBuild) writeOverview(o *siteOverview) error {
 	o.fillCharts(b.entries)
 	var buf bytes.Buffer
-	for _, list := range o.lists() {
+	for _, list := range o.pages() {
 		if err := b.writePage(&buf, list.File, "list", list); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -83,12 +84,12 @@ func newAccessor(f *Field) (*accessor, error) {
 	a, sites := &accessor{Field: f}, f.holders()
 	holdsValue := func(s *site) bool { _, m := valueOf(s); return isScalar(m.Type) }
 	a.byAddress = !slices.ContainsFunc(sites, holdsValue)
-	if !a.byAddress && !all(sites, holdsValue) {
+	if !a.byAddress && !lists.All(sites, holdsValue) {
 		a.doubt("%s: it is no number or pointer there, so it counts as absent", kernelsOf(slices.DeleteFunc(slices.Clone(sites), holdsValue)))
 		sites = slices.DeleteFunc(sites, func(s *site) bool { return !holdsValue(s) })
 	}
 	var unordered []*flavour
-	for _, alike := range groups(sites, func(s *site) string {
+	for _, alike := range lists.GroupBy(sites, func(s *site) string {
 		path, m := valueOf(s)
 		return declare(m.Type, strings.Join(path, "."), "")
 	}) {
@@ -107,7 +108,7 @@ func (a *accessor) doubt(format string, args ...any) {
 func (a *accessor) order(rest []*flavour) error {
 	for len(rest) > 0 {
 		i := slices.IndexFunc(rest, func(v *flavour) bool {
-			return all(rest, func(other *flavour) bool { return other == v || !slices.ContainsFunc(other.sites, v.matches) })
+			return lists.All(rest, func(other *flavour) bool { return other == v || !slices.ContainsFunc(other.sites, v.matches) })
 		})
 		if i < 0 {
 			return fmt.Errorf("%s has names that CO-RE cannot choose between, since the kernels have them all; select fewer kernels", a.Field)
@@ -136,7 +137,7 @@ func (a *accessor) chooseResult(sites []*site) {
 	switch {
 	case a.byAddress:
 		a.result = "const void *"
-		if len(groups(sites, func(s *site) string { return s.member().Type.Declare("") })) > 1 {
+		if len(lists.GroupBy(sites, func(s *site) string { return s.member().Type.Declare("") })) > 1 {
 			a.doubt("its type differs between these kernels, and only its address and size are followed")
 		}
 	case pointers == len(sites):
@@ -227,7 +228,7 @@ func (a *accessor) writeFlavour(w *writer, v *flavour, n int) string {
 // writeChoice leaves the last case unguarded if every selected kernel has one. On a
 // kernel that then has none, the program is refused, where it would have read zeros unseen.
 func (a *accessor) writeChoice(w *writer, signature string, exists, values []string) {
-	everywhere := all(a.sites, func(s *site) bool { return !s.selected || a.covers(s.kernel) })
+	everywhere := lists.All(a.sites, func(s *site) bool { return !s.selected || a.covers(s.kernel) })
 	w.printf("\nDEPCHECK_INLINE %s\n{\n", signature)
 	last := "0"
 	for i, value := range values {

@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -65,7 +66,7 @@ var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 // Follow finds a field in each kernel of a set, under whatever name it has there.
 func Follow(set *corpus.Set, target symbol.Target) (*Field, error) {
 	f, path := &Field{Target: target}, strings.Split(target.Path, ".")
-	if !isIdentifier(target.Name) || !all(path, isIdentifier) {
+	if !isIdentifier(target.Name) || !lists.All(path, isIdentifier) {
 		return nil, fmt.Errorf("%s is not one field; name it in full, as in task_struct.state", strings.TrimSuffix(f.String(), "."))
 	}
 	others, err := set.Others()
@@ -89,11 +90,8 @@ func Follow(set *corpus.Set, target symbol.Target) (*Field, error) {
 	return f, nil
 }
 
-func all[T any](list []T, pass func(T) bool) bool {
-	return !slices.ContainsFunc(list, func(item T) bool { return !pass(item) })
-}
-
-func (s *site) has() bool { return s.root != nil }
+func (s *site) has() bool        { return s.root != nil }
+func (s *site) isSelected() bool { return s.selected }
 
 // String is the field as users write it.
 func (f *Field) String() string { return f.Name + "." + f.Path }
@@ -118,7 +116,7 @@ func (f *Field) whyNowhere(path []string) error {
 // spread carries the field to the kernels that have it under another name. As a history does, it compares
 // each kernel with its neighbours in version. A name that was found so then holds for all other kernels.
 func (f *Field) spread() {
-	sites := slices.DeleteFunc(slices.Clone(f.sites), func(s *site) bool { return s.Status != corpus.Present })
+	sites := lists.Filter(f.sites, func(s *site) bool { return s.Status == corpus.Present })
 	line := func(s *site) string { return s.kernel.Arch + " " + s.kernel.Flavour }
 	slices.SortStableFunc(sites, func(a, b *site) int {
 		return cmp.Or(strings.Compare(line(a), line(b)), a.kernel.Version.Compare(b.kernel.Version))
@@ -136,7 +134,7 @@ func (f *Field) spread() {
 				path = compare.Successor(from.root, def.Type, from.path)
 				tried[key] = path
 			}
-			if path != nil && all(path, isIdentifier) {
+			if path != nil && lists.All(path, isIdentifier) {
 				if s.root, s.path = def.Type, path; !slices.ContainsFunc(names, s.sameName) {
 					names = append(names, s)
 				}
@@ -166,24 +164,11 @@ func (s *site) sameName(other *site) bool { return slices.Equal(s.path, other.pa
 // holders are the sites that code is written for: the selected ones that have
 // the field or, if none has, the built-in ones, so that the code is right where it does turn up.
 func (f *Field) holders() []*site {
-	sites := slices.DeleteFunc(slices.Clone(f.sites), func(s *site) bool { return !s.has() })
-	if selected := slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return !s.selected }); len(selected) > 0 {
+	sites := lists.Filter(f.sites, (*site).has)
+	if selected := lists.Filter(sites, (*site).isSelected); len(selected) > 0 {
 		return selected
 	}
 	return sites
-}
-
-// groups divides sites by a key, in the order in which each key first comes.
-func groups(sites []*site, key func(*site) string) (list [][]*site) {
-	at := map[string]int{}
-	for _, s := range sites {
-		k := key(s)
-		if _, ok := at[k]; !ok {
-			at[k], list = len(list), append(list, nil)
-		}
-		list[at[k]] = append(list[at[k]], s)
-	}
-	return list
 }
 
 // remark is one line of a comment. A doubt is also for the user's eyes at once.
@@ -194,11 +179,10 @@ type remark struct {
 
 // remarks say what each selected kernel has, and then what of that is a guess.
 func (f *Field) remarks() (list []remark) {
-	selected := slices.DeleteFunc(slices.Clone(f.sites), func(s *site) bool { return !s.selected })
-	for _, alike := range groups(selected, f.describe) {
+	for _, alike := range lists.GroupBy(lists.Filter(f.sites, (*site).isSelected), f.describe) {
 		list = append(list, remark{kernelsOf(alike) + ": " + f.describe(alike[0]), alike[0].Status == corpus.Unknown})
 	}
-	for _, named := range groups(f.holders(), (*site).name) {
+	for _, named := range lists.GroupBy(f.holders(), (*site).name) {
 		guess := "move"
 		if len(named[0].path) == strings.Count(f.Path, ".")+1 {
 			guess = "rename"

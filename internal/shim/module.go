@@ -4,6 +4,7 @@ import (
 	_ "embed"
 
 	"github.com/depcheck/depcheck/corpus"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -38,7 +39,7 @@ func writeSearch(w *writer, f *Field) {
 		pattern = `(\}|typedef).*\b` + f.Name + `;`
 	}
 	w.printf("\ndepcheck-in-%s := $(call depcheck-header,%s,%s)\n", f.Name, f.cType(), pattern)
-	if all(f.sites, func(s *site) bool { return !s.selected || s.Status != corpus.Absent }) {
+	if lists.All(f.sites, func(s *site) bool { return !s.selected || s.Status != corpus.Absent }) {
 		w.printf("$(if $(filter none,$(depcheck-in-%s)),$(warning depcheck: no header defines %s; name one in DEPCHECK_HEADERS))\n", f.Name, f.cType())
 	}
 }
@@ -49,7 +50,7 @@ func writeProbes(w *writer, f *Field) error {
 	probe := func(macro, code string) {
 		w.printf("depcheck-%s := %s\ndepcheck-flags += $(call depcheck-probe,%[1]s,$(depcheck-in-%[3]s))\n", macro, code, f.Name)
 	}
-	for _, named := range groups(f.holders(), (*site).name) {
+	for _, named := range lists.GroupBy(f.holders(), (*site).name) {
 		path := named[0].name()
 		macro, field := macroName("HAVE", f.Name, path), "(("+f.cType()+" *)0)->"+path
 		if isNew, err := w.claim(macro, f.Name+"."+path); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/compare"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 var (
@@ -55,7 +56,7 @@ func typeNames(types []*btfscan.Type) (names []string) {
 	for _, t := range types {
 		parts, isCallback := signature(t)
 		own := slices.DeleteFunc(slices.Clone(parts), func(part string) bool {
-			return all(types, func(other *btfscan.Type) bool { theirs, _ := signature(other); return slices.Contains(theirs, part) })
+			return lists.All(types, func(other *btfscan.Type) bool { theirs, _ := signature(other); return slices.Contains(theirs, part) })
 		})
 		switch {
 		case !isCallback:

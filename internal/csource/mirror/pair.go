@@ -6,6 +6,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // pairing is what one of our leaves stands for in the kernel's struct.
@@ -231,7 +232,7 @@ func (w *pairer) excuse(l *leaf, at btfscan.Bits) (pairing, bool) {
 		p.kind = w.pastEnd(l)
 	case len(under) == 0, w.straddles(l, at):
 		return p, false
-	case l.inUnion && all(live, func(k *leaf) bool { return w.inPlace[k] }): // one more view of the same bytes
+	case l.inUnion && lists.All(live, func(k *leaf) bool { return w.inPlace[k] }): // one more view of the same bytes
 	case len(live) == 0:
 		p.kind = Reserved
 	case p.block != nil && l.array, regrouped(l, s, live):
@@ -244,14 +245,10 @@ func (w *pairer) excuse(l *leaf, at btfscan.Bits) (pairing, bool) {
 
 // regrouped reports whether one side only gives plain storage to what the other spells out.
 func regrouped(l *leaf, s span, under []*leaf) bool {
-	whole := all(under, func(k *leaf) bool { return !k.splitAt(s.start) && !k.splitAt(s.end) })
+	whole := lists.All(under, func(k *leaf) bool { return !k.splitAt(s.start) && !k.splitAt(s.end) })
 	k := under[0]
 	within := len(under) == 1 && k.start <= s.start && s.end <= k.end
 	return whole && l.isBytes() || within && k.isBytes() ||
-		whole && !l.bitField && len(under) > 1 && all(under, func(k *leaf) bool { return k.bitField }) ||
+		whole && !l.bitField && len(under) > 1 && lists.All(under, func(k *leaf) bool { return k.bitField }) ||
 		within && l.bitField && !k.bitField
-}
-
-func all(leaves []*leaf, test func(*leaf) bool) bool {
-	return !slices.ContainsFunc(leaves, func(l *leaf) bool { return !test(l) })
 }

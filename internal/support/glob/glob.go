@@ -3,6 +3,7 @@ package glob
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,12 @@ func (p Pattern) Prefix() string {
 		return string(p[:i])
 	}
 	return string(p)
+}
+
+// Core is a text that every match contains: the longest before any bracket or backslash.
+func (p Pattern) Core() string {
+	plain := string(p[:strings.IndexAny(string(p)+"[", `[\`)])
+	return slices.MaxFunc(strings.Split(strings.ReplaceAll(plain, "?", "*"), "*"), func(a, b string) int { return len(a) - len(b) })
 }
 
 // Valid reports whether the pattern is well formed. One that is not matches nothing.
