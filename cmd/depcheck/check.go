@@ -19,16 +19,14 @@ const verifierLimits = "Only a kernel's verifier can tell whether a program keep
 
 // checkFlags are the flags of check that no other command has.
 type checkFlags struct {
-	settings                string
-	require, mirror, cflags []string
-	arch, loader, question  string
-	set, attach             []string
-	failOn                  string
-	baseline, writeBaseline string
-	formats                 []string
-	showExcused, listRules  bool
-	summary, details        bool
-	boot                    bootFlags
+	// job has the flags that the gate takes as they are typed.
+	job                    check.Job
+	settings, failOn       string
+	cflags, set, attach    []string
+	formats                []string
+	showExcused, listRules bool
+	summary, details       bool
+	boot                   bootFlags
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -67,17 +65,17 @@ The first three exit 1; --fail-on moves that line.`,
 
 func (f *checkFlags) register(cmd *cobra.Command) {
 	flags, formats := cmd.Flags(), render.Names(render.GateFormats())
-	flags.StringArrayVar(&f.require, "require", nil, "a `SYMBOL[=TYPE]` that must exist, as in 'rdma_counter.port=u32 offset=144'; repeatable")
-	flags.StringVar(&f.question, "question", "", "`load` or source: what decides the verdict of a module (default load within its series, and source elsewhere)")
-	flags.StringArrayVar(&f.mirror, "mirror", nil, "compare `FILE:OURS=THEIRS`, a struct of an ELF file or C header, with the kernel's; repeatable")
+	flags.StringArrayVar(&f.job.Require, "require", nil, "a `SYMBOL[=TYPE]` that must exist, as in 'rdma_counter.port=u32 offset=144'; repeatable")
+	flags.StringVar(&f.job.Question, "question", "", "`load` or source: what decides the verdict of a module (default load within its series, and source elsewhere)")
+	flags.StringArrayVar(&f.job.Mirrors, "mirror", nil, "compare `FILE:OURS=THEIRS`, a struct of an ELF file or C header, with the kernel's; repeatable")
 	flags.StringArrayVar(&f.cflags, "cflags", nil, "`FLAGS` for compiling a header, after $CC, $CPPFLAGS and $CFLAGS")
-	flags.StringVar(&f.arch, "arch", "", "take every object as built for this `ARCH`")
-	flags.StringVar(&f.loader, "loader", "", "judge every object by the rules of this `LOADER`: libbpf, cilium or aya")
+	flags.StringVar(&f.job.Options.Arch, "arch", "", "take every object as built for this `ARCH`")
+	flags.StringVar(&f.job.Options.Loader, "loader", "", "judge every object by the rules of this `LOADER`: libbpf, cilium or aya")
 	flags.StringArrayVar(&f.set, "set", nil, "give a .rodata variable a value, as `NAME=VALUE`; repeatable")
 	flags.StringArrayVar(&f.attach, "attach", nil, "give a program its run-time target, as `PROGRAM=TARGET`; repeatable")
 	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on this `VERDICT` or worse: warn, unknown (the default), misread or fail")
-	flags.StringVar(&f.baseline, "baseline", "", "fail only on findings that are not in this `FILE`; none for no baseline")
-	flags.StringVar(&f.writeBaseline, "write-baseline", "", "record today's findings in this `FILE`, and take them as known")
+	flags.StringVar(&f.job.Baseline, "baseline", "", "fail only on findings that are not in this `FILE`; none for no baseline")
+	flags.StringVar(&f.job.WriteBaseline, "write-baseline", "", "record today's findings in this `FILE`, and take them as known")
 	flags.StringArrayVar(&f.formats, "format", nil, "`FORMAT[=FILE]`: "+strings.Join(formats, ", ")+"; repeatable")
 	flags.BoolVar(&f.summary, "summary", false, "give only the kernels that each input supports, and what sets each limit")
 	flags.BoolVar(&f.details, "details", false, "give every program and finding, even if a run that passes then takes more than a screen")
@@ -101,15 +99,15 @@ func (a *app) listRules() error {
 }
 
 func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error {
-	outputs, err := parseOutputs(f.formats, a.output, f.writeBaseline)
+	outputs, err := parseOutputs(f.formats, a.output, f.job.WriteBaseline)
 	if err != nil {
 		return err
 	}
-	job, err := f.job(files)
-	if err != nil {
+	job := f.job
+	job.Files, job.Kernels, job.Corpus = files, a.kernels, a.corpusOptions()
+	if err := f.parseInto(&job); err != nil {
 		return err
 	}
-	job.Kernels, job.Corpus = a.kernels, a.corpusOptions()
 	if job.Settings, err = a.settingsPath(f.settings); err != nil {
 		return err
 	}
@@ -124,8 +122,8 @@ func (a *app) runCheck(ctx context.Context, f *checkFlags, files []string) error
 		return err
 	}
 	defer outcome.Close()
-	if f.writeBaseline != "" {
-		a.notef("wrote the baseline to %s", f.writeBaseline)
+	if f.job.WriteBaseline != "" {
+		a.notef("wrote the baseline to %s", f.job.WriteBaseline)
 	}
 	a.inputs = append(a.inputs, outcome.Inputs...)
 	gate := render.NewGate(outcome)

@@ -97,14 +97,14 @@ func (l *locator) locate(object, file string) string {
 func (l *locator) search(object, file string) string {
 	if file == "" {
 		file = cmp.Or(object, l.settings)
-		if i := strings.LastIndexByte(object, '#'); i > 0 && !exists(object) {
+		if i := strings.LastIndexByte(object, '#'); i > 0 && !safefile.Exists(object) {
 			file = object[:i]
 		}
 	}
 	if path, ok := l.inside(file); ok {
 		return path
 	}
-	if filepath.IsAbs(file) && exists(file) {
+	if filepath.IsAbs(file) && safefile.Exists(file) {
 		return file // such as a system header
 	}
 	for rest := filepath.ToSlash(file); rest != ""; _, rest, _ = strings.Cut(rest, "/") {

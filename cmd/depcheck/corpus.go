@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/store"
 	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/sync"
 	"github.com/depcheck/depcheck/internal/sync/download"
 )
@@ -52,11 +52,7 @@ A source that cannot be read is reported, and the others are kept.`,
   depcheck corpus add --corpus fleet.corpus linux-image-*.deb linux-modules-*.deb`,
 		Args: needArguments(1, "name a source: a kernel's file, a directory, a URL, or running"),
 		RunE: func(cmd *cobra.Command, sources []string) error {
-			file, err := a.writableCorpus()
-			if err != nil {
-				return err
-			}
-			return a.addKernels(cmd.Context(), file, sources, network)
+			return a.addKernels(cmd.Context(), sources, network)
 		},
 	}
 	addNetworkFlags(cmd, &network)
@@ -75,23 +71,20 @@ as if one run had added them all, so a CI matrix can share out a large import.`,
 		Example: `  depcheck corpus merge --corpus fleet.corpus part-*.corpus`,
 		Args:    needArguments(1, "name the corpus files to merge"),
 		RunE: func(cmd *cobra.Command, files []string) error {
-			if a.output != "" {
-				a.corpus = a.output
-			}
-			file, err := a.writableCorpus()
-			if err != nil {
-				return err
-			}
-			return a.addKernels(cmd.Context(), file, files, sync.Network{Settings: download.Settings{Offline: true}})
+			return a.addKernels(cmd.Context(), files, sync.Network{Settings: download.Settings{Offline: true}})
 		},
 	}
 	a.addCorpusFlag(cmd)
-	cmd.Flags().StringVarP(&a.output, "output", "o", "", "the same as --corpus `FILE`")
+	cmd.Flags().StringVarP(&a.corpus, "output", "o", "", "the same as --corpus `FILE`")
 	cmd.MarkFlagsMutuallyExclusive("corpus", "output")
 	return cmd
 }
 
-func (a *app) addKernels(ctx context.Context, file string, sources []string, network sync.Network) error {
+func (a *app) addKernels(ctx context.Context, sources []string, network sync.Network) error {
+	file, err := a.writableCorpus()
+	if err != nil {
+		return err
+	}
 	var outcome corpus.Outcome
 	network.Progress = a.progress()
 	failed, err := sync.Add(ctx, a.into(ctx, file, &outcome), sources, network)
@@ -169,7 +162,7 @@ that of --corpus or depcheck.yaml, or else your own and the built-in one.`,
 					return err
 				}
 				files = []string{a.corpus}
-				if own, err := store.DefaultFile(); a.corpus == "" && err == nil && exists(own) {
+				if own, err := store.DefaultFile(); a.corpus == "" && err == nil && safefile.Exists(own) {
 					files = append(files, own)
 				}
 			}
@@ -185,9 +178,4 @@ that of --corpus or depcheck.yaml, or else your own and the built-in one.`,
 	}
 	a.addCorpusFlag(cmd)
 	return cmd
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

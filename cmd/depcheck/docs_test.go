@@ -15,6 +15,7 @@ import (
 	"github.com/google/shlex"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // documents returns the README and the docs by path, from the top of the repository.
@@ -111,7 +112,7 @@ func TestDocumentedCommandsWork(t *testing.T) {
 func TestDocumentedLinksLeadSomewhere(t *testing.T) {
 	for path, text := range documents(t) {
 		for _, m := range regexp.MustCompile(`\]\(([^:#)]+)(?:#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
-			if !exists(filepath.Join(filepath.Dir(path), m[1])) {
+			if !safefile.Exists(filepath.Join(filepath.Dir(path), m[1])) {
 				t.Errorf("%s links to %s", path, m[1])
 			}
 		}

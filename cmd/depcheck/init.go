@@ -15,6 +15,8 @@ import (
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
 
@@ -54,11 +56,11 @@ fails on any of the kernels that has it otherwise.`,
 func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err error) {
 	path := a.output
 	if path == "" {
-		if path = settings.Name; exists("depcheck.yml") {
+		if path = settings.Name; safefile.Exists("depcheck.yml") {
 			path = "depcheck.yml"
 		}
 	}
-	if path != "-" && exists(path) && !f.force {
+	if path != "-" && safefile.Exists(path) && !f.force {
 		return fmt.Errorf("%s exists; replace it with --force, or print a new one with -o -", path)
 	}
 	if len(symbols) > 0 && path == "-" { // what is pasted into a file may use that file's kernels and sets
@@ -71,13 +73,13 @@ func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err e
 		return err
 	}
 	if len(f.objects) == 0 {
-		draft.Objects = objectPatterns(".")
+		draft.Objects = objectPatterns()
 	}
 	draft.Dir = filepath.Dir(path)
 	if err := a.propose(ctx, &draft); err != nil {
 		return err
 	}
-	rebaseDraft(&draft, draft.Dir)
+	rebaseDraft(&draft)
 	if err := a.write(path, draft.Write); err != nil || path == "-" {
 		return err
 	}
@@ -95,10 +97,7 @@ func (a *app) runInit(ctx context.Context, symbols []string, f initFlags) (err e
 
 // propose reads the draft's objects, and adds what they suggest.
 func (a *app) propose(ctx context.Context, draft *settings.Draft) error {
-	listed := &settings.Settings{Path: settings.Name}
-	for _, pattern := range draft.Objects {
-		listed.Objects = append(listed.Objects, settings.Located{Text: pattern})
-	}
+	listed := &settings.Settings{Objects: lists.Map(draft.Objects, func(pattern string) settings.Located { return settings.Located{Text: pattern} })}
 	var objects []*check.Object
 	paths, err := listed.ObjectPaths()
 	for i := 0; i < len(paths) && err == nil; i++ {
@@ -171,10 +170,10 @@ func (a *app) draftKernels(ctx context.Context, draft *settings.Draft, symbols [
 const maxSearchDepth = 6
 
 // objectPatterns returns a glob for each directory that holds files named as eBPF objects are.
-func objectPatterns(root string) []string {
+func objectPatterns() []string {
 	var patterns []string
-	_ = filepath.WalkDir(root, func(path string, entry os.DirEntry, err error) error { // the search is a courtesy
-		if err == nil && entry.IsDir() && path != root && (strings.Count(path, string(filepath.Separator)) >= maxSearchDepth ||
+	_ = filepath.WalkDir(".", func(path string, entry os.DirEntry, err error) error { // the search is a courtesy
+		if err == nil && entry.IsDir() && (strings.Count(path, string(filepath.Separator)) >= maxSearchDepth ||
 			slices.Contains([]string{".git", "node_modules", "testdata", "vendor"}, entry.Name())) {
 			return filepath.SkipDir
 		}
@@ -188,10 +187,10 @@ func objectPatterns(root string) []string {
 	return patterns
 }
 
-// rebaseDraft makes relative paths start from dir.
-func rebaseDraft(draft *settings.Draft, dir string) {
+// rebaseDraft makes relative paths start from the draft's directory.
+func rebaseDraft(draft *settings.Draft) {
 	rebase := func(path *string) {
-		from, _ := filepath.Abs(dir)
+		from, _ := filepath.Abs(draft.Dir)
 		to, _ := filepath.Abs(*path)
 		if rel, err := filepath.Rel(from, to); err == nil && *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.ToSlash(rel)

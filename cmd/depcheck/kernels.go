@@ -12,6 +12,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -50,7 +51,7 @@ func kernelHint(arg string) string {
 	name := filepath.Base(arg)
 	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	_, _, versioned := kernelinfo.ParseVersion(name)
-	if versioned || arg == naming.Running || exists(arg) && (naming.IsBTF(arg) || slices.ContainsFunc([]string{"vmlinu", "linux-", "kernel-"}, starts)) {
+	if versioned || arg == naming.Running || safefile.Exists(arg) && (naming.IsBTF(arg) || slices.ContainsFunc([]string{"vmlinu", "linux-", "kernel-"}, starts)) {
 		return "; if it is a kernel, put -k before it"
 	}
 	return ""

@@ -64,10 +64,7 @@ func terminalWidth(w io.Writer) int {
 		return 0
 	}
 	width, _, _ := term.GetSize(int(f.Fd()))
-	if width <= 0 {
-		return 80
-	}
-	return width
+	return cmp.Or(max(width, 0), 80)
 }
 
 // screen says how to lay out text bound for path, where "" and "-" are standard
@@ -81,10 +78,7 @@ func (a *app) screen(path string) (width int, color bool) {
 	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
 		width = columns
 	}
-	if width == 0 {
-		width = 100
-	}
-	return min(max(width, 80), 120), color
+	return min(max(cmp.Or(width, 100), 80), 120), color
 }
 
 var formatsByExtension = map[string]render.Format{

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 )
 
 // shimDir is a fresh working directory with these files, in which only the built-in kernels are seen.
@@ -35,7 +36,7 @@ func runWords(t *testing.T, want int, line string) string {
 
 func TestShimCompilesAndPassesTheGate(t *testing.T) {
 	clang := testenv.Tool(t, "clang")
-	if !exists("/usr/include/bpf/bpf_core_read.h") {
+	if !safefile.Exists("/usr/include/bpf/bpf_core_read.h") {
 		t.Skip("libbpf's headers are not installed")
 	}
 	// Each type holds those that bpftool shows on the built-in kernels.

@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/support/glob"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/spell"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
@@ -133,22 +134,19 @@ func pathHint(set *corpus.Set, t symbol.Target) string {
 		if partNames(set, t.Symbol, whole) != nil {
 			continue
 		}
-		names := partNames(set, t.Symbol, strings.TrimPrefix(above+".*", "."))
-		for i := range names {
-			names[i] = names[i][strings.LastIndexByte(names[i], '.')+1:]
-		}
+		paths := partNames(set, t.Symbol, strings.TrimPrefix(above+".*", "."))
+		names := lists.Map(paths, func(path string) string { return path[strings.LastIndexByte(path, '.')+1:] })
 		parent := strings.TrimSuffix(t.Name+"."+above, ".")
 		near := spell.Nearest(levels[depth], names)
 		switch {
-		case names == nil:
+		case len(names) == 0:
 			return "; " + parent + " has no members"
 		case len(near) == 0 || !glob.Pattern(whole).Literal():
 			return "; for what it has, ask for '" + parent + ".*'"
 		}
-		for i := range near {
-			near[i] = strings.Join(slices.Concat([]string{parent, near[i]}, levels[depth+1:]), ".")
-		}
-		return didYouMean(near)
+		return didYouMean(lists.Map(near, func(name string) string {
+			return strings.Join(slices.Concat([]string{parent, name}, levels[depth+1:]), ".")
+		}))
 	}
 	return ""
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/support/lists"
+	"github.com/depcheck/depcheck/internal/support/safefile"
 	"github.com/depcheck/depcheck/internal/sync"
 )
 
@@ -122,7 +123,7 @@ func manifestAmong(cmd *cobra.Command, args []string) (string, error) {
 		return err == nil && !info.IsDir() || strings.ContainsAny(arg, `/\`) || slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(arg)))
 	}
 	switch {
-	case len(args) == 0 && !exists(defaultManifest):
+	case len(args) == 0 && !safefile.Exists(defaultManifest):
 		return "", fmt.Errorf("there is no %s here; name a manifest or a distribution, such as rocky-9, or see '%s --help'", defaultManifest, cmd.CommandPath())
 	case len(args) == 0:
 		args = []string{defaultManifest}

@@ -58,7 +58,12 @@ func (s Source) Search(ctx context.Context, q Query) ([]Use, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, s.relocate(uses, root, top)...)
+		for _, u := range uses {
+			if u.Path = strings.TrimPrefix(u.Path, top); u.Path == "" || len(s.Paths) > 1 {
+				u.Path = joinSlash(root, u.Path)
+			}
+			all = append(all, u)
+		}
 	}
 	slices.SortFunc(all, func(a, b Use) int {
 		if order := strings.Compare(a.Name, b.Name); order != 0 {
@@ -69,16 +74,6 @@ func (s Source) Search(ctx context.Context, q Query) ([]Use, error) {
 		return cmp.Or(a.Line-b.Line, strings.Compare(a.Text, b.Text))
 	})
 	return slices.Compact(all), nil
-}
-
-func (s Source) relocate(uses []Use, root, top string) []Use {
-	for i := range uses {
-		u := &uses[i]
-		if u.Path = strings.TrimPrefix(u.Path, top); u.Path == "" || len(s.Paths) > 1 {
-			u.Path = joinSlash(root, u.Path)
-		}
-	}
-	return uses
 }
 
 // Vocabulary gives every name that q picks the roles that it has anywhere in the source.

@@ -115,8 +115,11 @@ func openDWARF(f *elf.File, pool *typePool) (*dwarfFile, error) {
 		return nil, fmt.Errorf("DWARF is damaged: %w", err)
 	}
 	return &dwarfFile{
-		entryReader: newEntryReader(data, len(sections["info"]), f.ByteOrder),
-		linked:      newLinked(f, symbols), pointer: pointerSizeOf(f), pool: pool,
+		entryReader: &entryReader{
+			order: f.ByteOrder, units: data.Reader(), aside: data.Reader(),
+			foreign: map[dwarf.Offset]subtree{}, budget: 2 * int64(len(sections["info"])),
+		},
+		linked: newLinked(f, symbols), pointer: pointerSizeOf(f), pool: pool,
 		seen: map[btfscan.ID]*btfscan.Type{}, listed: map[btfscan.ID]bool{}, certain: map[btfscan.ID]bool{},
 	}, nil
 }
@@ -159,8 +162,7 @@ func (f *dwarfFile) declaration(tree subtree) (*btfscan.Type, error) {
 		if !e.declaration || e.name == "" || len(tree) == 1 && e.typ == 0 {
 			return nil, nil
 		}
-		b, err := f.build(tree, rawtypes.ByValue, 0)
-		return b.typ, err
+		return f.typeOf(tree)
 	}
 	if e.declaration {
 		return nil, nil
@@ -181,8 +183,7 @@ func (f *dwarfFile) declaration(tree subtree) (*btfscan.Type, error) {
 	default:
 		return nil, nil
 	}
-	b, err := f.build(tree, rawtypes.ByValue, 0)
-	return b.typ, err
+	return f.typeOf(tree)
 }
 
 // function returns the prototype as written in the source. A compiled copy of
@@ -198,10 +199,15 @@ func (f *dwarfFile) function(tree subtree) (*btfscan.Type, error) {
 	if err != nil || tree[0].name == "" || f.functions != nil && addresses == nil {
 		return nil, err
 	}
-	b, err := f.build(tree, rawtypes.ByValue, 0)
+	t, err := f.typeOf(tree)
 	if _, atSymbol := slices.BinarySearch(addresses, uint64(e.value)&^1); err == nil && e.placed && (atSymbol || !e.hasValue) {
-		f.certain[b.typ.ID()] = true
+		f.certain[t.ID()] = true
 	}
+	return t, err
+}
+
+func (f *dwarfFile) typeOf(tree subtree) (*btfscan.Type, error) {
+	b, err := f.build(tree, rawtypes.ByValue, 0)
 	return b.typ, err
 }
 
@@ -215,8 +221,7 @@ func (f *dwarfFile) variable(tree subtree) (*btfscan.Type, error) {
 	if address, ok := f.perCPU[tree[0].name]; err != nil || !f.uses && (!ok || e.hasValue && uint64(e.value) != address) {
 		return nil, err
 	}
-	b, err := f.build(tree, rawtypes.ByValue, 0)
-	return b.typ, err
+	return f.typeOf(tree)
 }
 
 // original follows an entry to the one that has its name and type. Even with an

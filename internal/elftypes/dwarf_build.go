@@ -1,12 +1,12 @@
 package elftypes
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/rawtypes"
@@ -103,11 +103,7 @@ type builder struct {
 	err     error
 }
 
-func (b *builder) fail(err error) {
-	if b.err == nil {
-		b.err = err
-	}
-}
+func (b *builder) fail(err error) { b.err = cmp.Or(b.err, err) }
 
 // part builds a type that the one in hand refers to.
 func (b *builder) part(offset dwarf.Offset, how rawtypes.Route) *btfscan.Type {
@@ -186,7 +182,7 @@ func (f *dwarfFile) intern(t *btfscan.Type) *btfscan.Type {
 	shared := f.seen[t.ID()]
 	if shared == nil {
 		if shared = f.pool.get(t.ID()); shared == nil {
-			t.Members, t.Values = cloneOrNil(t.Members), cloneOrNil(t.Values)
+			t.Members, t.Values = append([]btfscan.Member(nil), t.Members...), append([]btfscan.Value(nil), t.Values...) // nil if empty
 			shared = f.pool.put(t)
 		}
 		f.seen[t.ID()] = shared
@@ -194,14 +190,7 @@ func (f *dwarfFile) intern(t *btfscan.Type) *btfscan.Type {
 	return shared
 }
 
-func cloneOrNil[T any](list []T) []T {
-	if len(list) == 0 {
-		return nil
-	}
-	return slices.Clone(list)
-}
-
-// targetRoute is [record.targetRoute] for a pointer to the entry at offset.
+// targetRoute says how a pointer reaches the entry at offset: by value only if that is an unnamed struct, union or enum.
 func (b *builder) targetRoute(offset dwarf.Offset, how rawtypes.Route) rawtypes.Route {
 	for hops := 0; how == rawtypes.ByValue && offset != 0 && hops < rawtypes.MaxDepth; hops++ {
 		tree, err := b.find(offset)

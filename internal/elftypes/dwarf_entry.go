@@ -101,13 +101,6 @@ type entryReader struct {
 	budget int64
 }
 
-func newEntryReader(data *dwarf.Data, size int, order binary.ByteOrder) *entryReader {
-	return &entryReader{
-		order: order, units: data.Reader(), aside: data.Reader(),
-		foreign: map[dwarf.Offset]subtree{}, budget: 2 * int64(size),
-	}
-}
-
 func (r *entryReader) next(from *dwarf.Reader) (*dwarf.Entry, error) {
 	if r.budget--; r.budget < 0 {
 		return nil, errors.New("its entries have no end")

@@ -104,37 +104,24 @@ func (s debugSections) open() (*dwarf.Data, error) {
 
 // absoluteRelocations gives a machine's relocations that store an address or
 // offset, by width. Its other kinds in debug sections only measure code.
-func absoluteRelocations(machine elf.Machine) map[uint32]uint64 {
-	switch machine {
-	case elf.EM_X86_64:
-		return map[uint32]uint64{uint32(elf.R_X86_64_32): 4, uint32(elf.R_X86_64_64): 8}
-	case elf.EM_386:
-		return map[uint32]uint64{uint32(elf.R_386_32): 4}
-	case elf.EM_AARCH64:
-		return map[uint32]uint64{uint32(elf.R_AARCH64_ABS32): 4, uint32(elf.R_AARCH64_ABS64): 8}
-	case elf.EM_ARM:
-		return map[uint32]uint64{uint32(elf.R_ARM_ABS32): 4}
-	case elf.EM_PPC, elf.EM_PPC64:
-		return map[uint32]uint64{uint32(elf.R_PPC64_ADDR32): 4, uint32(elf.R_PPC64_ADDR64): 8}
-	case elf.EM_RISCV:
-		return map[uint32]uint64{uint32(elf.R_RISCV_32): 4, uint32(elf.R_RISCV_64): 8}
-	case elf.EM_S390:
-		return map[uint32]uint64{uint32(elf.R_390_32): 4, uint32(elf.R_390_64): 8}
-	case elf.EM_LOONGARCH:
-		return map[uint32]uint64{uint32(elf.R_LARCH_32): 4, uint32(elf.R_LARCH_64): 8}
-	case elf.EM_BPF:
-		const abs64, abs32 = 2, 3 // R_BPF_64_ABS64 and R_BPF_64_ABS32
-		return map[uint32]uint64{abs32: 4, abs64: 8}
-	default:
-		return nil
-	}
+var absoluteRelocations = map[elf.Machine]map[uint32]uint64{
+	elf.EM_X86_64:    {uint32(elf.R_X86_64_32): 4, uint32(elf.R_X86_64_64): 8},
+	elf.EM_386:       {uint32(elf.R_386_32): 4},
+	elf.EM_AARCH64:   {uint32(elf.R_AARCH64_ABS32): 4, uint32(elf.R_AARCH64_ABS64): 8},
+	elf.EM_ARM:       {uint32(elf.R_ARM_ABS32): 4},
+	elf.EM_PPC:       {uint32(elf.R_PPC_ADDR32): 4},
+	elf.EM_PPC64:     {uint32(elf.R_PPC64_ADDR32): 4, uint32(elf.R_PPC64_ADDR64): 8},
+	elf.EM_RISCV:     {uint32(elf.R_RISCV_32): 4, uint32(elf.R_RISCV_64): 8},
+	elf.EM_S390:      {uint32(elf.R_390_32): 4, uint32(elf.R_390_64): 8},
+	elf.EM_LOONGARCH: {uint32(elf.R_LARCH_32): 4, uint32(elf.R_LARCH_64): 8},
+	elf.EM_BPF:       {3: 4, 2: 8}, // R_BPF_64_ABS32 and R_BPF_64_ABS64
 }
 
 // relocate applies a section of relocations to target.
 //
 //nolint:misspell // RELA is a kind of section
 func relocate(f *elf.File, section *elf.Section, target []byte, symbols []elf.Symbol) error {
-	widths := absoluteRelocations(f.Machine)
+	widths := absoluteRelocations[f.Machine]
 	if widths == nil {
 		return fmt.Errorf("%w: it is in a module or object file for %s", errUnsupported, f.Machine)
 	}

@@ -130,12 +130,7 @@ func (g *Gate) Summary() string {
 
 // proof is a sentence that says how many verdicts the kernels themselves gave, or "" if none was booted.
 func (g *Gate) proof() string {
-	booted := 0
-	for i := range g.Results {
-		if g.Results[i].Booted {
-			booted++
-		}
-	}
+	booted := lists.Count(g.Results, func(r check.Result) bool { return r.Booted })
 	switch booted {
 	case 0:
 		return ""

@@ -106,7 +106,7 @@ func (v *historyPage) headline() string {
 	case present == 0:
 		text = "Found in none of " + termtext.Count(total, "kernel")
 	}
-	notBuilt := len(lists.Filter(v.States, func(s compare.State) bool { return s.NotBuilt != "" }))
+	notBuilt := lists.Count(v.States, func(s compare.State) bool { return s.NotBuilt != "" })
 	if notBuilt > 0 {
 		text += ", not built in " + termtext.Number(notBuilt)
 	}
@@ -116,7 +116,7 @@ func (v *historyPage) headline() string {
 	if n := v.Count(corpus.Unknown); n > 0 {
 		text += ", unknown in " + termtext.Number(n)
 	}
-	shapes := len(lists.Filter(v.Shapes, func(shape compare.Shape) bool { return shape.Family == 0 && laidOut(shape.Definition) != nil }))
+	shapes := lists.Count(v.Shapes, func(shape compare.Shape) bool { return shape.Family == 0 && laidOut(shape.Definition) != nil })
 	if shapes > 1 && !v.inline() {
 		text += "; " + termtext.Count(shapes, v.shapeNoun())
 	}

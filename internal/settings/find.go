@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,9 +49,6 @@ func CheckoutTop(dir string) string {
 // InProject reports whether a path leads into the checkout that holds the
 // settings file or, outside a checkout, into the file's directory.
 func (s *Settings) InProject(path string) bool {
-	top := CheckoutTop(s.Dir())
-	if top == "" {
-		top = s.Dir()
-	}
+	top := cmp.Or(CheckoutTop(s.Dir()), s.Dir())
 	return safefile.Within(top, path) && !safefile.Within(filepath.Join(top, ".git"), path)
 }

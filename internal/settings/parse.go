@@ -76,17 +76,14 @@ func (d *decoder) sets(n *yaml.Node) {
 }
 
 func (d *decoder) requirement(n *yaml.Node) {
-	var text string
-	if yamlfile.IsMapping(n) {
-		text = d.spellRequirement(n)
-	} else {
-		text = d.Text(n, "a requirement")
-	}
-	d.Requirements = append(d.Requirements, Located{text, n.Line})
+	d.Requirements = append(d.Requirements, Located{d.spellRequirement(n), n.Line})
 }
 
-// spellRequirement turns the keys of a requirement into its text.
+// spellRequirement gives the text of a requirement, which may be written as keys.
 func (d *decoder) spellRequirement(n *yaml.Node) string {
+	if !yamlfile.IsMapping(n) {
+		return d.Text(n, "a requirement")
+	}
 	var symbol, typ, clauses string
 	known := yamlfile.Keys{"symbol": d.Into(&symbol, "symbol"), "type": d.Into(&typ, "type")}
 	for _, clause := range []string{"size", "offset", "bit_size", "bit_offset", "arg", "value"} {

@@ -142,8 +142,8 @@ func (s *syncer) run(ctx context.Context, into Corpus) (Result, error) {
 		record.save(ctx, items)
 	}
 	result := Result{Files: len(items), Notes: s.notes, Failed: append(unresolved, failed...)}
-	result.Held = len(lists.Filter(items, func(item *syncItem) bool { return item.held }))
-	result.Downloaded = len(lists.Filter(items, func(item *syncItem) bool { return item.downloaded }))
+	result.Held = lists.Count(items, func(item *syncItem) bool { return item.held })
+	result.Downloaded = lists.Count(items, func(item *syncItem) bool { return item.downloaded })
 	// What is known is locked even after an interruption, or it would be downloaded again.
 	if lock := s.newLock(); !s.Locked && (s.lockHasSecrets || !lock.equal(s.lock)) {
 		result.LockFile, err = s.lockPath, cmp.Or(err, lock.write(context.WithoutCancel(ctx), s.lockPath))

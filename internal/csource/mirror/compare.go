@@ -7,6 +7,7 @@ import (
 
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/csource/ctype"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // Kind is a way in which a mirror differs from the kernel's struct.
@@ -179,20 +180,16 @@ func (c *comparer) continues(i int) bool {
 }
 
 func (c *comparer) noteOmitted() {
-	var first *leaf
+	omitted := lists.Filter(c.theirs.leaves, func(k *leaf) bool {
+		return !k.reserved && !k.inUnion && k.end <= c.ours.size && len(c.ours.overlapping(k.span)) == 0
+	})
 	var names []string
-	for _, k := range c.theirs.leaves {
-		if k.reserved || k.inUnion || k.end > c.ours.size || len(c.ours.overlapping(k.span)) > 0 {
-			continue
-		}
-		if first == nil {
-			first = k
-		}
+	for _, k := range omitted {
 		c.unread[k] = Omitted
 		names = append(names, k.path+" at "+place(k.start))
 	}
-	if first != nil {
-		c.add(Omitted, nil, first, "ours has padding where the kernel has %s", list(names))
+	if len(omitted) > 0 {
+		c.add(Omitted, nil, omitted[0], "ours has padding where the kernel has %s", list(names))
 	}
 }
 

@@ -6,22 +6,14 @@ import "encoding/binary"
 // absolute ones, which repeat. These filters turn them back. Each is given a
 // whole block, and the position that its first byte was taken to have.
 
-func codeFilter(id uint64) func(code []byte, position uint32) {
-	switch id {
-	case 4:
-		return unfilterX86
-	case 5:
-		return eachWord(binary.BigEndian, unfilterPowerPC)
-	case 7:
-		return eachWord(binary.LittleEndian, unfilterARM)
-	case 8:
-		return unfilterThumb
-	case 10:
-		return eachWord(binary.LittleEndian, unfilterARM64)
-	case 11:
-		return unfilterRISCV
-	}
-	return nil
+// codeFilters are by the ids that xz gives them.
+var codeFilters = map[uint64]func(code []byte, position uint32){
+	4:  unfilterX86,
+	5:  eachWord(binary.BigEndian, unfilterPowerPC),
+	7:  eachWord(binary.LittleEndian, unfilterARM),
+	8:  unfilterThumb,
+	10: eachWord(binary.LittleEndian, unfilterARM64),
+	11: unfilterRISCV,
 }
 
 func eachWord(order binary.ByteOrder, convert func(word, pc uint32) uint32) func([]byte, uint32) {

@@ -226,7 +226,7 @@ func (b *xzBlock) parse(header []byte) error {
 	}
 	if flags&3 == 1 {
 		id := number()
-		if b.filter = codeFilter(id); b.filter == nil {
+		if b.filter = codeFilters[id]; b.filter == nil {
 			return fmt.Errorf("filter %#x is not supported", id)
 		}
 		if number() == 4 && rest.Len() >= 4 {

@@ -3,6 +3,8 @@ package kallsyms
 import (
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // tables are the kernel's lists of pointers. One that was not found is empty.
@@ -87,12 +89,7 @@ func (s *scan) searchSites() span {
 		}
 		return 0
 	}
-	functions := 0
-	for _, symbol := range s.symbols {
-		if !symbol.Noise() {
-			functions++
-		}
-	}
+	functions := len(s.symbols) - lists.Count(s.symbols, Symbol.Noise)
 	runs := s.runs(uint64(max(functions/4, 16)), s.allText().holds)
 	for i, run := range runs {
 		var counts [256]int

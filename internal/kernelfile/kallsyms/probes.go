@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // MarkTraceable flags the functions that hold ftrace's call sites.
@@ -32,21 +34,17 @@ func (t Table) MarkTraceable(sites []uint64, arch string) {
 // FTRACE_MCOUNT_MAX_OFFSET, unless their sites come after a function's prologue.
 func (t Table) reach(sites []uint64, arch string) uint64 {
 	const anywhere = ^uint64(0)
-	var limit uint64
-	switch arch {
-	case "x86_64":
-		limit = 4 // an endbr64
-	case "ppc64le":
-		limit = 16 // the global entry point, and saving the link register
-	default:
+	limit, limited := map[string]uint64{
+		"x86_64":  4,  // an endbr64
+		"ppc64le": 16, // the global entry point, and saving the link register
+	}[arch]
+	if !limited {
 		return anywhere
 	}
-	near := 0
-	for _, site := range sites {
-		if names := t.around(site); len(names) > 0 && site-names[0].Addr <= limit {
-			near++
-		}
-	}
+	near := lists.Count(sites, func(site uint64) bool {
+		names := t.around(site)
+		return len(names) > 0 && site-names[0].Addr <= limit
+	})
 	if 3*near < 2*len(sites) {
 		return anywhere
 	}
@@ -55,13 +53,7 @@ func (t Table) reach(sites []uint64, arch string) uint64 {
 
 // countStarts counts the sites that have a symbol at this distance from them.
 func (t Table) countStarts(sites []uint64, distance int64) int {
-	n := 0
-	for _, site := range sites {
-		if len(t.At(site+uint64(distance))) > 0 {
-			n++
-		}
-	}
-	return n
+	return lists.Count(sites, func(site uint64) bool { return len(t.At(site+uint64(distance))) > 0 })
 }
 
 // MarkBlacklisted flags the functions that NOKPROBE_SYMBOL lists, and then the

@@ -3,9 +3,7 @@ package kmod
 
 import (
 	"bytes"
-	"debug/elf"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/kernelfile/kallsyms"
@@ -37,28 +35,17 @@ type Module struct {
 	KnowsExports bool
 }
 
-func openModule(data []byte) (*object, error) {
-	o, err := openObject(data)
-	if err != nil {
-		return nil, fmt.Errorf("the module's ELF file is cut short or damaged: %w", err)
-	}
-	if o.Type != elf.ET_REL {
-		return nil, ErrNoModule
-	}
-	return o, nil
-}
-
 // Read reads a module that is not compressed.
 func Read(data []byte) (*Module, error) {
-	o, err := openModule(data)
+	o, err := openObject(data)
 	if err != nil {
 		return nil, err
 	}
 	m := &Module{
 		Name:      o.name(),
 		Arch:      vmlinux.ArchOf(&o.FileHeader),
-		BTF:       copyOrNil(o.named(".BTF")),
-		BaseBTF:   copyOrNil(o.named(".BTF.base")),
+		BTF:       append([]byte(nil), o.named(".BTF")...),
+		BaseBTF:   append([]byte(nil), o.named(".BTF.base")...),
 		DebugOnly: o.named(".modinfo") == nil && o.Section(".modinfo") != nil,
 		HasDWARF:  len(o.named(".debug_info"))+len(o.named(".zdebug_info")) > 0,
 	}
@@ -78,13 +65,6 @@ func Read(data []byte) (*Module, error) {
 	o.markProbes(symbols, m.Arch)
 	m.Symbols = symbols.OfModule()
 	return m, nil
-}
-
-func copyOrNil(data []byte) []byte {
-	if len(data) == 0 {
-		return nil
-	}
-	return bytes.Clone(data)
 }
 
 // infos returns the values of a key in the section .modinfo.

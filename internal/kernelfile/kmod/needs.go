@@ -58,7 +58,7 @@ func (n *Needs) GPLCompatible() bool {
 
 // ReadNeeds reads a module that is not compressed.
 func ReadNeeds(data []byte) (*Needs, error) {
-	o, err := openModule(data)
+	o, err := openObject(data)
 	if err != nil {
 		return nil, err
 	}

@@ -29,9 +29,10 @@ const (
 )
 
 func openObject(data []byte) (*object, error) {
+	const damaged = "the module's ELF file is cut short or damaged"
 	f, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", damaged, err)
 	}
 	o := &object{File: f, data: data, word: 8, targets: map[uint64][]*elf.Section{}, values: map[uint64]map[uint32]uint64{}}
 	if f.Class == elf.ELFCLASS32 {
@@ -44,11 +45,14 @@ func openObject(data []byte) (*object, error) {
 		}
 		total += s.FileSize
 		if size := uint64(len(data)); s.Offset > size || s.FileSize > size-s.Offset || total > size {
-			return nil, fmt.Errorf("section %q does not fit in it", s.Name)
+			return nil, fmt.Errorf("%s: section %q does not fit in it", damaged, s.Name)
 		}
 		if s.Type == withAddends || s.Type == elf.SHT_REL {
 			o.targets[uint64(s.Info)] = append(o.targets[uint64(s.Info)], s)
 		}
+	}
+	if f.Type != elf.ET_REL {
+		return nil, ErrNoModule
 	}
 	if s := f.SectionByType(elf.SHT_SYMTAB); s != nil && int(s.Link) < len(f.Sections) {
 		o.symtab, o.strtab = o.content(s), o.content(f.Sections[s.Link])

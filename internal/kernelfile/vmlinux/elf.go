@@ -63,26 +63,12 @@ func sectionData(file []byte, s *elf.Section) []byte {
 
 // ArchOf names the machine of an ELF file as [Image.Arch] does.
 func ArchOf(h *elf.FileHeader) string {
-	wide := h.Class == elf.ELFCLASS64
-	switch {
-	case h.Machine == elf.EM_X86_64:
-		return "x86_64"
-	case h.Machine == elf.EM_386:
-		return "i686"
-	case h.Machine == elf.EM_AARCH64:
-		return "arm64"
-	case h.Machine == elf.EM_ARM:
-		return "arm"
-	case h.Machine == elf.EM_PPC64 && h.ByteOrder == binary.LittleEndian:
-		return "ppc64le"
-	case h.Machine == elf.EM_PPC64:
-		return "ppc64"
-	case h.Machine == elf.EM_S390 && wide:
-		return "s390x"
-	case h.Machine == elf.EM_RISCV && wide:
-		return "riscv64"
-	case h.Machine == elf.EM_LOONGARCH && wide:
-		return "loongarch64"
+	arches := map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_386: "i686", elf.EM_AARCH64: "arm64", elf.EM_ARM: "arm", elf.EM_PPC64: "ppc64"}
+	if h.ByteOrder == binary.LittleEndian {
+		arches[elf.EM_PPC64] = "ppc64le"
 	}
-	return ""
+	if h.Class == elf.ELFCLASS64 {
+		arches[elf.EM_S390], arches[elf.EM_RISCV], arches[elf.EM_LOONGARCH] = "s390x", "riscv64", "loongarch64"
+	}
+	return arches[h.Machine]
 }

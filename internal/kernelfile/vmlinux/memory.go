@@ -123,18 +123,9 @@ func (m *Memory) baseOfLists() (base uint64, ok bool) {
 // relocation is an ELF relocation of the type that adds the load address to a pointer.
 type relocation struct{ slot, value uint64 }
 
-func relativeType(arch string) uint64 {
-	switch arch {
-	case "arm64":
-		return uint64(elf.R_AARCH64_RELATIVE)
-	case "ppc64", "ppc64le":
-		return uint64(elf.R_PPC64_RELATIVE)
-	case "riscv64":
-		return uint64(elf.R_RISCV_RELATIVE)
-	case "s390x":
-		return uint64(elf.R_390_RELATIVE)
-	}
-	return 0
+var relativeTypes = map[string]uint64{
+	"arm64": uint64(elf.R_AARCH64_RELATIVE), "ppc64": uint64(elf.R_PPC64_RELATIVE), "ppc64le": uint64(elf.R_PPC64_RELATIVE),
+	"riscv64": uint64(elf.R_RISCV_RELATIVE), "s390x": uint64(elf.R_390_RELATIVE),
 }
 
 // findRelocations reads the table that a relocatable kernel applies to itself
@@ -146,7 +137,7 @@ func relativeType(arch string) uint64 {
 // type is too odd a number to occur by chance, so those strays are taken too.
 func (m *Memory) findRelocations(arch string) (table, strays []relocation) {
 	const entrySize, fewest = 24, 64
-	kind := relativeType(arch)
+	kind := relativeTypes[arch]
 	if kind == 0 || m.PointerSize != 8 {
 		return nil, nil
 	}

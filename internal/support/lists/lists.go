@@ -41,6 +41,16 @@ func Filter[S ~[]T, T any](list S, pass func(T) bool) (kept S) {
 	return kept
 }
 
+// Count is how many items pass.
+func Count[T any](list []T, pass func(T) bool) (n int) {
+	for _, item := range list {
+		if pass(item) {
+			n++
+		}
+	}
+	return n
+}
+
 // All reports whether every item passes.
 func All[T any](list []T, pass func(T) bool) bool {
 	return !slices.ContainsFunc(list, func(item T) bool { return !pass(item) })

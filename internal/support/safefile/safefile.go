@@ -69,6 +69,12 @@ func buffered(f *os.File, render func(io.Writer) error) error {
 	return w.Flush()
 }
 
+// Exists reports whether a path leads to something.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // Resolve returns the absolute path, free of links, that a path leads to. The file need not exist.
 func Resolve(path string) string {
 	if !filepath.IsAbs(path) {
