@@ -138,7 +138,7 @@ func filterGate(b browser.Tab) {
 		filter(b, query)
 		leaves(b, ".finding", card, want)
 	}
-	for _, selector := range []string{"6.1", "5.10,6.18", ">=6.12,<7.3", "6.12,rt", "6.1.0-50", "5.10,amd64"} {
+	for _, selector := range []string{"6.1", "5.10,6.18", ">=6.12,<7.3", "6.12,rt", "6.1.0-50", "5.10,amd64", "6.1,x86-64", "distro=debian-12"} {
 		agree("text="+selector, ask(b.T, append(check, "-k", selector)...), nil)
 	}
 	agree("kernel=6.1.0-50-amd64", ask(b.T, append(check, "-k", "6.1")...), nil)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -98,11 +97,7 @@ func formatOfName(path string, offered []render.Format) render.Format {
 // output. A file is not touched unless all of it can be written.
 func (a *app) write(path string, render func(io.Writer) error) error {
 	if path == "" || path == "-" {
-		w := bufio.NewWriterSize(a.stdout, 64<<10)
-		if err := render(w); err != nil {
-			return err
-		}
-		return w.Flush()
+		return safefile.Buffered(a.stdout, render)
 	}
 	if err := a.refuseInput(path); err != nil {
 		return err

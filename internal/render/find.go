@@ -45,7 +45,12 @@ func (f *Found) Write(w io.Writer, o Options) error {
 	}
 }
 
-var findAccesses = []compare.Access{compare.Declares, compare.Writes, compare.Reads, compare.Mentions}
+// accesses are those that the uses have, the most telling first.
+func (f *Found) accesses() []compare.Access {
+	return lists.Filter([]compare.Access{compare.Declares, compare.Writes, compare.Reads, compare.Mentions}, func(access compare.Access) bool {
+		return slices.ContainsFunc(f.Uses, func(u compare.Use) bool { return u.Access == access })
+	})
+}
 
 // findRow is one form of a declaration.
 type findRow struct {
@@ -91,21 +96,13 @@ func (f *Found) declared() string {
 
 // used says in a few words how many uses there are, and of what kinds.
 func (f *Found) used() string {
-	counts, files := map[compare.Access]int{}, map[string]bool{}
-	for _, u := range f.Uses {
-		counts[u.Access]++
-		files[u.Path] = true
-	}
-	var kinds []string
-	for _, access := range findAccesses {
-		if counts[access] > 0 {
-			kinds = append(kinds, termtext.Count(counts[access], string(access)))
-		}
-	}
+	kinds := lists.Map(f.accesses(), func(access compare.Access) string {
+		return termtext.Count(lists.Count(f.Uses, func(u compare.Use) bool { return u.Access == access }), string(access))
+	})
 	if len(kinds) == 0 {
 		return "No use in the source"
 	}
-	return termtext.Count(len(f.Uses), "use") + " in " + termtext.Count(len(files), "file") + ": " + strings.Join(kinds, ", ")
+	return termtext.Count(len(f.Uses), "use") + " in " + termtext.Count(len(lists.GroupBy(f.Uses, func(u compare.Use) string { return u.Path })), "file") + ": " + strings.Join(kinds, ", ")
 }
 
 // notes state the limits of the search.

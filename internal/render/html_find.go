@@ -2,7 +2,6 @@ package render
 
 import (
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/depcheck/depcheck/internal/compare"
@@ -64,13 +63,7 @@ func (f *Found) writeHTML(w io.Writer) error {
 	if f.Searched {
 		page.Summary += " " + f.used() + "."
 	}
-	var accesses []string
 	page.Files = lists.Map(f.byFile(), func(uses []compare.Use) htmlUses { return newHTMLUses(uses, len(uses)) })
-	for _, access := range findAccesses {
-		if slices.ContainsFunc(f.Uses, func(u compare.Use) bool { return u.Access == access }) {
-			accesses = append(accesses, string(access))
-		}
-	}
-	page.Filter.offer("access", accesses)
+	page.Filter.offer("access", lists.Map(f.accesses(), func(access compare.Access) string { return string(access) }))
 	return writeHTML(w, "find", page)
 }

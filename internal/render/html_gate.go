@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strconv"
@@ -21,7 +22,7 @@ type gatePage struct {
 	Support          []support
 	Versions         string
 	Remarks          []string
-	Tally            []*gateTally
+	Tally            []gateTally
 	Filter           htmlFilter
 	// Overview is of the objects, if there are several.
 	Overview *htmlMatrix
@@ -204,41 +205,28 @@ func drawCell(c matrixCell, dense bool) htmlMatrixCell {
 
 // count sums the findings up as [Gate.Summary] does, and offers filters for what it finds.
 func (p *gatePage) count() {
-	counts := map[string]*[check.Fail + 1]int{}
-	var seen [check.Fail + 1]bool
-	var verdicts, statuses, rules []string
-	for _, o := range p.Objects {
-		for _, f := range o.Findings {
-			if counts[f.Status()] == nil {
-				counts[f.Status()] = new([check.Fail + 1]int)
-			}
-			counts[f.Status()][f.Shown()]++
-			seen[f.Shown()], rules = true, append(rules, string(f.Rule))
-		}
-	}
+	findings := slices.Concat(lists.Map(p.Objects, func(o *htmlObject) []*htmlFinding { return o.Findings })...)
 	for _, status := range []string{newFinding, string(settings.Known), string(settings.Replaced), string(settings.Ignored)} {
-		if counts[status] == nil {
-			continue
-		}
-		tally := &gateTally{Status: status}
-		for verdict, n := range slices.Backward(counts[status][:]) {
-			if n > 0 {
-				tally.Counts = append(tally.Counts, verdictCount{check.Verdict(verdict), n})
-			}
-		}
-		p.Tally, statuses = append(p.Tally, tally), append(statuses, status)
-	}
-	for verdict, ok := range slices.Backward(seen[:]) {
-		if ok {
-			verdicts = append(verdicts, check.Verdict(verdict).String())
+		if counts := countVerdicts(lists.Filter(findings, func(f *htmlFinding) bool { return f.Status() == status })); counts != nil {
+			p.Tally = append(p.Tally, gateTally{status, counts})
 		}
 	}
+	rules := lists.Map(findings, func(f *htmlFinding) string { return string(f.Rule) })
 	slices.Sort(rules)
 	rules = slices.Compact(rules)
-	p.Filter.offer("status", statuses)
-	p.Filter.offer("verdict", verdicts)
+	p.Filter.offer("status", lists.Map(p.Tally, func(t gateTally) string { return t.Status }))
+	p.Filter.offer("verdict", lists.Map(countVerdicts(findings), func(c verdictCount) string { return c.Verdict.String() }))
 	p.Filter.offer("rule", rules)
-	p.Rules = slices.DeleteFunc(check.Rules(), func(r check.Rule) bool { return !slices.Contains(rules, string(r.ID)) })
+	p.Rules = lists.Filter(check.Rules(), func(r check.Rule) bool { return slices.Contains(rules, string(r.ID)) })
+}
+
+// countVerdicts puts the gravest first.
+func countVerdicts(findings []*htmlFinding) (counts []verdictCount) {
+	for _, alike := range lists.GroupBy(findings, (*htmlFinding).Shown) {
+		counts = append(counts, verdictCount{alike[0].Shown(), len(alike)})
+	}
+	slices.SortFunc(counts, func(a, b verdictCount) int { return cmp.Compare(b.Verdict, a.Verdict) })
+	return counts
 }
 
 // newFinding is the status of a finding that nothing sets aside.

@@ -50,7 +50,7 @@ function readItems(groups) {
 function chooseKernels(words, vocabulary) {
   const aspects = new Map(), others = [], unknown = [];
   for (const word of words) {
-    const terms = word.split(",").filter(Boolean).map(term => term.replace(/^(arch|flavou?r|version|release)=|^v(?=\d)/, ""));
+    const terms = word.split(",").filter(Boolean).map(term => term.replace(/^(arch|flavou?r|distro|version|release)=|^v(?=\d)/, ""));
     if (!vocabulary.size || !terms.length || !terms.every(term => vocabulary.has(term) || /^([<>]=?\d|\d+\.(\d|$))/.test(term))) {
       others.push(word);
       continue;

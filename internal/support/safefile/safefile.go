@@ -31,7 +31,7 @@ func Write(ctx context.Context, path string, render func(io.Writer) error) error
 		if err != nil {
 			return err
 		}
-		return errors.Join(buffered(f, render), f.Close())
+		return errors.Join(Buffered(f, render), f.Close())
 	}
 	target := Resolve(path)
 	f, err := os.OpenFile(filepath.Join(filepath.Dir(target), ".depcheck-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -43,7 +43,7 @@ func Write(ctx context.Context, path string, render func(io.Writer) error) error
 	if old != nil {
 		_ = f.Chmod(old.Mode().Perm()) // not every file system has modes
 	}
-	err = buffered(f, render)
+	err = Buffered(f, render)
 	for _, step := range []func() error{f.Sync, f.Close, ctx.Err, func() error { return atomic.ReplaceFile(f.Name(), target) }} {
 		if err == nil {
 			err = step()
@@ -61,8 +61,9 @@ func isDescriptor(path string) bool {
 	return strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")
 }
 
-func buffered(f *os.File, render func(io.Writer) error) error {
-	w := bufio.NewWriterSize(f, 64<<10)
+// Buffered lets render make many small writes to out.
+func Buffered(out io.Writer, render func(io.Writer) error) error {
+	w := bufio.NewWriterSize(out, 64<<10)
 	if err := render(w); err != nil {
 		return err
 	}
