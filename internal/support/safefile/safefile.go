@@ -112,4 +112,7 @@ func Start(dir, path string) (start, rest string) {
 }
 
 // From spells such a path from the working directory.
-func From(dir, path string) string { return filepath.Join(Start(dir, path)) }
+func From(dir, path string) string {
+	start, rest := Start(dir, path)
+	return filepath.Join(start, rest)
+}
