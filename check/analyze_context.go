@@ -70,12 +70,28 @@ func judgeContextForm(p *pass, a walk.Access, offset int64) Finding {
 		return refused(fmt.Sprintf("reads from the middle of argument %d", offset/slotSize+1), "read all 8 bytes, and shift")
 	case s.Program == "KPROBE" && len(registers) > 0 && offset+a.Size > int64(registers[0].Type.Size):
 		return refused(fmt.Sprintf("uses byte %d of pt_regs, which has %d", offset+a.Size-1, registers[0].Type.Size), "compile it for this architecture")
-	case a.Store && s.Program == "KPROBE" && s.Hook == loader.NoHook:
-		return refused("writes to its registers", "do without it on this kernel").when(p.kernel.Supports(facts.WritableRegisters).Not())
+	case a.Store && s.Program == "KPROBE":
+		return judgeRegisterWrite(p)
 	case a.Store && readOnly:
 		return refused("writes to its context", "copy what it needs to the stack")
 	}
 	return Finding{}
+}
+
+// judgeRegisterWrite judges a store to pt_regs. A kernel that loads such a program attaches it only to a uprobe.
+func judgeRegisterWrite(p *pass) Finding {
+	hook, writable := p.program.section.Hook, p.kernel.Supports(facts.WritableRegisters)
+	f := ruleContextAccess.finding(p.program.Name, "the program writes to its registers, which the verifier refuses", "do without it on this kernel")
+	if hook == loader.NoHook {
+		return f.when(writable.Not())
+	}
+	if f.Next = "copy what it needs to the stack"; writable.Yes() {
+		f.Message = "the program writes to its registers, so the kernel attaches it to nothing but a uprobe"
+		if hook == loader.Kprobe && len(p.program.targets) == 0 {
+			return f.atMost(Warn)
+		}
+	}
+	return f
 }
 
 // judgeContextClass judges an access to a member that only some kinds of program may read or write.

@@ -59,6 +59,7 @@ var (
 	v4Opcodes      = &construct{facts.V4, false, "compile with -mcpu=v3"}
 	v4Operands     = &construct{facts.V4, true, "compile with -mcpu=v3"}
 	mayGoto        = &construct{facts.MayGoto, false, "bound the loop, or use bpf_loop"}
+	idleMayGoto    = &construct{facts.IdleMayGoto, true, "take cond_break or can_loop out of a loop that the compiler has emptied"}
 	acquire        = &construct{facts.Acquire, false, "use plain loads and stores"}
 	jumpTables     = &construct{facts.JumpTables, false, "compile with -fno-jump-tables"}
 	tracingTimers  = &construct{facts.TracingTimers, false, "use fentry or tp_btf, or keep the timer in a map of its own"}
@@ -66,7 +67,7 @@ var (
 
 	constructs = []*construct{
 		lessThan, functionCalls, jump32, globalData, loops, atomics, globalPointers, callbacks,
-		v4Opcodes, v4Operands, mayGoto, acquire, jumpTables, tracingTimers, voidGlobals,
+		v4Opcodes, v4Operands, mayGoto, idleMayGoto, acquire, jumpTables, tracingTimers, voidGlobals,
 	}
 )
 
@@ -76,6 +77,8 @@ func (c *construct) refused(p *pass) bool {
 		return false
 	case c == globalPointers || c == voidGlobals:
 		return k.Supports(facts.Globals).Yes() || !p.object.loader.DemotesGlobals
+	case c == idleMayGoto:
+		return k.Supports(facts.MayGoto).Yes() // one finding is enough
 	case c == tracingTimers:
 		return k.Shows("BPF_FUNC_timer_init") // before timers, a bpf_timer is a struct like any other
 	}
@@ -112,6 +115,7 @@ func constructsOf(p *pass) *constructUses {
 				add(tracingTimers, p.program.section.Interrupts() && in.Ref == bpfobj.RefMap && p.object.Maps[in.Target].Timer, at)
 				c, used := constructOf(p.object.Object, in)
 				add(c, used, at)
+				add(idleMayGoto, c == mayGoto && in.Off == 0, at)
 			}
 		}
 		return uses

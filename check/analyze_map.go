@@ -132,7 +132,7 @@ func isStorage(t ebpf.MapType) bool {
 	return slices.Contains([]ebpf.MapType{ebpf.SkStorage, ebpf.InodeStorage, ebpf.TaskStorage, ebpf.CgroupStorage, ebpf.CGroupStorage, ebpf.PerCPUCGroupStorage}, t)
 }
 
-// misfit says which limit that all kernels share a map breaks, or "". A size of zero is one that user space sets.
+// misfit says which limit on its sizes a map breaks, or "". A size of zero is one that user space sets.
 func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 	const (
 		trieKeyLimit = 4 + 256
@@ -140,7 +140,6 @@ func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 		stackFrames  = 127 // kernel.perf_event_max_stack
 	)
 	t := ebpf.MapType(m.Type)
-	is := func(types ...ebpf.MapType) bool { return slices.Contains(types, t) }
 	spell := func(sizes []uint32) string {
 		return strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", " or ")
 	}
@@ -153,17 +152,17 @@ func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 		return fmt.Sprintf("whose keys must have %s bytes, not %d", spell(keys), m.KeySize)
 	case values != nil && m.ValueSize != 0 && !slices.Contains(values, m.ValueSize):
 		return fmt.Sprintf("whose values must have %s bytes, not %d", spell(values), m.ValueSize)
-	case is(ebpf.LPMTrie) && m.KeySize != 0 && (m.KeySize <= 4 || m.KeySize > trieKeyLimit):
+	case t == ebpf.LPMTrie && m.KeySize != 0 && (m.KeySize <= 4 || m.KeySize > trieKeyLimit):
 		return fmt.Sprintf("whose keys must have from 5 to %d bytes, not %d", trieKeyLimit, m.KeySize)
-	case is(ebpf.PerCPUHash, ebpf.PerCPUArray, ebpf.LRUCPUHash, ebpf.PerCPUCGroupStorage) && m.ValueSize > k.PerCPULimit():
-		return fmt.Sprintf("whose values may have %d bytes, not %d", k.PerCPULimit(), m.ValueSize)
+	case k.ValueLimit(t) != 0 && m.ValueSize > k.ValueLimit(t):
+		return fmt.Sprintf("whose values may have %d bytes, not %d", k.ValueLimit(t), m.ValueSize)
 	case isStorage(t) && m.ValueSize > storageLimit:
 		return fmt.Sprintf("whose values must have under 64 KiB, not %d bytes", m.ValueSize)
 	case isStorage(t) && m.Entries != 0:
 		return "which must leave max_entries at 0"
-	case is(ebpf.StackTrace) && m.ValueSize%frame != 0:
+	case t == ebpf.StackTrace && m.ValueSize%frame != 0:
 		return fmt.Sprintf("whose values must be frames of %d bytes, which %d bytes are not", frame, m.ValueSize)
-	case is(ebpf.StackTrace) && m.ValueSize/frame > stackFrames:
+	case t == ebpf.StackTrace && m.ValueSize/frame > stackFrames:
 		return fmt.Sprintf("whose values may hold %d frames unless kernel.perf_event_max_stack is raised, not %d", stackFrames, m.ValueSize/frame)
 	}
 	return ""

@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cilium/ebpf/asm"
@@ -11,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/walk"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 var ruleReturn = Rule{"return-value", Fail, "the program returns a value that its hook does not allow"}
@@ -47,7 +47,7 @@ func judgeReturns(t trail, allowed facts.Results, checked facts.Fact) {
 	within := func(r walk.Return) bool {
 		return r.Known && allowed.Least <= int32(r.Value) && int32(r.Value) <= allowed.Most
 	}
-	if !slices.ContainsFunc(t.run.Returns, func(r walk.Return) bool { return !within(r) }) {
+	if lists.All(t.run.Returns, within) {
 		return
 	}
 	limits := fmt.Sprintf("from %d to %d", allowed.Least, allowed.Most)

@@ -10,6 +10,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -39,7 +40,7 @@ func attachTrampoline(p *pass, spec string, t *target) Finding {
 		return notFound(t.subject, "function "+name+" in its BTF", typed)
 	}
 	t.prototype = typed.Definitions[0].Type
-	if answer.Status == corpus.Present && !slices.ContainsFunc(answer.Definitions, func(d *corpus.Definition) bool { return !untraceable(p, d) }) {
+	if answer.Status == corpus.Present && lists.All(answer.Definitions, func(d *corpus.Definition) bool { return untraceable(p, d) }) {
 		return ruleTargetUntraceable.about(t.subject,
 			name+" has no ftrace hook: it is notrace, __init or inline in its source", "attach to a caller or a tracepoint instead")
 	}

@@ -92,7 +92,7 @@ func addUnchecked(report *Report, objects []*Object, set *corpus.Set) {
 		}
 		for _, l := range leftOut[name] {
 			due := checked.owed(set, o.identities()...)
-			add(o.Programs, slices.DeleteFunc(slices.Clone(l.Kernels), func(k *corpus.Kernel) bool { return !due[k] }), unchecked("object", l.Reason, nextOtherBuild))
+			add(o.Programs, lists.Filter(l.Kernels, func(k *corpus.Kernel) bool { return due[k] }), unchecked("object", l.Reason, nextOtherBuild))
 			if l.Kernels = slices.DeleteFunc(l.Kernels, func(k *corpus.Kernel) bool { return due[k] }); len(l.Kernels) > 0 {
 				report.LeftOut = append(report.LeftOut, l)
 			}

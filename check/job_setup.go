@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/glob"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // setup is one way in which user space loads an object, on some of the kernels.
@@ -69,7 +70,7 @@ func (u *userSpace) setups(o *Object, set *corpus.Set) ([]setup, error) {
 			continue
 		}
 		takes := kernelMatcher(p.Kernels)
-		kernels := slices.DeleteFunc(slices.Clone(set.Kernels), func(k *corpus.Kernel) bool { return !takes(k) })
+		kernels := lists.Filter(set.Kernels, takes)
 		plain = slices.DeleteFunc(plain, takes)
 		u.used[usage{p.Place, "kernels", p.Name}] = len(kernels) > 0 || u.ownKernels
 		all = append(all, setup{object: o, options: u.options(o, append(slices.Clip(layers), p.Loading, u.own)...), profile: p.Name, kernels: kernels})
@@ -129,7 +130,7 @@ func isGlob(name string) bool { return strings.ContainsAny(name, "*?") }
 
 func globsFirst[V any](m map[string]V) []string {
 	names := slices.Sorted(maps.Keys(m))
-	return slices.Concat(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isGlob(name) }), slices.DeleteFunc(names, isGlob))
+	return slices.Concat(lists.Filter(names, isGlob), slices.DeleteFunc(names, isGlob))
 }
 
 // variables gives the names of the object's settings that a glob matches. A plain name may go on into a part, as in "ports[0]".

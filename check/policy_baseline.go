@@ -96,7 +96,7 @@ func (b *baseline) keys() []findingKey {
 			path := filepath.Join(safefile.Resolve(b.dir), e.Object)
 			if file, _ := splitObject(path); filepath.IsAbs(e.Object) {
 				path = e.Object
-			} else if !exists(file) {
+			} else if !safefile.Exists(file) {
 				path, _ = filepath.Abs(filepath.Join(b.dir, e.Object))
 			}
 			places[e.Object] = validText(realObject(path))

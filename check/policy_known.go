@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/settings"
+	"github.com/depcheck/depcheck/internal/support/lists"
 )
 
 // apply marks the findings that the baseline knows. It returns a note if some of its findings are gone.
@@ -135,7 +136,7 @@ func (f *baselineFile) references(k *corpus.Kernel) []string {
 		func(b baselineKernel) bool { v, _ := b.version(); return v.Series() == k.Version.Series() },
 		func(b baselineKernel) bool { return b.Flavour == k.Flavour },
 	} {
-		if narrowed := slices.DeleteFunc(slices.Clone(peers), func(b baselineKernel) bool { return !alike(b) }); len(narrowed) > 0 {
+		if narrowed := lists.Filter(peers, alike); len(narrowed) > 0 {
 			peers = narrowed
 		}
 	}

@@ -69,7 +69,7 @@ func spellings(dir, object string) []string {
 
 // splitObject takes "#name" from the end of an object that is one of several in its file.
 func splitObject(object string) (file, member string) {
-	if i := strings.LastIndexByte(object, '#'); i > 0 && !exists(object) {
+	if i := strings.LastIndexByte(object, '#'); i > 0 && !safefile.Exists(object) {
 		return object[:i], object[i:]
 	}
 	return object, ""

@@ -52,7 +52,7 @@ func Propose(draft *settings.Draft, objects []*Object, set *corpus.Set) error {
 
 func proposeLoader(draft *settings.Draft, objects []*Object) {
 	every := func(holds func(*Object) bool) bool {
-		return !slices.ContainsFunc(objects, func(o *Object) bool { return !holds(o) })
+		return lists.All(objects, holds)
 	}
 	if every(func(o *Object) bool { return o.inGoProgram || bpf2goSuffix.MatchString(o.Path) }) {
 		draft.Loader, draft.WhyLoader = "cilium", "The objects come from bpf2go or a Go program, so cilium/ebpf loads them."

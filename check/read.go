@@ -117,11 +117,6 @@ func (w *directoryWalk) enter(dir, resolvedDir string) error {
 	return nil
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // namedAsObject reports whether a file must be an object, going by the
 // conventions of libbpf and bpf2go. Passing over a broken one would be a false pass.
 func namedAsObject(path string) bool { return objectName.MatchString(path) }

@@ -26,34 +26,3 @@ func judgeTogether(passes [][]pass, list []*analyzer) (results []Result) {
 	}
 	return results
 }
-
-// alternatives gives, for each group of the settings, the one alternative that a program is in. A program that is in several has none.
-type alternatives []map[string]int
-
-func (u *userSpace) alternativesOf(o *Object) (all alternatives) {
-	for _, g := range u.Groups {
-		of := map[string]int{}
-		for _, p := range o.Programs {
-			var in []int
-			for i, members := range g.Any {
-				if slices.ContainsFunc(members, func(pattern string) bool { return matchName(pattern, p.Name) }) {
-					in = append(in, i)
-				}
-			}
-			if len(in) == 1 && u.isFor(o, g.Object, g.Place) {
-				of[p.Name] = in[0]
-			}
-		}
-		all = append(all, of)
-	}
-	return all
-}
-
-// exclusive reports whether user space loads only one of two programs.
-func (all alternatives) exclusive(a, b string) bool {
-	return slices.ContainsFunc(all, func(of map[string]int) bool {
-		i, hasA := of[a]
-		j, hasB := of[b]
-		return hasA && hasB && i != j
-	})
-}

@@ -27,7 +27,7 @@ const (
 	maxModules    = 100_000
 )
 
-const whatToGive = "give BTF, a vmlinux or boot image, a .deb or .rpm, a corpus file, or a directory of those"
+const whatToGive = "give BTF, a vmlinux or boot image, a .deb or .rpm, a corpus file, or a directory or tar archive of those"
 
 // content is what a file is, going by its first bytes once decompressed.
 type content uint8

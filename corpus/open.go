@@ -14,6 +14,7 @@ import (
 
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/store"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/progress"
 )
 
@@ -60,7 +61,7 @@ func Open(ctx context.Context, specs []string, opts Options) (*Set, error) {
 		for _, k := range t.Kernels {
 			builds[k.build()] = true
 		}
-		own := where(o.set.Kernels, func(k *Kernel) bool { return builds[k.build()] })
+		own := lists.Filter(o.set.Kernels, func(k *Kernel) bool { return builds[k.build()] })
 		o.set.Terms = append(o.set.Terms, Term{t.Text, own, t.Outright || len(builds) == 1})
 	}
 	return o.set, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/depcheck/depcheck/internal/kernelfile/naming"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
 	"github.com/depcheck/depcheck/internal/support/glob"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/spell"
 )
 
@@ -87,7 +88,7 @@ func (s *Selector) checkTerms(kernels, known []*Kernel) error {
 			return fmt.Errorf("no kernel matches %s%s", s.mention(t), t.hint(kernels))
 		}
 	}
-	taken := where(kernels, s.allows)
+	taken := lists.Filter(kernels, s.allows)
 	if len(taken) == 0 {
 		return errors.New("no kernel matches it")
 	}
@@ -120,10 +121,6 @@ func (t term) hint(kernels []*Kernel) string {
 		return " (did you mean " + near[0] + "?)"
 	}
 	return ""
-}
-
-func where(kernels []*Kernel, keep func(*Kernel) bool) []*Kernel {
-	return slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool { return !keep(k) })
 }
 
 // ParseSelector reads a selector such as "6.12", ">=5.10,<6.12" or "arch=arm64".
@@ -264,7 +261,7 @@ func choose(texts []string, kernels []*Kernel) (chosen []*Kernel, terms []Term, 
 	var selectors []*Selector
 	for _, text := range texts {
 		// An id stands for its kernel alone, even if it is the start or the release of others.
-		alone := where(kernels, func(k *Kernel) bool { return k.ID == text })
+		alone := lists.Filter(kernels, func(k *Kernel) bool { return k.ID == text })
 		if _, isVersion := versionComparer(text); len(alone) > 0 && !isVersion {
 			chosen, terms = append(chosen, alone...), append(terms, Term{Text: text, Kernels: alone})
 			continue
@@ -276,11 +273,11 @@ func choose(texts []string, kernels []*Kernel) (chosen []*Kernel, terms []Term, 
 		if err := s.checkTerms(kernels, withBuiltin(kernels)); err != nil {
 			return nil, nil, fmt.Errorf("%q is no file, and %w; %s", text, err, inventory(kernels))
 		}
-		taken := where(kernels, s.Match)
+		taken := lists.Filter(kernels, s.Match)
 		selectors, chosen, terms = append(selectors, s), append(chosen, taken...), append(terms, s.account(taken)...)
 	}
 	for _, s := range selectors {
-		for _, k := range where(kernels, s.allows) {
+		for _, k := range lists.Filter(kernels, s.allows) {
 			if s.cannotPlace(k) && !slices.Contains(chosen, k) {
 				return nil, nil, fmt.Errorf("kernel selector %q: the version of %s is not known; name that kernel too, "+
 					"leave it out with %q, or add it to the corpus as RELEASE=PATH", s.text, k.ID, s.text+",!="+k.ID)
@@ -294,7 +291,7 @@ func choose(texts []string, kernels []*Kernel) (chosen []*Kernel, terms []Term, 
 func (s *Selector) account(taken []*Kernel) (terms []Term) {
 	for _, t := range s.terms {
 		if t.role < exclusion {
-			terms = append(terms, Term{t.text, where(taken, t.names), (t.role == byArch || t.role == byDistro) && glob.Pattern(t.value).Literal()})
+			terms = append(terms, Term{t.text, lists.Filter(taken, t.names), (t.role == byArch || t.role == byDistro) && glob.Pattern(t.value).Literal()})
 		}
 	}
 	if len(terms) == 0 {

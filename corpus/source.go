@@ -21,7 +21,7 @@ import (
 var (
 	errIsCorpus     = errors.New("a corpus file")
 	errNoKernel     = errors.New("holds no kernel")
-	errEmptyArchive = fmt.Errorf("this archive %w", errNoKernel)
+	errEmptyArchive = fmt.Errorf("this archive %w; from a machine that has no /sys/kernel/btf, get the kernel's packages instead", errNoKernel)
 )
 
 // readJob returns the kernels, or parts of kernels, that a job finds.

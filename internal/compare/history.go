@@ -58,7 +58,7 @@ func (a *Axes) History(target symbol.Target) (*History, error) {
 				kin.join(h.Shapes, p.Old.Shape, p.New.Shape)
 			}
 			if c.bridge {
-				pairs[i].Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(change Change) bool { return !t.needsType(change) })
+				pairs[i].Changes = lists.Filter(p.Changes, t.needsType)
 			}
 		}
 		if changes := changesOf(pairs); len(changes) > 0 {

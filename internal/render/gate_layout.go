@@ -3,8 +3,8 @@ package render
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/depcheck/depcheck/internal/compare"
 	"github.com/depcheck/depcheck/internal/csource/mirror"
 	"github.com/depcheck/depcheck/internal/support/termtext"
 )
@@ -59,7 +59,7 @@ func (p gateText) layoutWidths(l *mirror.Layout) (ours, theirs int) {
 	offsets := len("byte")
 	ours, theirs = len("... 1,000 rows like the last"), len("kernel")
 	for _, r := range l.Rows {
-		offsets = max(offsets, len(layoutOffset(r.Ours)), len(layoutOffset(r.Theirs)))
+		offsets = max(offsets, len(compare.Offset(r.Ours.Offset)), len(compare.Offset(r.Theirs.Offset)))
 		ours, theirs = max(ours, len(termtext.Safe(r.Ours.Text))), max(theirs, len(termtext.Safe(r.Theirs.Text)))
 	}
 	room := p.width - len("  >  ") - 2*offsets - 3*len("  ")
@@ -67,20 +67,12 @@ func (p gateText) layoutWidths(l *mirror.Layout) (ours, theirs int) {
 	return ours, room - ours
 }
 
-func layoutOffset(m mirror.Member) string {
-	offset := strconv.FormatUint(uint64(m.Offset.Bytes()), 10)
-	if m.Offset%8 != 0 {
-		offset += ":" + strconv.FormatUint(uint64(m.Offset%8), 10)
-	}
-	return offset
-}
-
 func (p gateText) layoutCells(m mirror.Member, width int) []string {
 	if m == (mirror.Member{}) {
 		return []string{"", ""}
 	}
 	if p.markdown {
-		return []string{layoutOffset(m), termtext.CodeCell(m.Text)}
+		return []string{compare.Offset(m.Offset), termtext.CodeCell(m.Text)}
 	}
-	return []string{layoutOffset(m), breakLines(termtext.Safe(m.Text), width)}
+	return []string{compare.Offset(m.Offset), breakLines(termtext.Safe(m.Text), width)}
 }

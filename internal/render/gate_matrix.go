@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -106,15 +105,6 @@ func (p gateText) matrixTable(rows []matrixRow, nameWidth int, columns []int, he
 		t.Rows = append(t.Rows, row)
 	}
 	p.plainTable(t)
-}
-
-func (p gateText) plainTable(t termtext.Table) {
-	p.block()
-	write := t.WriteText
-	if p.markdown {
-		write = t.WriteMarkdown
-	}
-	p.err = cmp.Or(p.err, write(p.w))
 }
 
 // breakLines wraps a cell between its words. A name stays whole, so that it can be searched for.

@@ -191,9 +191,13 @@ func (p *page) table(header []string, rows [][]string, right ...int) {
 			t.Rows[r] = append(t.Rows[r], p.cell(row[i], name == "status"))
 		}
 	}
-	if len(t.Header) == 0 {
-		return
+	if len(t.Header) > 0 {
+		p.plainTable(t)
 	}
+}
+
+// plainTable writes cells that are already fit for the format.
+func (p *page) plainTable(t termtext.Table) {
 	p.block()
 	write := t.WriteText
 	if p.markdown {

@@ -101,5 +101,29 @@ ANYWHERE int writes_an_argument(long *ctx)
 	return 0;
 }
 
+SEC("uprobe") int uprobe_writes_a_register(struct pt_regs *ctx)
+{
+	// want <6.18: fail context-access
+	*(long *)ctx = seen;
+	return 0;
+}
+
+SEC("kprobe/vfs_write") int kprobe_writes_a_register(struct pt_regs *ctx)
+{
+	// want *: fail context-access
+	*(long *)ctx = seen;
+	return 0;
+}
+
+/* User space may yet attach it to a uprobe. */
+SEC("kprobe") int unattached_writes_a_register(struct pt_regs *ctx)
+{
+	// want *: warn target-unset
+	// want <6.18: fail context-access
+	// want >=6.18: warn context-access
+	*(long *)ctx = seen;
+	return 0;
+}
+
 // want <6.6: fail target-untraceable
 SEC("fentry/ip6_append_data") int many_arguments(void *ctx) { return 0; }

@@ -40,3 +40,10 @@ ANYWHERE int may_goto(void *ctx)
 done:
 	return 0;
 }
+
+ANYWHERE int idle_may_goto(void *ctx)
+{
+	// want <6.14: fail instruction
+	asm volatile("may_goto +0");
+	return 0;
+}

@@ -31,8 +31,16 @@ func (k *Kernel) pageSize() uint32 {
 	return smallPage
 }
 
-// PerCPULimit is the size in bytes of the largest value of a per-CPU map.
-func (k *Kernel) PerCPULimit() uint32 { return max(32<<10, k.pageSize()) }
+// ValueLimit is the size in bytes of the largest value of a map that is per CPU or for cgroups, and 0 for any other.
+func (k *Kernel) ValueLimit(t ebpf.MapType) uint32 {
+	switch {
+	case (t == ebpf.CGroupStorage || t == ebpf.PerCPUCGroupStorage) && k.Outgrew(largeCgroupStorage).No():
+		return k.pageSize()
+	case t == ebpf.PerCPUHash, t == ebpf.PerCPUArray, t == ebpf.LRUCPUHash, t == ebpf.PerCPUCGroupStorage:
+		return max(32<<10, k.pageSize())
+	}
+	return 0
+}
 
 // AllowsMap says whether a class of program may refer to a map. interrupts says that it may run in any context.
 func (k *Kernel) AllowsMap(class string, interrupts bool, mapType uint32, shape offers.Shape) Fact {

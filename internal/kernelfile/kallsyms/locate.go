@@ -159,7 +159,7 @@ func (s *scan) bridge(runs []span) []span {
 	var joined []span
 	for _, r := range runs {
 		if n := len(joined) - 1; n >= 0 && r.start-joined[n].end <= widest*s.word &&
-			!slices.ContainsFunc(s.pointers(span{joined[n].end, r.start}), func(p uint64) bool { return !s.allText().holds(p) }) {
+			lists.All(s.pointers(span{joined[n].end, r.start}), s.allText().holds) {
 			joined[n].end = r.end
 		} else {
 			joined = append(joined, r)
