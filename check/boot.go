@@ -15,6 +15,7 @@ import (
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -150,6 +151,10 @@ func (a *attempt) describe(k *facts.Kernel, notes *bootNotes) boot.Load {
 			load.Data[d.Name] = a.rodata[i].bytes
 		}
 	}
+	// A refusal spoils the load of all that go with it, so it is quicker to keep a foreseen one apart.
+	// Where all are foreseen, one cause most likely stops them, and one try shows that.
+	foreseen := func(p *programPlan) bool { return a.results[p.Name].Verdict == Fail }
+	separates := !load.Shares && !lists.All(a.programs, foreseen)
 	for _, program := range a.programs {
 		r := a.results[program.Name]
 		targets, why := bootTargets(a.loader, program, r)
@@ -159,7 +164,7 @@ func (a *attempt) describe(k *facts.Kernel, notes *bootNotes) boot.Load {
 		}
 		load.Programs = append(load.Programs, boot.Program{
 			Name: program.Name, Section: program.Section, Kind: program.section, Targets: targets,
-			Alone: load.Shares && (program.section.Optional || a.optionalPrograms[program.Name] != "" ||
+			Alone: separates && foreseen(program) || load.Shares && (program.section.Optional || a.optionalPrograms[program.Name] != "" ||
 				slices.ContainsFunc(load.Programs, func(p boot.Program) bool { return !p.Alone && a.groups.exclusive(p.Name, program.Name) })),
 			Modules: neededModules(k, r.Findings),
 		})

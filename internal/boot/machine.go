@@ -157,7 +157,8 @@ func (m *Machine) arguments(filesSize int) []string {
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot", "-serial", "stdio",
 		"-machine", p.board, "-accel", accel, "-cpu", cpu, "-m", strconv.FormatInt(megabytes, 10), "-kernel", "image", "-initrd", "initramfs",
 		// All that these options turn off is slow, and changes nothing for a privileged loader.
-		"-append", "console=" + p.console + " loglevel=1 panic=-1 oops=panic sysctl.vm.panic_on_oom=1 nokaslr mitigations=off " +
+		// Without norandmaps, the emulator translates the loader anew each time that it starts.
+		"-append", "console=" + p.console + " loglevel=1 panic=-1 oops=panic sysctl.vm.panic_on_oom=1 nokaslr norandmaps mitigations=off " +
 			"cryptomgr.notests init_on_alloc=0 no_timer_check nowatchdog LD_LIBRARY_PATH=" + initLibraries + " " + GuestVariable + "=1",
 	}
 }
