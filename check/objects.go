@@ -26,14 +26,14 @@ func offer(name string, known []string) string {
 // object and kernel, with the cores on different objects, so that they wait for different types; and on programs.
 func judgeAll(ctx context.Context, plans []*plan, set *corpus.Set, list []*analyzer) ([]Result, error) {
 	kernels := make([]*facts.Kernel, len(set.Kernels))
-	err := parallel.Each(ctx, len(kernels), func(i int) error {
+	err := parallel.EachSharing(ctx, len(kernels), func(i int) error {
 		if slices.ContainsFunc(plans, func(p *plan) bool { return p.unsuited(set.Kernels[i]) == "" }) {
 			kernels[i] = facts.Of(set, set.Kernels[i])
 		}
 		return nil
 	})
 	prepared := make([][]pass, len(kernels)*len(plans)) // by kernel and object, then by program
-	err = cmp.Or(err, parallel.Each(ctx, len(prepared), func(i int) error {
+	err = cmp.Or(err, parallel.EachSharing(ctx, len(prepared), func(i int) error {
 		k, object := i/len(plans), plans[i%len(plans)]
 		if object.unsuited(set.Kernels[k]) != "" {
 			return nil
@@ -64,7 +64,7 @@ func judgeAll(ctx context.Context, plans []*plan, set *corpus.Set, list []*analy
 		}
 		results = append(results, judgeTogether(onKernels, list)...)
 	}
-	return results, parallel.Each(ctx, len(programs), func(i int) error { return judgeProgram(ctx, programs[i], list, results[starts[i]:]) })
+	return results, parallel.EachSharing(ctx, len(programs), func(i int) error { return judgeProgram(ctx, programs[i], list, results[starts[i]:]) })
 }
 
 // unsuited says why an object is not judged on a kernel, or "".

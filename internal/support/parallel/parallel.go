@@ -15,11 +15,21 @@ func Each(ctx context.Context, n int, do func(i int) error) error {
 	return EachWith(ctx, n, func(_ *struct{}, i int) error { return do(i) })
 }
 
+// EachSharing is like [Each], for jobs that often wait for something that another is computing.
+// It keeps several going for each core, so that the core need not wait too.
+func EachSharing(ctx context.Context, n int, do func(i int) error) error {
+	return each(ctx, n, 3*runtime.GOMAXPROCS(0), func(_ *struct{}, i int) error { return do(i) })
+}
+
 // EachWith is like [Each], but gives each core a value of its own to reuse, such as a buffer.
 func EachWith[T any](ctx context.Context, n int, do func(own *T, i int) error) error {
+	return each(ctx, n, runtime.GOMAXPROCS(0), do)
+}
+
+func each[T any](ctx context.Context, n, workers int, do func(own *T, i int) error) error {
 	group, running := errgroup.WithContext(ctx)
 	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
+	for range min(n, workers) {
 		group.Go(func() error {
 			var own T
 			for i := int(next.Add(1)) - 1; i < n && running.Err() == nil; i = int(next.Add(1)) - 1 {
