@@ -12,7 +12,7 @@ import (
 
 // ballast puts the first garbage collection off until as much again has been
 // allocated, which most runs never reach. It is never touched, so it takes no memory.
-const ballast = 112 << 20
+const ballast = 144 << 20
 
 // tidyingTime is how long a command gets after a signal. Files are only ever
 // replaced in one step, so ending it at any point loses nothing.

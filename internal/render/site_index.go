@@ -89,7 +89,7 @@ func indexedParts(h *compare.History) string {
 		slices.Sort(words)
 		words = slices.Compact(words)
 	}
-	return strings.Join(words, " ")
+	return strings.Clone(strings.Join(words, " ")) // a lone word would keep its whole block of the corpus
 }
 
 // appendFieldWords goes into the members of unnamed type, and names the struct or union to which another leads.
