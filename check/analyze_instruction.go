@@ -8,6 +8,7 @@ import (
 	"github.com/depcheck/depcheck/btfscan"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
 )
 
 var ruleInstruction = Rule{"instruction", Fail, "an instruction or construct is newer than the kernel"}
@@ -104,7 +105,7 @@ func constructsOf(p *pass) *constructUses {
 			at, loop := p.object.graph.Loop(f)
 			add(loops, loop, at)
 			if f.Global && f.Type != nil {
-				add(globalPointers, takesMemory(f, p.program.Func), f.Start)
+				add(globalPointers, takesMemory(f, p.program.section), f.Start)
 				add(voidGlobals, f.Type.Elem.Underlying().Kind == btfscan.Void, f.Start)
 			}
 			for at := f.Start; at < f.End; at++ {
@@ -154,12 +155,14 @@ func constructOf(o *bpfobj.Object, in bpfobj.Insn) (c *construct, used bool) {
 	return v4Operands, in.Off != 0 // signed division, or a move that extends the sign
 }
 
-// takesMemory reports whether a function has a parameter that points to
-// anything but the context of a program that calls it.
-func takesMemory(f, program *bpfobj.Func) bool {
-	return slices.ContainsFunc(f.Type.Members, func(p btfscan.Member) bool {
-		context := p.Name == "ctx" || pointee(p) == "pt_regs" || pointee(p) != "" &&
-			(program.Context == nil || pointee(p) == program.Context.Name)
-		return p.Type.Underlying().Kind == btfscan.Pointer && !context
-	})
+// takesMemory reports whether a function has a parameter that points to anything but the context
+// of a program that calls it. The kernel goes by the struct's name, which libbpf puts in for __arg_ctx.
+func takesMemory(f *bpfobj.Func, s loader.Section) bool {
+	for i, p := range f.Type.Members {
+		tagged := i < len(f.ParamTags) && slices.Contains(f.ParamTags[i], "arg:ctx")
+		if p.Type.Underlying().Kind == btfscan.Pointer && !tagged && !s.IsHanded(pointee(p)) {
+			return true
+		}
+	}
+	return false
 }

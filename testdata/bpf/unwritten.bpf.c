@@ -33,6 +33,7 @@ ANYWHERE int has_helper_set_key(void *ctx)
 	return bpf_map_delete_elem(&seen, &key);
 }
 
+// want 5.10: fail instruction
 __noinline int fills(struct padded *out)
 {
 	if (out)

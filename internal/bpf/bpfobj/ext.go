@@ -114,7 +114,7 @@ func (r *reader) readFuncInfo(at int, words []uint32) error {
 	// The linker leaves the records of a weak function that lost to another.
 	if f := r.FuncAt(at); f != nil && f.Start == at {
 		f.Type, f.Context = r.types.convert(declared), r.types.context(declared)
-		f.Handler = r.exceptionHandler(declared.Tags)
+		f.Handler, f.ParamTags = r.exceptionHandler(declared.Tags), declared.ParamTags
 		f.Global = f.Global && declared.Linkage == btf.GlobalFunc
 	}
 	return nil

@@ -69,6 +69,8 @@ type Func struct {
 	Type *btfscan.Type
 	// Context is the struct that the first parameter points to, or nil.
 	Context *btfscan.Type
+	// ParamTags are those of each parameter, such as "arg:ctx", or nil if none has any.
+	ParamTags [][]string
 	// Handler is the function that bpf_throw calls in a program, or nil.
 	Handler *Func
 }

@@ -229,6 +229,23 @@ func (k Kind) Context() string {
 	return ""
 }
 
+// IsHanded reports whether the verifier may take a pointer to a struct of this name for the program's context.
+func (k Kind) IsHanded(name string) bool {
+	switch k.Program {
+	case "EXT": // it has the context of the program that it replaces
+		return name != ""
+	case "KPROBE":
+		return slices.Contains([]string{"pt_regs", "user_pt_regs", "user_regs_struct", "bpf_user_pt_regs_t"}, name)
+	case "PERF_EVENT":
+		return name == "bpf_perf_event_data"
+	case "RAW_TRACEPOINT", "RAW_TRACEPOINT_WRITABLE":
+		return name == "bpf_raw_tracepoint_args"
+	case "CGROUP_DEVICE":
+		return name == "bpf_cgroup_dev_ctx"
+	}
+	return name != "" && name == k.Context()
+}
+
 // Interrupts reports whether the program may run in any context, so that the kernel keeps some things from it.
 func (k Kind) Interrupts() bool {
 	return slices.Contains([]string{"KPROBE", "TRACEPOINT", "PERF_EVENT", "RAW_TRACEPOINT", "RAW_TRACEPOINT_WRITABLE"}, k.Program)
