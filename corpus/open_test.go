@@ -15,6 +15,7 @@ import (
 
 	"github.com/depcheck/depcheck/internal/dev/testenv"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -148,7 +149,7 @@ func TestThreeAnswers(t *testing.T) {
 		{"damaged", Symbol{Kind: symbol.Struct, Name: "ib_pma_portcounters"}, Present, kernelinfo.NoReason},
 		{"damaged", Symbol{Kind: symbol.Struct, Name: "no_such_struct"}, Absent, kernelinfo.SomeModules},
 	} {
-		k := where(set.Kernels, named(c.kernel))[0]
+		k := lists.Filter(set.Kernels, named(c.kernel))[0]
 		if a := must(set.Answer(k, c.Symbol)); a.Status != c.Status || a.Reason != c.Reason {
 			t.Errorf("%s %s: got %s (%s), want %s (%s)", c.kernel, c.Symbol, a.Status, a.Reason, c.Status, c.Reason)
 		}
