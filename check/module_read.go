@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -38,33 +37,28 @@ type module struct {
 
 var moduleName = regexp.MustCompile(`(?i)\.ko(\.(gz|xz|zst))?$`)
 
-// readInputs reads the eBPF objects at a path or, if it has none, the kernel modules.
+// readInputs reads the eBPF objects and the kernel modules at a path.
 func readInputs(path string) (objects []*Object, modules []*module, err error) {
-	if info, statErr := os.Stat(path); statErr == nil && !info.IsDir() && moduleName.MatchString(path) {
+	info, err := os.Stat(path)
+	isFile := err == nil && !info.IsDir()
+	if isFile && moduleName.MatchString(path) {
 		m, err := readModule(path)
 		return nil, []*module{m}, err
 	}
-	if objects, err = ReadObjects(path); !errors.Is(err, errNoObjects) || namedAsObject(path) {
-		return objects, nil, err
-	}
-	// The separator has the walk enter a directory even if that is a link.
-	walkErr := filepath.WalkDir(path+string(filepath.Separator), func(file string, e fs.DirEntry, err error) error {
-		if err != nil || e.IsDir() || !moduleName.MatchString(file) {
-			return err
-		}
-		m, err := readModule(file)
-		modules = append(modules, m)
-		return err
-	})
-	if len(modules) > 0 {
-		return nil, modules, walkErr
-	}
-	if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() {
+	objects, paths, err := findInputs(path)
+	if isFile && info.Mode().IsRegular() && errors.Is(err, errNoObjects) && !namedAsObject(path) {
 		if m, notModule := readModule(path); notModule == nil {
 			return nil, []*module{m}, nil
 		}
 	}
-	return nil, nil, err
+	for _, file := range paths {
+		var m *module
+		if m, err = readModule(file); err != nil {
+			break
+		}
+		modules = append(modules, m)
+	}
+	return objects, modules, err
 }
 
 func readModule(path string) (*module, error) {

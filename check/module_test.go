@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -147,5 +148,18 @@ func TestCallsOfChangedFunctions(t *testing.T) {
 		if got := judgeCall(now.reread(old.function(name)), now.function(name)); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
+	}
+}
+
+func TestADirectoryGivesBothItsObjectsAndItsModules(t *testing.T) {
+	dir := t.TempDir()
+	for name, target := range map[string]string{"driver.ko.xz": testenv.Root("testdata", "modules", "driver.ko.xz"), "rdma.bpf.o": fixturePath("rdma.bpf.o")} {
+		data, err := os.ReadFile(target)
+		if err = cmp.Or(err, os.WriteFile(filepath.Join(dir, name), data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if objects, modules, err := readInputs(dir); len(objects) != 1 || len(modules) != 1 || err != nil {
+		t.Errorf("%d objects and %d modules, %v; want one of each", len(objects), len(modules), err)
 	}
 }

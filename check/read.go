@@ -56,27 +56,35 @@ func (o *Object) String() string {
 // paths. Any of these may be compressed. If there is none, that is an error.
 // So is a damaged object.
 func ReadObjects(path string) ([]*Object, error) {
+	objects, _, err := findInputs(path)
+	return objects, err
+}
+
+// findInputs is [ReadObjects] that also names the kernel modules below a directory, even if that has no object.
+func findInputs(path string) (objects []*Object, modules []string, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if !info.IsDir() {
-		return readFile(path)
+		objects, err = readFile(path)
+		return objects, nil, err
 	}
 	w := directoryWalk{top: safefile.Resolve(path), seen: map[string]bool{}}
 	if err := w.enter(path, w.top); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(w.objects) == 0 {
-		return nil, fmt.Errorf("%s: %w in this directory: compile the programs first", path, errNoObjects)
+		err = fmt.Errorf("%s: %w in this directory: compile the programs first", path, errNoObjects)
 	}
-	return w.objects, nil
+	return w.objects, w.modules, err
 }
 
 type directoryWalk struct {
 	top     string
 	seen    map[string]bool // by real path: tools often have several names, and links may lead in circles
 	objects []*Object
+	modules []string
 }
 
 func (w *directoryWalk) enter(dir, resolvedDir string) error {
@@ -88,7 +96,7 @@ func (w *directoryWalk) enter(dir, resolvedDir string) error {
 		path, resolved := filepath.Join(dir, entry.Name()), filepath.Join(resolvedDir, entry.Name())
 		info, err := os.Stat(path)
 		if entry.Type()&fs.ModeSymlink != 0 {
-			if errors.Is(err, fs.ErrNotExist) && !namedAsObject(path) && filepath.Ext(path) != ".o" && filepath.Ext(path) != ".a" {
+			if errors.Is(err, fs.ErrNotExist) && !namedAsObject(path) && !moduleName.MatchString(path) && filepath.Ext(path) != ".o" && filepath.Ext(path) != ".a" {
 				continue
 			}
 			if resolved = safefile.Resolve(path); err == nil && (safefile.Within(w.top, resolved) || safefile.Within(resolved, w.top)) {
@@ -102,6 +110,8 @@ func (w *directoryWalk) enter(dir, resolvedDir string) error {
 		case info.IsDir():
 			w.seen[resolved] = true
 			err = w.enter(path, resolved)
+		case info.Mode().IsRegular() && moduleName.MatchString(path):
+			w.seen[resolved], w.modules = true, append(w.modules, path)
 		case info.Mode().IsRegular():
 			w.seen[resolved] = true
 			var found []*Object
