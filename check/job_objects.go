@@ -170,14 +170,17 @@ func (p *planned) lostFeature(r *Result, f Finding, set *corpus.Set) string {
 	return p.optionalPrograms[r.Program]
 }
 
-// reachesMap reports whether a program may use a map, and so cannot load without it.
+// reachesMap reports whether a program may use a map, and so cannot load without it. For the whole object, any program counts.
 func (p *planned) reachesMap(r *Result, name string, set *corpus.Set) bool {
-	at := slices.IndexFunc(p.programs, func(program *programPlan) bool { return program.Name == r.Program })
-	plain := remember(&p.memo, r.Kernel, func() []pass { return prepare(p.plan, facts.Of(set, r.Kernel), analyzers) })[at]
-	run := p.graph.Walker(plain.program.Func).Walk(plain.load, walk.Thorough)
-	for i, in := range p.Code {
-		if in.Ref == bpfobj.RefMap && p.Maps[in.Target].Name == name && run.Reached(i) {
-			return true
+	for _, plain := range remember(&p.memo, r.Kernel, func() []pass { return prepare(p.plan, facts.Of(set, r.Kernel), analyzers) }) {
+		if r.Program != plain.program.Name && r.Program != wholeObject {
+			continue
+		}
+		run := p.graph.Walker(plain.program.Func).Walk(plain.load, walk.Thorough)
+		for i, in := range p.Code {
+			if in.Ref == bpfobj.RefMap && p.Maps[in.Target].Name == name && run.Reached(i) {
+				return true
+			}
 		}
 	}
 	return false
