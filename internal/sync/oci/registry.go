@@ -3,6 +3,7 @@ package oci
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -202,7 +203,7 @@ func (r *Repository) checkImage(ctx context.Context, u *url.URL, data []byte, ar
 
 func runsOn(p v1.Platform, arch string) bool {
 	named := strings.Replace(p.Architecture, "386", "i386", 1)
-	return (p.OS == "linux" || p.OS == "") && naming.Arch(named) == naming.Arch(arch)
+	return (p.OS == "linux" || p.OS == "") && cmp.Or(naming.Arch(named), named) == cmp.Or(naming.Arch(arch), arch)
 }
 
 func (r *Repository) blob(d v1.Descriptor) *url.URL {
