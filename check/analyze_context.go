@@ -32,9 +32,7 @@ func judgeContextAccess(p *pass, a walk.Access, offset int64) {
 			return
 		}
 	}
-	if a.Site == a.At && p.load.patch(a.Site) == core.Resized {
-		a.Size = int64(core.AccessSize(p.load.resultAt(a.Site).Field))
-	}
+	a.Size = p.load.size(a)
 	if f := judgeContextForm(p, a, offset); f.Verdict != OK {
 		p.report(f, a.At)
 		return

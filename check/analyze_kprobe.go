@@ -92,7 +92,7 @@ func attachPattern(p *pass, spec string, t *target) Finding {
 	k, pattern := p.kernel, withoutModule(spec)
 	t.subject = symbol.Symbol{Kind: symbol.Func, Name: pattern}
 	matches := []symbol.Symbol{t.subject}
-	if strings.ContainsAny(pattern, "*?") {
+	if isGlob(pattern) {
 		matches = remember(&p.object.memo, matchesOf(pattern), func() []symbol.Symbol { return k.Matching(pattern) })
 	} else if defs := k.Find(symbol.Func, pattern).Definitions; len(defs) == 1 {
 		t.prototype = defs[0].Type

@@ -2,22 +2,19 @@ package check
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
 	"github.com/depcheck/depcheck/internal/bpf/facts"
 	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/bpf/offers"
+	"github.com/depcheck/depcheck/internal/kernelfile/kmod"
 )
 
 var ruleLicense = Rule{"license", Fail, "the program needs a licence that is compatible with the GPL"}
 
-// gplLicenses are those that license_is_gpl_compatible accepts.
-var gplLicenses = []string{"GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"}
-
 // licenses judges an object under another licence, or none.
 var licenses = &analyzer{rules: []Rule{ruleLicense}, reached: func(p *pass) {
-	if slices.Contains(gplLicenses, cmp.Or(p.object.License, p.object.loader.License)) {
+	if kmod.GPLCompatible(cmp.Or(p.object.License, p.object.loader.License)) {
 		return
 	}
 	needs := func(what string, at int) {

@@ -147,6 +147,7 @@ func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 	if m.Flags&flagBuildID != 0 {
 		frame = 32
 	}
+	limit := k.ValueLimit(t)
 	switch keys, values := fixedSizes(t); {
 	case keys != nil && m.KeySize != 0 && !slices.Contains(keys, m.KeySize):
 		return fmt.Sprintf("whose keys must have %s bytes, not %d", spell(keys), m.KeySize)
@@ -154,8 +155,8 @@ func misfit(k *facts.Kernel, m *bpfobj.Map) string {
 		return fmt.Sprintf("whose values must have %s bytes, not %d", spell(values), m.ValueSize)
 	case t == ebpf.LPMTrie && m.KeySize != 0 && (m.KeySize <= 4 || m.KeySize > trieKeyLimit):
 		return fmt.Sprintf("whose keys must have from 5 to %d bytes, not %d", trieKeyLimit, m.KeySize)
-	case k.ValueLimit(t) != 0 && m.ValueSize > k.ValueLimit(t):
-		return fmt.Sprintf("whose values may have %d bytes, not %d", k.ValueLimit(t), m.ValueSize)
+	case limit != 0 && m.ValueSize > limit:
+		return fmt.Sprintf("whose values may have %d bytes, not %d", limit, m.ValueSize)
 	case isStorage(t) && m.ValueSize > storageLimit:
 		return fmt.Sprintf("whose values must have under 64 KiB, not %d bytes", m.ValueSize)
 	case isStorage(t) && m.Entries != 0:

@@ -64,7 +64,7 @@ func judgePointer(t trail, a walk.Access) Finding {
 }
 
 func judgeLanding(t trail, a walk.Access, parent *btfscan.Type, offset int64) Finding {
-	size := t.size(a)
+	size := t.load.size(a)
 	l, refused := land(parent, offset, size), facts.Fact{Answer: facts.Yes}
 	var why string
 	switch l.fault {

@@ -58,8 +58,8 @@ func attachOp(p *pass, op bpfobj.Op, t *target) Finding {
 		return ruleTargetMissing.about(subject, fmt.Sprintf("map %s sets %s, which the kernel's %s lacks", op.Map, op.Member, name),
 			"have user space clear the member before loading").of(t.subject.Name, subject)
 	}
-	if pointer := member.Type.Underlying(); pointer.Kind == btfscan.Pointer && pointer.Elem.Underlying().Kind == btfscan.Func {
-		t.prototype = pointer.Elem.Underlying()
+	if prototype := callback(member.Type); prototype != nil {
+		t.prototype = prototype
 	} else if op.Program != nil {
 		return ruleTargetMissing.about(subject, fmt.Sprintf("map %s sets %s to a program, but the kernel's is %s", op.Map, op.Member, member.Type),
 			"have user space clear the member before loading").of(t.subject.Name, subject)

@@ -12,11 +12,11 @@ import (
 // adviseShims adds the command that writes an accessor to each finding about a field that one would read right.
 func adviseShims(results []Result, set *corpus.Set) {
 	mendable := []Rule{ruleReadSize, ruleReadSign, ruleReadBitfield, ruleLoadSize, ruleFieldType, ruleFieldMissing}
-	type onKernel struct {
-		field  symbol.Target
-		kernel *corpus.Kernel
+	type accessor struct {
+		field  string
+		readOn map[*corpus.Kernel]bool
 	}
-	fields, reads := map[symbol.Target]*shim.Field{}, map[onKernel]bool{}
+	accessors := map[symbol.Target]accessor{}
 	for i := range results {
 		r, copied := &results[i], false
 		for j, f := range r.Findings {
@@ -24,20 +24,21 @@ func adviseShims(results []Result, set *corpus.Set) {
 			if !isField || f.Verdict < Misread || !f.by(mendable...) {
 				continue
 			}
-			at := onKernel{symbol.Target{Symbol: f.Subject, Path: path}, r.Kernel}
-			if _, ok := fields[at.field]; !ok {
-				fields[at.field], _ = shim.Follow(set, at.field) // what it cannot follow gets no advice
+			target := symbol.Target{Symbol: f.Subject, Path: path}
+			a, known := accessors[target]
+			if !known {
+				if field, _ := shim.Follow(set, target); field != nil { // what it cannot follow gets no advice
+					a = accessor{field.String(), field.ReadOn()}
+				}
+				accessors[target] = a
 			}
-			if _, ok := reads[at]; !ok {
-				reads[at] = fields[at.field] != nil && fields[at.field].Reads(r.Kernel)
-			}
-			if !reads[at] {
+			if !a.readOn[r.Kernel] {
 				continue
 			}
 			if !copied {
 				r.Findings, copied = slices.Clone(r.Findings), true
 			}
-			r.Findings[j].Next += "; 'depcheck shim " + fields[at.field].String() + "' writes an accessor"
+			r.Findings[j].Next += "; 'depcheck shim " + a.field + "' writes an accessor"
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/bpf/bpfobj"
+	"github.com/depcheck/depcheck/internal/bpf/loader"
 	"github.com/depcheck/depcheck/internal/settings"
 	"github.com/depcheck/depcheck/internal/support/glob"
 	"github.com/depcheck/depcheck/internal/support/lists"
@@ -106,7 +107,7 @@ func (u *userSpace) isFor(o *Object, pattern, place string) bool {
 func (u *userSpace) options(o *Object, layers ...settings.Loading) Options {
 	opts := Options{Set: map[string]string{}, Attach: map[string][]string{}}
 	if o.inGoProgram {
-		opts.Loader = "cilium"
+		opts.Loader = loader.Cilium.Option
 	}
 	for _, l := range layers {
 		opts.Arch, opts.Loader = cmp.Or(l.Arch, opts.Arch), cmp.Or(l.Loader, opts.Loader)

@@ -93,6 +93,14 @@ func (l load) patch(site int) core.Patch {
 	return core.Kept
 }
 
+// size is how many bytes an access moves once it is loaded.
+func (l load) size(a walk.Access) int64 {
+	if a.Site == a.At && l.patch(a.Site) == core.Resized {
+		return int64(core.AccessSize(l.resultAt(a.Site).Field))
+	}
+	return a.Size
+}
+
 // contextOffset is where in the context an access lands on this kernel.
 func (l load) contextOffset(a walk.Access) (int64, bool) {
 	if !a.Context || a.Site < 0 {

@@ -184,7 +184,10 @@ func (m *module) addNotes(report *Report, results []Result) {
 	}
 	if len(m.untyped) > 0 {
 		const shown = 5
-		note(fmt.Sprintf("without DWARF, the types of these tables of functions could not be told, and they were not checked: %s%s",
-			strings.Join(m.untyped[:min(len(m.untyped), shown)], ", "), strings.Repeat(" and more", min(len(m.untyped)/(shown+1), 1))))
+		names := strings.Join(m.untyped[:min(len(m.untyped), shown)], ", ")
+		if len(m.untyped) > shown {
+			names += " and more"
+		}
+		note("without DWARF, the types of these tables of functions could not be told, and they were not checked: " + names)
 	}
 }

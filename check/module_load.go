@@ -87,7 +87,7 @@ func (j *moduleJudge) judgeImport(imported kmod.Import, defs []*corpus.Definitio
 // judgeTerms holds an import to its licence and its namespace, which both the kernel and modpost enforce.
 func (j *moduleJudge) judgeTerms(imported kmod.Import, d *corpus.Definition, licence, namespace Rule) []Finding {
 	subject := exportOf(imported.Name)
-	if d.Flags&symbol.GPLOnly != 0 && !j.GPLCompatible() {
+	if d.Flags&symbol.GPLOnly != 0 && !kmod.GPLCompatible(j.License) {
 		if imported.Weak {
 			return nil
 		}

@@ -51,7 +51,7 @@ func readInputs(path string) (objects []*Object, modules []*module, err error) {
 			return nil, []*module{m}, nil
 		}
 	}
-	for _, file := range paths {
+	for _, file := range paths { // with a module, it is no error that there is no object
 		var m *module
 		if m, err = readModule(file); err != nil {
 			break

@@ -9,6 +9,7 @@ import (
 	"github.com/depcheck/depcheck/corpus"
 	"github.com/depcheck/depcheck/internal/distro"
 	"github.com/depcheck/depcheck/internal/kernelinfo"
+	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/symbol"
 )
 
@@ -72,9 +73,7 @@ func (k *kernelTypes) function(name string) *btfscan.Type {
 
 // functionIn is nil unless the module has just one function of the name.
 func (k *kernelTypes) functionIn(module, name string) *btfscan.Type {
-	defs := slices.DeleteFunc(slices.Clone(k.lookup(symbol.Symbol{Kind: symbol.Func, Name: name})), func(d *corpus.Definition) bool {
-		return !slices.Contains(d.Modules, module)
-	})
+	defs := lists.Filter(k.lookup(symbol.Symbol{Kind: symbol.Func, Name: name}), func(d *corpus.Definition) bool { return slices.Contains(d.Modules, module) })
 	if len(defs) != 1 {
 		return nil
 	}

@@ -28,15 +28,6 @@ type policy struct {
 	Partial bool
 }
 
-// excuse offers an excuse to each finding that has none yet and that applies accepts.
-func (r *Result) excuse(excuse settings.Excuse, reason string, applies func(Finding) bool) {
-	for i := range r.Findings {
-		if f := &r.Findings[i]; f.Excuse == "" && applies(*f) {
-			f.Excuse, f.Reason = excuse, reason
-		}
-	}
-}
-
 // Outcome is a whole run, after its ignores, groups and baseline.
 type Outcome struct {
 	// Report's notes also tell of ignores, groups and baseline entries that are stale.

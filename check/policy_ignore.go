@@ -30,10 +30,13 @@ func (p *policy) applyIgnore(ig *settings.Ignore, x *subjectIndex) string {
 			if len(r.Findings) == 0 || !matchKernel(r.Kernel) {
 				continue
 			}
-			for _, f := range r.Findings { // it is in use even if an earlier ignore matched too
-				used = used || matches(f)
+			for i := range r.Findings {
+				if f := &r.Findings[i]; matches(*f) {
+					if used = true; f.Excuse == "" { // it is in use even if an earlier ignore matched too
+						f.Excuse, f.Reason = settings.Ignored, ig.Reason
+					}
+				}
 			}
-			r.excuse(settings.Ignored, ig.Reason, matches)
 		}
 	}
 	if used || p.Partial {

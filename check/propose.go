@@ -51,14 +51,13 @@ func Propose(draft *settings.Draft, objects []*Object, set *corpus.Set) error {
 }
 
 func proposeLoader(draft *settings.Draft, objects []*Object) {
-	every := func(holds func(*Object) bool) bool {
-		return lists.All(objects, holds)
-	}
-	if every(func(o *Object) bool { return o.inGoProgram || bpf2goSuffix.MatchString(o.Path) }) {
-		draft.Loader, draft.WhyLoader = "cilium", "The objects come from bpf2go or a Go program, so cilium/ebpf loads them."
+	if lists.All(objects, func(o *Object) bool { return o.inGoProgram || bpf2goSuffix.MatchString(o.Path) }) {
+		draft.Loader, draft.WhyLoader = loader.Cilium.Option, "The objects come from bpf2go or a Go program, so cilium/ebpf loads them."
 		return
 	}
-	at := slices.IndexFunc(loader.All, func(l *loader.Loader) bool { return every(func(o *Object) bool { return l.Takes(o.file) }) })
+	at := slices.IndexFunc(loader.All, func(l *loader.Loader) bool {
+		return lists.All(objects, func(o *Object) bool { return l.Takes(o.file) })
+	})
 	if at >= 0 && loader.All[at] != loader.Libbpf {
 		draft.Loader, draft.WhyLoader = loader.All[at].Option, "libbpf refuses some of the objects, and this loader takes all. Delete this if you do use libbpf."
 	}

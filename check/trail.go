@@ -106,14 +106,6 @@ func (t trail) place(a walk.Access) (base datum, offset int64) {
 	return base, offset
 }
 
-// size is how many bytes an access moves once it is loaded.
-func (t trail) size(a walk.Access) int64 {
-	if a.Site == a.At && t.load.patch(a.Site) == core.Resized {
-		return int64(core.AccessSize(t.load.resultAt(a.Site).Field))
-	}
-	return a.Size
-}
-
 func (t trail) yield(a walk.Access) datum {
 	var d datum
 	switch {
@@ -141,7 +133,7 @@ func (t trail) member(a walk.Access) (d datum) {
 		return datum{standing: mere}
 	}
 	if parent != nil && a.Size > 0 {
-		if l := land(parent, offset, t.size(a)); l.fault == landed {
+		if l := land(parent, offset, t.load.size(a)); l.fault == landed {
 			d = datumOf(l.Type, untyped)
 			if d.standing == typed && base.trust != facts.Untrusted {
 				d.trust, d.mayBeNull = t.kernel.TrustsMember(parent.Name, l.Name)

@@ -165,7 +165,7 @@ type heldKernel struct {
 // has reports whether the builder plainly holds all that came with k.
 func (b *builder) has(k *Kernel) bool {
 	return slices.ContainsFunc(b.kernels, func(held *heldKernel) bool {
-		return held != nil && held.build() == k.build() && held.Knows.Has(k.Knows) && held.modules.SurelyCover(k.Modules()) &&
+		return held.isCopyOf(k) && held.Knows.Has(k.Knows) && held.modules.SurelyCover(k.Modules()) &&
 			distro.Better(held.Distro, k.Distro) == held.Distro
 	})
 }
@@ -180,8 +180,11 @@ func (b *builder) admit(k *Kernel) int {
 
 func (b *builder) drop(k *Kernel) {
 	for i, held := range b.kernels {
-		if held != nil && held.build() == k.build() {
+		if held.isCopyOf(k) {
 			b.kernels[i] = nil
 		}
 	}
 }
+
+// isCopyOf reports whether a slot, which may be empty, holds the same build as a kernel.
+func (held *heldKernel) isCopyOf(k *Kernel) bool { return held != nil && held.build() == k.build() }

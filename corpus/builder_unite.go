@@ -35,7 +35,7 @@ func sortOf(kind symbol.Kind) symbol.Kind {
 func (b *builder) unite(k *Kernel) bool {
 	var numbers []int
 	for n, held := range b.kernels {
-		if held != nil && held.build() == k.build() {
+		if held.isCopyOf(k) {
 			numbers = append(numbers, n)
 		}
 	}

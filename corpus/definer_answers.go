@@ -25,7 +25,7 @@ func (a answersDefiner) names() iter.Seq[string] { return slices.Values([]string
 func (e *edit) ask(k *Kernel) error {
 	l, isLoose := k.store.(*loose)
 	answered := func(held *heldKernel) bool {
-		return held != nil && held.build() == k.build() && held.Knows.Has(kernelinfo.KnowsAnswers)
+		return held.isCopyOf(k) && held.Knows.Has(kernelinfo.KnowsAnswers)
 	}
 	if e.opts.Ask == nil || !isLoose || slices.ContainsFunc(e.builder.kernels, answered) {
 		return nil

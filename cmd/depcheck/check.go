@@ -86,7 +86,7 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.listRules, "list-rules", false, "list the rules, and check nothing")
 	completeWith(cmd, "format", formats...)
 	completeWith(cmd, "loader", settings.Loaders...)
-	completeWith(cmd, "fail-on", "warn", "unknown", "misread", "fail")
+	completeWith(cmd, "fail-on", settings.FailOns...)
 }
 
 func (a *app) listRules() error {

@@ -234,9 +234,13 @@ func (t *Trial) keep(ctx context.Context, load int) {
 			return
 		}
 	}
-	// A cache that cannot be written costs only time.
-	if os.MkdirAll(filepath.Dir(t.keys[load]), 0o777) == nil {
-		_ = safefile.Write(ctx, t.keys[load], func(w io.Writer) error { return json.NewEncoder(w).Encode(t.Outcomes[load]) })
+	writeCached(ctx, t.keys[load], func(w io.Writer) error { return json.NewEncoder(w).Encode(t.Outcomes[load]) })
+}
+
+// writeCached writes a file of the cache. If it cannot, that costs only time.
+func writeCached(ctx context.Context, path string, write func(io.Writer) error) {
+	if os.MkdirAll(filepath.Dir(path), 0o777) == nil {
+		_ = safefile.Write(ctx, path, write)
 	}
 }
 
@@ -274,9 +278,7 @@ func (h *Host) Ask(ctx context.Context, k Kernel) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("boot %s: %w", k.Name, err)
 	}
-	if os.MkdirAll(filepath.Dir(key), 0o777) == nil {
-		_ = safefile.Write(ctx, key, func(w io.Writer) error { _, err := io.WriteString(w, table.String()); return err })
-	}
+	writeCached(ctx, key, func(w io.Writer) error { _, err := io.WriteString(w, table.String()); return err })
 	return table.String(), nil
 }
 

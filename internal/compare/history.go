@@ -142,13 +142,7 @@ func (a *Axes) telling(across []statePair, states []State) []statePair {
 
 // Count is the number of kernels that give this answer.
 func (h *History) Count(status corpus.Status) int {
-	n := 0
-	for i := range h.States {
-		if h.States[i].Status == status {
-			n++
-		}
-	}
-	return n
+	return lists.Count(h.States, func(s State) bool { return s.Status == status })
 }
 
 // Transitions groups the steps that have the same axis and the same changes,

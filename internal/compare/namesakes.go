@@ -86,7 +86,7 @@ func kinships(kind symbol.Kind, old, now []Variant) []kinship {
 		names := partNames(a.Type)
 		for j, b := range now {
 			k := kinship{i, j, shareModule(a, b), likeness(names, newNames[j])}
-			if contentOf(a.Definition) == contentOf(b.Definition) {
+			if ContentOf(a.Definition) == ContentOf(b.Definition) {
 				k.likeness = 101
 			} else if kind == symbol.Enumerator {
 				k.likeness = enumeratorLikeness(a.Type, b.Type)

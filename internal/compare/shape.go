@@ -29,14 +29,14 @@ type Shape struct {
 type shapeFinder struct {
 	*tracker
 	shapes    []Shape
-	byContent map[content]int
+	byContent map[Content]int
 	byKey     map[uint64]int
 	// byTypes has the first shape of each prototype, whatever its parameters are called.
 	byTypes map[[2]uint64]int
 }
 
 func (t *tracker) findShapes(h *History) {
-	f := shapeFinder{tracker: t, byContent: map[content]int{}, byKey: map[uint64]int{}}
+	f := shapeFinder{tracker: t, byContent: map[Content]int{}, byKey: map[uint64]int{}}
 	for _, line := range h.Lines {
 		for _, i := range line.Kernels {
 			s := &h.States[i]
@@ -56,7 +56,7 @@ func (t *tracker) findShapes(h *History) {
 }
 
 func (f *shapeFinder) shapeOf(def *corpus.Definition) int {
-	if at, ok := f.byContent[contentOf(def)]; ok {
+	if at, ok := f.byContent[ContentOf(def)]; ok {
 		return at
 	}
 	var key uint64
@@ -72,7 +72,7 @@ func (f *shapeFinder) shapeOf(def *corpus.Definition) int {
 	if !ok {
 		at = f.place(def)
 	}
-	f.byKey[key], f.byContent[contentOf(def)] = at, at
+	f.byKey[key], f.byContent[ContentOf(def)] = at, at
 	return at
 }
 

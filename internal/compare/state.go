@@ -159,16 +159,17 @@ func (t *tracker) distinct(defs []*corpus.Definition) []Variant {
 	return variants
 }
 
-// content identifies a definition, wherever it is held.
-type content struct {
+// Content identifies a definition, wherever it is held.
+type Content struct {
 	typ, record btfscan.ID
 	text        string
 	flags       symbol.Flags
 	crc         uint32
 }
 
-func contentOf(def *corpus.Definition) content {
-	c := content{text: def.Text, flags: def.Flags, crc: def.CRC}
+// ContentOf gives the identity of a definition.
+func ContentOf(def *corpus.Definition) Content {
+	c := Content{text: def.Text, flags: def.Flags, crc: def.CRC}
 	if def.Type != nil {
 		c.typ = def.Type.ID()
 	}
@@ -179,7 +180,7 @@ func contentOf(def *corpus.Definition) content {
 }
 
 func (t *tracker) parts(def *corpus.Definition) Parts {
-	key := contentOf(def)
+	key := ContentOf(def)
 	parts, ok := t.selected[key]
 	if !ok {
 		parts = PartsOf(def, t.target.Path)

@@ -28,13 +28,13 @@ type tracker struct {
 	scratch []Change
 
 	compared map[comparison][]Change
-	selected map[content]Parts
+	selected map[Content]Parts
 	bodies   map[btfscan.ID]uint64
 }
 
 // comparison is all that the changes between two definitions depend on.
 type comparison struct {
-	old, now         content
+	old, now         Content
 	oldWord, newWord btfscan.Bytes
 	eventsKnown      bool
 }
@@ -173,7 +173,7 @@ func namesake(v Variant) string {
 // definitions compares two definitions of the target, or recalls how that came out.
 func (t *tracker) definitions(old, now *corpus.Definition, from, to *corpus.Kernel) []Change {
 	key := comparison{
-		contentOf(old), contentOf(now), from.PointerSize, to.PointerSize,
+		ContentOf(old), ContentOf(now), from.PointerSize, to.PointerSize,
 		from.Knows.Has(kernelinfo.KnowsEvents) && to.Knows.Has(kernelinfo.KnowsEvents),
 	}
 	if key.old == key.now {

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/olekukonko/tablewriter/pkg/twwidth"
-
 	"github.com/depcheck/depcheck/check"
 	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/termtext"
@@ -28,9 +26,9 @@ func (p gateText) matrix(o *gateObject) {
 	if len(rows) > 0 {
 		names, longest := 0, 0 // of the rows, and of their words
 		for _, r := range rows {
-			names = max(names, twwidth.Width(termtext.Safe(r.Name)))
+			names = max(names, termtext.Width(termtext.Safe(r.Name)))
 			for word := range strings.FieldsSeq(termtext.Safe(r.Name)) {
-				longest = max(longest, twwidth.Width(word))
+				longest = max(longest, termtext.Width(word))
 			}
 		}
 		names = min(names, max(p.width/2, longest))
@@ -73,7 +71,7 @@ func columnLetter(i int) string {
 
 func fittingColumns(rows []matrixRow, columns []int, heads []string, room int) int {
 	for i, column := range columns {
-		width := twwidth.Width(termtext.Safe(heads[i]))
+		width := termtext.Width(termtext.Safe(heads[i]))
 		for _, r := range rows {
 			width = max(width, len(r.Cells[column].String()))
 		}

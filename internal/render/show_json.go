@@ -185,19 +185,13 @@ func (s *jsonStream) writeSteps(steps []compare.Step) {
 }
 
 func (s *jsonStream) writeStates(h *compare.History) {
-	type content struct {
-		typ, record btfscan.ID
-		text        string
-		flags       symbol.Flags
-		crc         uint32
-	}
-	encoded := map[content]string{}
+	encoded := map[compare.Content]string{}
 	s.write(`,"kernels":[`)
 	for i := range h.States {
 		state := &h.States[i]
 		s.write(comma(i), "{", s.members(newStateJSON(h.Target, state)), `,"definitions":[`)
 		for j, v := range state.Variants {
-			key := content{typeID(v.Type), typeID(v.Record), v.Text, v.Flags, v.CRC}
+			key := compare.ContentOf(v.Definition)
 			if encoded[key] == "" {
 				encoded[key] = s.members(newDefinitionJSON(h.Target, v.Definition))
 			}
@@ -206,13 +200,6 @@ func (s *jsonStream) writeStates(h *compare.History) {
 		s.write("]}")
 	}
 	s.write("]")
-}
-
-func typeID(t *btfscan.Type) btfscan.ID {
-	if t == nil {
-		return 0
-	}
-	return t.ID()
 }
 
 func newStateJSON(target symbol.Target, s *compare.State) stateJSON {

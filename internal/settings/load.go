@@ -60,9 +60,12 @@ func ParseArch(text string) (string, error) {
 	return "", fmt.Errorf("no architecture %q; use one such as x86_64, arm64, ppc64le, riscv64 or s390x", text)
 }
 
+// FailOns are the names of the verdicts that a run may be set to fail on.
+var FailOns = []string{"warn", "unknown", "misread", "fail"}
+
 // ParseFailOn reads the name of the mildest verdict that is to fail a run.
 func ParseFailOn(text string) (string, error) {
-	if name := strings.ToLower(text); slices.Contains([]string{"warn", "unknown", "misread", "fail"}, name) {
+	if name := strings.ToLower(text); slices.Contains(FailOns, name) {
 		return name, nil
 	}
 	return "", fmt.Errorf("cannot fail on %q; use warn, unknown, misread or fail", text)

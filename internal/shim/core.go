@@ -157,16 +157,23 @@ func (a *accessor) chooseResult(sites []*site) {
 	}
 }
 
-// Reads reports whether the accessor that [Core] writes gives the field's value on a selected kernel.
-func (f *Field) Reads(k *corpus.Kernel) bool {
+// ReadOn gives the selected kernels on which the accessor that [Core] writes gives the field's value.
+func (f *Field) ReadOn() map[*corpus.Kernel]bool {
 	a, err := newAccessor(f)
-	return err == nil && !a.byAddress && a.covers(k)
+	if err != nil || a.byAddress {
+		return nil
+	}
+	return a.covered()
 }
 
-func (a *accessor) covers(k *corpus.Kernel) bool {
-	return slices.ContainsFunc(a.flavours, func(v *flavour) bool {
-		return slices.ContainsFunc(v.sites, func(s *site) bool { return s.kernel == k })
-	})
+func (a *accessor) covered() map[*corpus.Kernel]bool {
+	kernels := map[*corpus.Kernel]bool{}
+	for _, v := range a.flavours {
+		for _, s := range v.sites {
+			kernels[s.kernel] = true
+		}
+	}
+	return kernels
 }
 
 func writeAccessor(w *writer, f *Field) error {
@@ -228,7 +235,8 @@ func (a *accessor) writeFlavour(w *writer, v *flavour, n int) string {
 // writeChoice leaves the last case unguarded if every selected kernel has one. On a
 // kernel that then has none, the program is refused, where it would have read zeros unseen.
 func (a *accessor) writeChoice(w *writer, signature string, exists, values []string) {
-	everywhere := lists.All(a.sites, func(s *site) bool { return !s.selected || a.covers(s.kernel) })
+	covered := a.covered()
+	everywhere := lists.All(a.sites, func(s *site) bool { return !s.selected || covered[s.kernel] })
 	w.printf("\nDEPCHECK_INLINE %s\n{\n", signature)
 	last := "0"
 	for i, value := range values {

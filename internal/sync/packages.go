@@ -40,11 +40,15 @@ func byPattern(pattern string, newest int, every bool) chooser {
 	}
 }
 
+// item is a file of a group, to be kept in a folder of the cache. The caller says where it comes from.
+func (f lockedFile) item(folder string, locked bool) *syncItem {
+	return &syncItem{Request: download.Request{Name: folder + "/" + path.Base(f.File), Sum: f.SHA256, Size: f.Size}, file: f.File, locked: locked}
+}
+
 // resolvePackages trusts the lock file where it has the group: a signature vouched for its sums.
 func (s *syncer) resolvePackages(ctx context.Context, g *syncGroup, locked []lockedFile, folder string, from archive, choose chooser) (items []*syncItem, err error) {
 	add := func(f lockedFile) *syncItem {
-		item := &syncItem{file: f.File, locked: len(locked) > 0}
-		item.Request = download.Request{Name: folder + "/" + path.Base(f.File), Sum: f.SHA256, Size: f.Size}
+		item := f.item(folder, len(locked) > 0)
 		item.locate = func() ([]*url.URL, error) { return from.locate(ctx, f.File) }
 		items = append(items, item)
 		return item

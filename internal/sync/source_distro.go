@@ -151,12 +151,12 @@ func newSite(d distro.Distro, arch, mirror string) site {
 	return site{d, arch, cmp.Or(mirror, own), mirror != ""}
 }
 
-func isAbsolute(address string) bool { return strings.Contains(address, "://") }
+func isURL(address string) bool { return strings.Contains(address, "://") }
 
 // url expands one of the distribution's addresses, all of which are valid.
 func (s site) url(pattern string) *url.URL {
 	address := s.Expand(pattern, s.arch)
-	if isAbsolute(address) {
+	if isURL(address) {
 		u, _ := download.ParseURL(address)
 		return u
 	}
@@ -180,7 +180,7 @@ func (s *syncer) archiveOf(ctx context.Context, source distroSource, at site) ar
 	}
 	a := rpmArchive{s: s, trust: keys, arch: at.arch}
 	for _, r := range at.Repositories {
-		if r.List == "" || at.replaced && isAbsolute(r.List) {
+		if r.List == "" || at.replaced && isURL(r.List) {
 			a.repositories = append(a.repositories, rpmRepository{at.url(r.Path), false})
 		} else {
 			a.repositories = append(a.repositories, rpmRepository{at.url(r.List), true})
@@ -197,7 +197,7 @@ func (s *syncer) pinnedKeys(ctx context.Context, at site) (keys pgp.Keys, err er
 	for _, address := range at.Keys {
 		if under, ok := strings.CutPrefix(address, at.Mirror+"/"); ok && at.replaced {
 			address = under
-		} else if isAbsolute(address) && at.replaced {
+		} else if isURL(address) && at.replaced {
 			address = path.Base(address)
 		}
 		u := at.url(address)

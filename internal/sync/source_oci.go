@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -15,7 +14,6 @@ import (
 	"github.com/depcheck/depcheck/internal/support/lists"
 	"github.com/depcheck/depcheck/internal/support/yamlfile"
 	"github.com/depcheck/depcheck/internal/sync/catalog"
-	"github.com/depcheck/depcheck/internal/sync/download"
 	"github.com/depcheck/depcheck/internal/sync/oci"
 	"github.com/depcheck/depcheck/internal/sync/rpm"
 )
@@ -103,14 +101,13 @@ func (s *syncer) resolveImages(ctx context.Context, address, mirror, folder stri
 		files, err = find(images)
 	}
 	for _, f := range files {
-		items = append(items, &syncItem{
-			Request: download.Request{Name: folder + "/" + path.Base(f.File), Sum: f.SHA256, Size: f.Size},
-			file:    f.File, locked: locked, client: images.Client,
-			locate: func() ([]*url.URL, error) { return []*url.URL{images.Manifest("sha256:" + string(f.SHA256))}, nil },
-			unpack: func(manifest string, progress func(done, total int64)) (string, error) {
-				return images.Unpack(ctx, s.cache, manifest, progress)
-			},
-		})
+		item := f.item(folder, locked)
+		item.client = images.Client
+		item.locate = func() ([]*url.URL, error) { return []*url.URL{images.Manifest("sha256:" + string(f.SHA256))}, nil }
+		item.unpack = func(manifest string, progress func(done, total int64)) (string, error) {
+			return images.Unpack(ctx, s.cache, manifest, progress)
+		}
+		items = append(items, item)
 	}
 	return items, err
 }

@@ -16,7 +16,7 @@ import (
 
 func readPath(d *yamlfile.Decoder, n *yaml.Node) (*source, error) {
 	pattern := d.Text(n, "path")
-	if strings.Contains(pattern, "://") {
+	if isURL(pattern) {
 		return nil, errors.New(`an address goes after "url:", not "path:"`)
 	}
 	return &source{

@@ -183,7 +183,6 @@ func handOver(ctx context.Context, items []*syncItem, into Corpus) (failed []err
 // Add hands sources to a corpus, of which some may be http or https URLs, and returns the errors of
 // those that could not be fetched. It downloads them anew each time, since it has no sum to know them by.
 func Add(ctx context.Context, into Corpus, sources []string, network Network) (failed []error, err error) {
-	isURL := func(source string) bool { return strings.Contains(source, "://") }
 	if !slices.ContainsFunc(sources, isURL) {
 		_, err = into.Add(sources, nil)
 		return nil, err

@@ -45,9 +45,6 @@ func (k *Kernel) Outgrew(f *Feature) Fact {
 	if has := k.Supports(f); !has.No() || f.marker != "" || k.level == k.Version || k.Version.Major == 0 {
 		return has
 	}
-	if k.level.Compare(f.Since) >= 0 {
-		return Fact{Yes, byTypes}
-	}
 	return Fact{Evidence: "the kernel has backports"}
 }
 

@@ -51,9 +51,9 @@ type Slot struct {
 // ErrNoModule means that an ELF file is something other than a module.
 var ErrNoModule = errors.New("this ELF file is no kernel module")
 
-// GPLCompatible follows include/linux/license.h.
-func (n *Needs) GPLCompatible() bool {
-	return slices.Contains([]string{"GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"}, n.License)
+// GPLCompatible follows include/linux/license.h, by which the kernel judges modules and eBPF programs alike.
+func GPLCompatible(license string) bool {
+	return slices.Contains([]string{"GPL", "GPL v2", "GPL and additional rights", "Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"}, license)
 }
 
 // ReadNeeds reads a module that is not compressed.
